@@ -1,0 +1,1 @@
+"""What an array is and where it lives."""

@@ -1,0 +1,1 @@
+"""Records as HTML and as text."""

@@ -1,0 +1,119 @@
+"""The building blocks of every display.
+
+A view turns a record into these nodes; `html` and `text` draw them. Every string in a node is
+text, never markup.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Tone: TypeAlias = Literal[
+    "plain",
+    "strong",
+    "muted",
+    "code",
+    # Chips: short labels on a tinted background.
+    "neutral",
+    "info",
+    "unit",
+    "good",
+    "warn",
+    "bad",
+    # Stretches of running text or source code.
+    "highlight",
+    "underline",
+]
+
+
+@dataclass(slots=True)
+class Span:
+    text: str
+    tone: Tone = "plain"
+    tooltip: str = ""
+
+
+Inline: TypeAlias = "str | Span | Picture"
+# Inlines written one after the other, with nothing between them.
+Phrase: TypeAlias = "Inline | Sequence[Inline]"
+
+
+@dataclass(slots=True)
+class Line:
+    """Phrases with a gap between them, which wrap in a narrow window."""
+
+    items: Sequence[Phrase]
+
+
+@dataclass(slots=True)
+class Code:
+    """Monospaced lines that keep their spacing."""
+
+    lines: Sequence[Phrase]
+
+
+@dataclass(slots=True)
+class Table:
+    """`align` has "l" or "r" for each column. Cells keep their spacing, so they can indent."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Phrase]]
+    align: str
+
+
+@dataclass(slots=True)
+class Picture:
+    """An image at its final size. Each form is drawn only if its back end asks for it."""
+
+    uri: Callable[[], str]
+    width: int
+    height: int
+    alt: str
+    sketch: Callable[[], str] = str
+
+
+@dataclass(slots=True)
+class Tile:
+    """A box in a `Tiles` diagram. Equal `colour` numbers get equal colours."""
+
+    lines: Sequence[Phrase]
+    colour: int | None = None
+
+
+@dataclass(slots=True)
+class Tiles:
+    rows: Sequence[Sequence[Tile]]
+
+
+@dataclass(slots=True)
+class Fold:
+    """Details behind a summary line. Text cannot unfold: it has the body if `in_text`."""
+
+    summary: Sequence[Phrase]
+    body: "Sequence[Block]"
+    open: bool = False
+    in_text: bool = True
+
+
+@dataclass(slots=True)
+class Stack:
+    children: "Sequence[Block]"
+    indent: bool = False
+
+
+@dataclass(slots=True)
+class Beside:
+    """Blocks side by side, where there is room."""
+
+    children: "Sequence[Block]"
+
+
+@dataclass(slots=True)
+class Card:
+    """The frame of a display, whose edge takes the colour of `tone`."""
+
+    children: "Sequence[Block]"
+    tone: Tone = "info"
+
+
+Block: TypeAlias = Line | Code | Table | Picture | Tiles | Fold | Stack | Beside | Card

@@ -1,0 +1,24 @@
+import os
+
+# Set before JAX is imported, and inherited by the kernels that tests start.
+os.environ["JAX_NUM_CPU_DEVICES"] = "8"
+os.environ["MPLBACKEND"] = "agg"
+
+import pytest
+from hypothesis import settings
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """A real IPython shell with the extension loaded."""
+    config = Config({"HistoryManager": {"enabled": False}})
+    shell = InteractiveShell.instance(config=config, ipython_dir=str(tmp_path))
+    shell.run_line_magic("load_ext", "arrayviz")
+    yield shell
+    shell.run_line_magic("unload_ext", "arrayviz")
+    shell.reset(new_session=False)
