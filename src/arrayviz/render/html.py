@@ -126,7 +126,7 @@ def _tiles(tiles: nodes.Tiles) -> str:
         return _div(f"padding:4px 8px;border-radius:4px;background-color:{colour}38", content)
 
     style = (
-        f"display:grid;grid-template-columns:repeat({max(map(len, tiles.rows))},max-content);gap:3px;"
-        "font-size:12px;line-height:1.35;text-align:center;overflow-x:auto;margin:4px 0"
+        f"display:grid;grid-template-columns:repeat({max(map(len, tiles.rows))},max-content);"
+        "gap:3px;font-size:12px;line-height:1.35;text-align:center;overflow-x:auto;margin:4px 0"
     )
     return _div(style, "".join(tile(each) for row in tiles.rows for each in row))

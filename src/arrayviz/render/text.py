@@ -9,7 +9,7 @@ from arrayviz.render import nodes
 from arrayviz.render.nodes import Block, Phrase, Picture, Span, Tone
 from arrayviz.render.theme import CATEGORIES
 
-# Pieces of one line, each with its rich style. rich's own tables take 30 times as long to lay out.
+# Pieces of one line, each with its rich style. rich's own tables are too slow for a card.
 Pieces = list[tuple[str, str]]
 
 _STYLES: dict[Tone, str] = {
