@@ -1,0 +1,1 @@
+"""One adapter module for each library, imported when one of its types is first met."""

@@ -1,0 +1,149 @@
+"""JAX arrays, shard by shard, and the array-like things that have no values to read."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import jax
+import numpy as np
+
+from arrayviz.arrays.adapters.jax_engine import JaxEngine
+from arrayviz.arrays.device import DevicePart
+from arrayviz.arrays.host import HostPart
+from arrayviz.arrays.records import Index, MeshAxis, Placement, Shard, Summary
+from arrayviz.arrays.source import Part, Source, adapts
+
+# Where NumPy can view a buffer without a copy.
+HOST_PLATFORMS = frozenset({"cpu"})
+_HOST_MEMORY = frozenset({"pinned_host", "unpinned_host"})
+
+
+@adapts(jax.Array)
+def adapt_array(array: Any) -> Source:
+    if array.is_deleted():
+        return _valueless(array, "deleted", "its buffer was donated or deleted")
+    dtype, is_key, packed = _dtype_facts(array.dtype)
+    if is_key:
+        return _key_source(array)
+    shard_bytes = array.addressable_data(0).on_device_size_in_bytes() if packed else None
+    placement = _placement(
+        array.sharding, array.shape, array.dtype.itemsize, array.committed, shard_bytes
+    )
+    summary = Summary("jax", array.shape, dtype, array.nbytes, placement, array.weak_type)
+    if getattr(getattr(array.sharding, "spec", None), "unreduced", None):
+        return Source(replace(summary, unread="unreduced: each device holds one term of a sum"))
+    owner = (id(array), placement.shards[0].nbytes)
+    return Source(summary, lambda: _parts(array, placement, packed), owner)
+
+
+@adapts(jax.core.Tracer)
+def adapt_tracer(tracer: Any) -> Source:
+    return _valueless(tracer, "tracer", "it stands for a value while JAX transforms a function")
+
+
+@adapts(jax.ShapeDtypeStruct)
+def adapt_struct(struct: Any) -> Source:
+    return _valueless(struct, "ShapeDtypeStruct", "a shape and a dtype, with no values")
+
+
+@adapts(jax.Ref)
+def adapt_ref(ref: Any) -> Source:
+    source = _valueless(ref, "Ref", "a mutable reference: ref[...] reads it")
+    return source.relabelled(placement=_placement(ref.sharding, ref.shape, ref.dtype.itemsize))
+
+
+@adapts("jax.JAXSparse")
+def adapt_sparse(matrix: Any) -> Source:
+    source = _valueless(
+        matrix,
+        f"sparse {type(matrix).__name__}",
+        f"{matrix.nse:,} stored elements: .data has them, .todense() the whole array",
+    )
+    buffers = jax.tree.leaves(matrix)
+    nbytes = sum(math.prod(each.shape) * each.dtype.itemsize for each in buffers)
+    if any(
+        isinstance(each, jax.core.Tracer) or not isinstance(each, jax.Array) for each in buffers
+    ):
+        return source.relabelled(nbytes=nbytes)
+    placement = adapt_array(buffers[0]).summary.placement
+    origin = (0,) * len(matrix.shape)
+    share = nbytes * placement.replicas // max(len(placement.shards), 1)
+    shards = tuple(Shard(device, origin, matrix.shape, share) for device in placement.devices)
+    return source.relabelled(nbytes=nbytes, placement=replace(placement, shards=shards))
+
+
+def _valueless(array: Any, kind: str, why: str) -> Source:
+    dtype, _, _ = _dtype_facts(array.dtype)
+    shape = tuple(array.shape)
+    # Exported functions have symbolic dimensions.
+    size = math.prod(shape) if all(isinstance(length, int) for length in shape) else 0
+    weak_type = getattr(array, "weak_type", False)
+    nbytes = size * array.dtype.itemsize
+    return Source(
+        Summary("jax", shape, dtype, nbytes, Placement(), weak_type, kind=kind, unread=why)
+    )
+
+
+def _key_source(keys: Any) -> Source:
+    about = f"{jax.random.key_impl(keys)}; jax.random.key_data gives the bits"
+    if keys.ndim == 0 and keys.is_fully_addressable:
+        about = f"{jax.random.key_impl(keys)} {np.asarray(jax.random.key_data(keys)).tolist()}"
+    placement = _placement(keys.sharding, keys.shape, keys.dtype.itemsize, keys.committed)
+    return _valueless(keys, "PRNG key", about).relabelled(placement=placement)
+
+
+@lru_cache(maxsize=64)
+def _dtype_facts(dtype: Any) -> tuple[str, bool, bool]:
+    """The name, whether it is a key's, and whether several elements share a byte."""
+    if dtype == jax.dtypes.float0:
+        return "float0", False, False
+    if jax.dtypes.issubdtype(dtype, jax.dtypes.extended):
+        return str(dtype), True, False
+    return str(dtype), False, jax.dtypes.itemsize_bits(dtype) < 8
+
+
+@lru_cache(maxsize=1024)
+def _placement(
+    sharding: Any,
+    shape: Index,
+    itemsize: int,
+    committed: bool | None = None,
+    shard_bytes: int | None = None,
+) -> Placement:
+    shards = []
+    local = sharding.addressable_devices
+    for device, index in sharding.devices_indices_map(shape).items():
+        spans = [range(length)[cut] for length, cut in zip(shape, index, strict=True)]
+        nbytes = shard_bytes or math.prod(map(len, spans)) * itemsize
+        start, stop = tuple(span.start for span in spans), tuple(span.stop for span in spans)
+        shards.append(Shard(str(device), start, stop, nbytes, device in local))
+    placement = Placement(
+        tuple(shards), device.platform, device.device_kind, sharding.memory_kind, committed
+    )
+    if not isinstance(sharding, jax.NamedSharding):
+        return placement
+    mesh = sharding.mesh
+    axes = zip(mesh.axis_names, mesh.axis_sizes, mesh.axis_types, strict=True)
+    entries = [*sharding.spec.partitions, *[None] * len(shape)][: len(shape)]
+    return replace(
+        placement,
+        mesh=tuple(MeshAxis(str(name), size, kind.name) for name, size, kind in axes),
+        spec=tuple(tuple(map(str, jax.tree.leaves(entry))) for entry in entries),
+    )
+
+
+def _parts(array: Any, placement: Placement, packed: bool) -> list[Part]:
+    if len(placement.shards) == 1:
+        blocks = {placement.shards[0].start: array}
+    else:
+        starts = {shard.device: shard.start for shard in placement.shards}
+        # Replicas have the same start, so each element is read once.
+        blocks = {starts[str(shard.device)]: shard.data for shard in array.addressable_shards}
+    # NumPy would unpack sub-byte types into a copy, which JAX then keeps.
+    if not packed and (placement.platform in HOST_PLATFORMS or placement.memory in _HOST_MEMORY):
+        with jax.transfer_guard_device_to_host("allow"):
+            return [HostPart(np.asarray(data), start) for start, data in sorted(blocks.items())]
+    return [
+        DevicePart(JaxEngine(data), start, data.shape) for start, data in sorted(blocks.items())
+    ]

@@ -1,0 +1,94 @@
+"""NumPy arrays and scalars, masked arrays, memory maps and views."""
+
+import math
+import mmap
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from arrayviz.arrays.host import HostPart
+from arrayviz.arrays.records import Placement, Shard, Summary, Values
+from arrayviz.arrays.source import Source, adapts, library_of
+
+# Overlapping windows can make a few megabytes into more elements than could ever be read.
+_MOST_OVERLAPPING = 2**32
+_FLOAT0 = "JAX's placeholder for the gradient of an integer; it has no values"
+
+
+@adapts(np.ndarray, np.generic)
+def adapt_array(array: Any) -> Source:
+    return host_source(array, np.asarray(array))
+
+
+@adapts(np.ma.MaskedArray)
+def adapt_masked(array: Any) -> Source:
+    mask = np.ma.getmask(array)
+    return host_source(array, np.asarray(array), None if mask is np.ma.nomask else mask)
+
+
+def host_source(array: Any, data: Values, mask: Values | None = None) -> Source:
+    """The source of `array`, whose values are the plain NumPy array `data`."""
+    cls, dtype, origin = type(array), _dtype_name(data.dtype), (0,) * data.ndim
+    root, mapped = _root(data)
+    distinct, stored = data.size, data.nbytes
+    if not (data.flags.c_contiguous or data.flags.f_contiguous):
+        steps = zip(data.shape, data.strides, strict=True)
+        distinct = math.prod(length for length, stride in steps if stride)
+        first, last = byte_bounds(data)
+        stored = min(distinct * data.itemsize, last - first)
+    unread = _FLOAT0 if dtype == "float0" else ""
+    overlaps = stored < distinct * data.itemsize
+    if overlaps and distinct > _MOST_OVERLAPPING:
+        unread = f"not read: over {_MOST_OVERLAPPING:,} elements in overlapping windows"
+    summary = Summary(
+        library="numpy",
+        shape=data.shape,
+        dtype=dtype,
+        nbytes=data.nbytes,
+        placement=Placement(
+            (Shard("cpu", origin, data.shape, stored),),
+            platform="cpu",
+            memory="mapped file" if mapped else "host",
+        ),
+        kind="" if cls in (np.ndarray, np.memmap) or library_of(cls) == "jax" else cls.__name__,
+        traits=_traits(data, mapped, distinct < data.size, overlaps),
+        details=(("strides", str(data.strides)),) if data.ndim and data.size else (),
+        unread=unread,
+    )
+    if unread:
+        return Source(summary)
+    return Source(
+        summary,
+        lambda: [HostPart(data, origin, mask)],
+        (id(root), root.nbytes),
+        {name: array[name] for name in data.dtype.names or ()},
+    )
+
+
+@lru_cache(maxsize=256)
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    if dtype.names == ("float0",):
+        return "float0"
+    return str(dtype) if dtype.names or dtype.kind in "SUT" else dtype.name
+
+
+def _root(data: Values) -> tuple[Values, bool]:
+    """The array that `data` is a view of, and whether its memory is a file's."""
+    while isinstance(data.base, np.ndarray):
+        data = data.base
+    return data, isinstance(data.base, mmap.mmap)
+
+
+def _traits(data: Values, mapped: bool, repeats: bool, overlaps: bool) -> tuple[str, ...]:
+    scattered = not (data.flags.c_contiguous or data.flags.f_contiguous)
+    facts = {
+        "big-endian": data.dtype.byteorder == ">",
+        "memmap": mapped,
+        "Fortran order": data.flags.f_contiguous and not data.flags.c_contiguous,
+        "broadcast": repeats,
+        "overlapping view": overlaps,
+        "strided view": scattered and not (repeats or overlaps),
+    }
+    return tuple(fact for fact, holds in facts.items() if holds)

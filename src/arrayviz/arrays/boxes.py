@@ -1,0 +1,61 @@
+"""Cutting an array into boxes, and finding flagged elements in one."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from arrayviz.arrays.records import Index, Values
+
+Box: TypeAlias = tuple[slice, ...]
+
+
+def boxes(shape: Index, limit: int) -> Iterator[Box]:
+    """Boxes of at most `limit` elements that cover `shape`, in C order."""
+    whole = tuple(slice(0, length) for length in shape)
+    if math.prod(shape) <= limit:
+        yield whole
+        return
+    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= limit)
+    step = limit // math.prod(shape[axis + 1 :])
+    for outer in np.ndindex(shape[:axis]):
+        for start in range(0, shape[axis], step):
+            cut = slice(start, min(start + step, shape[axis]))
+            yield (*(slice(i, i + 1) for i in outer), cut, *whole[axis + 1 :])
+
+
+def start_of(box: Box) -> Index:
+    return tuple(cut.start for cut in box)
+
+
+def shape_of(box: Box) -> Index:
+    return tuple(cut.stop - cut.start for cut in box)
+
+
+def unravel(flat: int, shape: Index) -> Index:
+    return tuple(map(int, np.unravel_index(flat, shape)))
+
+
+def stretches_per_box(box_count: int) -> int:
+    """Enough stretches to mark bad values all over a thumbnail, in bounded memory."""
+    return max(4, min(2048, 2**15 // box_count))
+
+
+def first_in_each_stretch(xp: Any, flags: Any, stretches: int) -> Any:
+    """The flat index of the first flag in each of `stretches` equal stretches, or -1."""
+    flat = xp.reshape(flags, (-1,))
+    length = -(-flat.shape[0] // stretches)
+    padding = xp.zeros_like(flat[:1])
+    padding = xp.broadcast_to(padding, (-flat.shape[0] % length,))
+    rows = xp.reshape(xp.concat([flat, padding]), (-1, length))
+    first = xp.argmax(xp.astype(rows, xp.int8), axis=1)
+    starts = xp.cumulative_sum(xp.full_like(first, length)) - length
+    return xp.where(xp.any(rows, axis=1), starts + first, xp.full_like(first, -1))
+
+
+def index_rows(found: Values, shape: Index) -> Values:
+    """What `first_in_each_stretch` found, as one row of indices for each."""
+    if not shape:
+        return np.zeros((1, 0), np.intp)
+    return np.stack(np.unravel_index(found[found >= 0], shape), axis=1)

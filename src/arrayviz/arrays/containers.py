@@ -1,0 +1,60 @@
+"""One step into a container: dict, list, tuple, namedtuple, dataclass or registered pytree."""
+
+import dataclasses
+import re
+import sys
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from arrayviz.arrays.brief import brief, is_array
+from arrayviz.record import Record
+
+_BARE_KEY = re.compile(r"[^\W\d][\w./-]{0,199}")
+
+
+def is_container(cls: type) -> bool:
+    if issubclass(cls, (dict, list, tuple, deque)) or _is_pytree(cls):
+        return True
+    return _is_dataclass(cls) and not issubclass(cls, Record)
+
+
+def children(container: Any) -> Iterator[tuple[str, object]]:
+    """Each child with the step that leads to it, such as `.weight` or `[0]`."""
+    cls = type(container)
+    if issubclass(cls, dict):
+        return ((_key_step(key), child) for key, child in container.items())
+    if issubclass(cls, tuple) and hasattr(cls, "_fields"):
+        return zip((f".{name}" for name in container._fields), container, strict=True)
+    if issubclass(cls, (list, tuple, deque)):
+        return ((f"[{position}]", child) for position, child in enumerate(container))
+    if _is_pytree(cls):
+        keyed, _ = sys.modules["jax"].tree_util.flatten_one_level_with_keys(container)
+        return ((_pytree_step(key), child) for key, child in keyed)
+    return _dataclass_children(container)
+
+
+def _is_pytree(cls: type) -> bool:
+    # Without JAX imported, nothing can have been registered with it.
+    jax = sys.modules.get("jax")
+    return cls is not type(None) and jax is not None and jax.tree_util.is_tree_node(cls)
+
+
+def _is_dataclass(cls: type) -> bool:
+    return any("__dataclass_fields__" in vars(base) for base in cls.__mro__)
+
+
+def _dataclass_children(container: Any) -> Iterator[tuple[str, object]]:
+    for field in dataclasses.fields(container):
+        child = getattr(container, field.name, dataclasses.MISSING)
+        # repr=False is how people keep secrets out of their output.
+        if child is not dataclasses.MISSING and (field.repr or is_array(child)):
+            yield f".{field.name}", child
+
+
+def _key_step(key: object) -> str:
+    return f".{key}" if type(key) is str and _BARE_KEY.fullmatch(key) else f"[{brief(key)}]"
+
+
+def _pytree_step(key: Any) -> str:
+    return _key_step(key.key) if hasattr(key, "key") else str(key)

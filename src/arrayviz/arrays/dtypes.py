@@ -1,0 +1,13 @@
+"""Sorting dtypes by name, which is what all libraries have in common."""
+
+import re
+
+_NUMBER = re.compile(r"bool|u?int\d|b?float[1-9]|b?complex|datetime64|timedelta64")
+
+
+def has_statistics(dtype: str) -> bool:
+    return bool(_NUMBER.match(dtype))
+
+
+def is_time(dtype: str) -> bool:
+    return dtype.startswith(("datetime64", "timedelta64"))

@@ -1,0 +1,107 @@
+"""Statistics of one cache-sized run of numbers in host memory.
+
+This is apart from the device kernel because it can look before it works: clean data takes five
+vectorised passes and no copy, where a kernel without branches needs several times that.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from arrayviz.arrays.records import Values
+from arrayviz.arrays.tally import Tally, nearest_zero
+
+# Short rows keep float32 sums exact to about 1e-7, and enough of them make NumPy release the GIL.
+_ROW = 512
+# Up to here float64 costs next to nothing.
+_ALWAYS_FLOAT64 = 2**15
+
+
+def as_numbers(flat: Values) -> Values:
+    """Native integers, float32 or wider floats with the same values; magnitudes if complex."""
+    dtype = flat.dtype
+    if dtype.kind in "iu" or (dtype.kind == "f" and dtype.itemsize >= 4):
+        return flat.astype(dtype.newbyteorder("="), copy=False)
+    if dtype.kind in "mM":
+        return flat.astype(np.int64)
+    if dtype.kind == "b":
+        return flat.astype(np.uint8)
+    if "complex" in dtype.name:
+        return _magnitudes(flat)
+    return flat.astype(np.int8 if "int" in dtype.name else np.float32)
+
+
+def _magnitudes(flat: Values) -> Values:
+    if flat.size > _ALWAYS_FLOAT64 and flat.dtype.kind == "c":
+        magnitudes: Values = np.abs(flat)
+        if np.isfinite(magnitudes.max()):
+            return magnitudes
+    wide = flat.astype(np.complex128)
+    # abs(inf + nan j) is inf, and a NaN must not hide there.
+    return np.where(np.isnan(wide), np.nan, np.abs(wide))
+
+
+def tally_if_finite(values: Values) -> Tally | None:
+    """The tally of what `as_numbers` gave, or None if a NaN or inf is among them."""
+    if not values.size:
+        return Tally()
+    low, high = np.minimum.reduce(values).item(), np.maximum.reduce(values).item()
+    if not (-math.inf < low and high < math.inf):
+        return None
+    if values.itemsize > 8:
+        if math.isinf(float(low)) or math.isinf(float(high)):
+            raise OverflowError("the values are beyond the range of a Python float")
+        low, high = float(low), float(high)
+    zeros = int(np.count_nonzero(values == 0)) if low <= 0 <= high else 0
+    tally = Tally(count=values.size, zeros=zeros, low=low, high=high, origin=low)
+    if low == high:
+        return tally
+    if values.dtype.kind == "f":
+        tally.origin, tally.offset, tally.std = _moments(values, max(-low, high))
+        return tally
+    tally.origin = nearest_zero(low, high)
+    offsets = values - tally.origin if tally.origin else values
+    largest = max(tally.origin - low, high - tally.origin)
+    floats = offsets.astype(np.float32 if largest < 2**8 else np.float64)
+    centre, offset, tally.std = _moments(floats, largest)
+    tally.offset = centre + offset
+    return tally
+
+
+def _moments(values: Values, largest: float) -> tuple[float, float, float]:
+    """(origin, offset of the mean from it, std) of finite floats no larger than `largest`."""
+    single = values.itemsize == 4
+    if single and (values.size <= _ALWAYS_FLOAT64 or not 1e-10 < largest < 1e15):
+        return _moments(values.astype(np.float64), largest)
+    if not 1e-130 < largest < 1e130:
+        fraction, exponent = math.frexp(largest)
+        origin, offset, std = _moments(np.ldexp(values, -exponent), fraction)
+        return math.ldexp(origin, exponent), math.ldexp(offset, exponent), math.ldexp(std, exponent)
+    origin = 0.0
+    mean, mean_square = _means(values)
+    if single and largest**2 > 1e4 * mean_square:
+        # Outliers swallow their neighbours in a float32 sum.
+        return _moments(values.astype(np.float64), largest)
+    if mean**2 > 0.8 * mean_square:
+        # The variance would be a small difference of large numbers.
+        origin = float(values.dtype.type(mean))
+        mean, mean_square = _means(values - origin)
+    return origin, mean, math.sqrt(max(mean_square - mean**2, 0))
+
+
+def _means(values: Values) -> tuple[float, float]:
+    """The mean of the values and of their squares."""
+    whole = values.size - values.size % _ROW
+    rest, ones = values[whole:], _ones(values.dtype)
+    total, squares = float(rest.dot(ones[: rest.size])), float(rest.dot(rest))
+    if whole:
+        rows = values[:whole].reshape(-1, _ROW)
+        total += float(np.add.reduce(np.vecdot(rows, ones), dtype=np.float64))
+        squares += float(np.add.reduce(np.vecdot(rows, rows), dtype=np.float64))
+    return total / values.size, squares / values.size
+
+
+@cache
+def _ones(dtype: np.dtype[np.floating]) -> Values:
+    return np.ones(_ROW, dtype)

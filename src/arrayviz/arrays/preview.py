@@ -1,0 +1,155 @@
+"""The few values that a card shows: an excerpt, a thumbnail and a histogram."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from arrayviz.arrays.brief import brief
+from arrayviz.arrays.host_kernel import as_numbers
+from arrayviz.arrays.reading import Reader
+from arrayviz.arrays.records import Excerpt, Histogram, Index, Summary, Thumbnail, Values
+from arrayviz.arrays.tally import Tally
+
+Where = tuple[int | None, ...]
+
+# NumPy's own limits for printing an array whole, and for its corners.
+MOST_PRINTED = 1000
+EDGE = 3
+_MOST_PRINTED_BYTES = 2**20
+# Noise does not compress, and this much of it fills half of a card's 32 kB.
+_THUMBNAIL_CELLS = 11_000
+_THUMBNAIL_ROWS, _THUMBNAIL_COLUMNS = 104, 320
+_READ_WHOLE = 2**16
+_SAMPLES = 4096
+_BINS = 40
+# Each sample is offset within its stretch, so that periodic data does not alias.
+_STRETCH_OFFSETS = np.arange(_SAMPLES) + np.random.default_rng(0).random(_SAMPLES)
+
+
+def choose_slice(shape: Index, through: Index) -> Where:
+    """The plane of the two longest axes that holds the index `through`."""
+    shown = sorted(range(len(shape)), key=lambda axis: shape[axis])[-2:]
+    return tuple(None if axis in shown else through[axis] for axis in range(len(shape)))
+
+
+def excerpt(reader: Reader, summary: Summary, where: Where) -> Excerpt:
+    shape = reader.shape
+    if summary.size <= MOST_PRINTED and summary.nbytes <= _MOST_PRINTED_BYTES:
+        values = reader.window([np.arange(length) for length in shape])
+        return Excerpt(_printable(values), None, (None,) * len(shape))
+    corners = [corner_indices(length) for length in _shown(shape, where)]
+    return Excerpt(_printable(_read_slice(reader, where, corners)), EDGE, where)
+
+
+def corner_indices(length: int) -> Values:
+    if length <= 2 * EDGE:
+        return np.arange(length)
+    return np.array([*range(EDGE + 1), *range(length - EDGE, length)])
+
+
+def thumbnail(reader: Reader, tally: Tally, where: Where) -> Thumbnail:
+    lengths = _shown(reader.shape, where)
+    if len(lengths) == 1:
+        positions = [_line_positions(lengths[0], tally)]
+    else:
+        rows = min(lengths[0], max(_THUMBNAIL_ROWS, min(176, _THUMBNAIL_CELLS // lengths[1])))
+        columns = min(lengths[1], _THUMBNAIL_COLUMNS, _THUMBNAIL_CELLS // rows)
+        positions = [_evenly(rows, lengths[0]), _evenly(columns, lengths[1])]
+    values = _floats(_read_slice(reader, where, positions), tally)
+    sampled = values.shape != lengths
+    if sampled and values.ndim == 2:
+        _mark(values, lengths, where, tally.inf_at, np.inf)
+        _mark(values, lengths, where, tally.nan_at, np.nan)
+    return Thumbnail(values, tuple(positions), where, sampled)
+
+
+def histogram(reader: Reader, summary: Summary, tally: Tally, picture: Thumbnail) -> Histogram:
+    sampled = summary.size > _READ_WHOLE
+    if picture.values.size == summary.size:
+        values, sampled = picture.values, False
+    elif sampled:
+        flat = _scattered(summary.size)
+        values = _floats(reader.gather(np.unravel_index(flat, reader.shape)), tally)
+    else:
+        values = _floats(reader.window([np.arange(length) for length in reader.shape]), tally)
+    values = np.ma.filled(values, np.nan).ravel()
+    if tally.count < summary.size:
+        values = values[np.isfinite(values)]
+    origin = plot_origin(tally.low, tally.high)
+    low, high = tally.low - origin, tally.high - origin
+    bins = min(_BINS, high - low + 1) if isinstance(low, int) else _BINS
+    slots = (fractions(values, low, high) * bins).astype(np.intp).clip(0, bins - 1)
+    return Histogram(tuple(np.bincount(slots, minlength=int(bins)).tolist()), sampled)
+
+
+def fractions(values: Values, low: float, high: float) -> Values:
+    """Where each value lies between `low` and `high`, even if their distance overflows."""
+    if low == high:
+        return values * 0 + 0.5
+    if high - low == np.inf:
+        values, low, high = values / 2, low / 2, high / 2
+    return (values - low) / (high - low)
+
+
+def plot_origin(low: float, high: float) -> int:
+    """What thumbnails are measured from: not zero for integers that float64 would blur."""
+    return low if isinstance(low, int) and (low > 2**53 or high < -(2**53)) else 0
+
+
+def _shown(shape: Index, where: Where) -> Index:
+    return tuple(length for length, held in zip(shape, where, strict=True) if held is None)
+
+
+def _read_slice(reader: Reader, where: Where, positions: Sequence[Values]) -> Values:
+    along = iter(positions)
+    values = reader.window([next(along) if held is None else np.array([held]) for held in where])
+    return values.reshape([len(each) for each in positions])
+
+
+def _evenly(count: int, length: int) -> Values:
+    return ((np.arange(count) + 0.5) * (length / count)).astype(np.intp)
+
+
+def _scattered(length: int) -> Values:
+    return np.minimum((_STRETCH_OFFSETS * (length / _SAMPLES)).astype(np.intp), length - 1)
+
+
+def _line_positions(length: int, tally: Tally) -> Values:
+    """A sample, and with it the ends, the extremes and the bad values."""
+    if length <= _READ_WHOLE:
+        return np.arange(length)
+    extremes = (*tally.find_low(), *tally.find_high())
+    bad = [rows[:, 0] for rows in (tally.nan_at, tally.inf_at) if rows is not None]
+    return np.sort(np.concatenate([_scattered(length), (0, length - 1, *extremes), *bad]))
+
+
+def _floats(values: Values, tally: Tally) -> Values:
+    data = np.ma.getdata(values)
+    numbers = as_numbers(data.ravel()).reshape(data.shape)
+    origin = plot_origin(tally.low, tally.high)
+    floats = (numbers - origin if origin else numbers).astype(np.float64)
+    if data.dtype.kind in "mM":
+        floats[np.isnat(data)] = np.nan
+    mask = np.ma.getmask(values)
+    return np.ma.MaskedArray(floats, mask) if mask.any() else floats
+
+
+def _mark(cells: Values, lengths: Index, where: Where, rows: Values | None, value: float) -> None:
+    """Puts `value` in each cell that covers one of the indices in `rows`."""
+    if rows is None:
+        return
+    for axis, held in enumerate(where):
+        if held is not None:
+            rows = rows[rows[:, axis] == held]
+    in_plane = rows[:, [held is None for held in where]]
+    cells[tuple((in_plane * (np.array(cells.shape) / lengths)).astype(np.intp).T)] = value
+
+
+def _printable(values: Values) -> Values:
+    """Numbers and dates as they are. The rest becomes text, which keeps no object alive."""
+    if values.dtype.kind not in "OSUT" and values.dtype.type not in (np.void, np.record):
+        return values
+    texts = np.empty(values.size, object)
+    items = zip(values.ravel().tolist(), np.ma.getmaskarray(values).ravel().tolist(), strict=True)
+    texts[:] = ["--" if masked is True else brief(item) for item, masked in items]
+    return texts.reshape(values.shape)

@@ -1,0 +1,59 @@
+"""Reading an array through its parts, wherever they are."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from arrayviz.arrays.records import Index, Values
+from arrayviz.arrays.source import Part, Source
+from arrayviz.arrays.tally import Tally, merge
+
+
+class Reader:
+    def __init__(self, source: Source) -> None:
+        assert source.parts is not None
+        self.shape: Index = source.summary.shape
+        self.parts: Sequence[Part] = [part for part in source.parts() if math.prod(part.shape)]
+        self._scale = source.scale
+
+    def tally(self) -> Tally:
+        return merge([part.tally().moved(part.start) for part in self.parts]).scaled(self._scale)
+
+    def gather(self, indices: Sequence[Values]) -> Values:
+        """The elements at `indices`, masked where they are masked or out of this process's reach."""
+        if self.parts[0].shape == self.shape:
+            values = self.parts[0].gather(indices)
+        else:
+            values = self._gather_across_parts(indices)
+        if self._scale == 1:
+            return values
+        scaled: Values = values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
+        scaled *= self._scale
+        return scaled
+
+    def window(self, indices: Sequence[Values]) -> Values:
+        """Every combination of the given indices along each axis."""
+        return self.gather(np.ix_(*indices))
+
+    def _gather_across_parts(self, indices: Sequence[Values]) -> Values:
+        points = np.broadcast_arrays(*indices)
+        found = []
+        for part in self.parts:
+            within = np.ones(points[0].shape, bool)
+            for along, start, length, whole in zip(
+                indices, part.start, part.shape, self.shape, strict=True
+            ):
+                if length < whole:
+                    within &= (start <= along) & (along < start + length)
+            # The first part is read even for no points, to learn the dtype.
+            if not found or within.any():
+                local = [
+                    axis[within] - start for axis, start in zip(points, part.start, strict=True)
+                ]
+                found.append((within, part.gather(local)))
+        values = np.zeros(points[0].shape, found[0][1].dtype)
+        missing = np.ones(values.shape, bool)
+        for within, gathered in found:
+            values[within], missing[within] = gathered, np.ma.getmask(gathered)
+        return np.ma.MaskedArray(values, missing) if missing.any() else values

@@ -1,0 +1,178 @@
+"""What is known about an array. Records hold copies of a few values, never the array."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+from arrayviz.record import Record
+
+Index: TypeAlias = tuple[int, ...]
+Values: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Stats:
+    """`count`, `min`, `max`, `mean` and `std` cover the finite, unmasked elements.
+
+    They describe the magnitude of complex numbers, and dates and durations in ticks of the dtype.
+    """
+
+    count: int
+    nan: int
+    inf: int
+    zeros: int
+    masked: int
+    min: float | None
+    max: float | None
+    mean: float | None
+    std: float | None
+    first_nan: Index | None
+    first_inf: Index | None
+
+
+@dataclass(frozen=True)
+class Shard:
+    """The block from `start` up to `stop` that one device holds."""
+
+    device: str
+    start: Index
+    stop: Index
+    nbytes: int
+    local: bool = True
+
+
+@dataclass(frozen=True)
+class MeshAxis:
+    name: str
+    size: int
+    type: str
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where the bytes are. An abstract or deleted array has no shards."""
+
+    shards: tuple[Shard, ...] = ()
+    platform: str = ""
+    device_kind: str = ""
+    memory: str = ""
+    committed: bool | None = None
+    mesh: tuple[MeshAxis, ...] = ()
+    # For each array axis, the mesh axes that split it.
+    spec: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(shard.device for shard in self.shards))
+
+    @property
+    def partial(self) -> bool:
+        """Whether other processes hold some of the shards."""
+        return not all(shard.local for shard in self.shards)
+
+    @property
+    def nbytes(self) -> int:
+        """Bytes in use on all devices together, replicas included."""
+        return sum(shard.nbytes for shard in self.shards)
+
+    @property
+    def replicas(self) -> int:
+        """How many devices hold each block."""
+        return max(Counter((shard.start, shard.stop) for shard in self.shards).values(), default=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Values to print: all of them, or the corners of one slice.
+
+    Along an axis that is cut, `values` has `edge` items from each end and one between them.
+    Values that are not numbers or dates come as text, in an array of objects.
+    """
+
+    values: Values
+    edge: int | None
+    # The slice: an index for each axis that is held, None for each that is shown.
+    where: tuple[int | None, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Thumbnail:
+    """One line or plane of the array as floats, masked where there is nothing to show."""
+
+    values: Values
+    # For each axis of `values`, the array's index of each sample.
+    positions: tuple[Values, ...]
+    where: tuple[int | None, ...]
+    sampled: bool
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Counts in equal bins from the minimum to the maximum."""
+
+    counts: tuple[int, ...]
+    sampled: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(Record):
+    library: str
+    shape: tuple[int, ...]
+    dtype: str
+    nbytes: int
+    placement: Placement
+    weak_type: bool = False
+    unit: str | None = None
+    physical_type: str = ""
+    # What it is, if not the library's plain array: "Angle", "tracer", "sparse BCOO".
+    kind: str = ""
+    # Short facts for the header: "big-endian", "Fortran order".
+    traits: tuple[str, ...] = ()
+    # Longer facts, as (name, value).
+    details: tuple[tuple[str, str], ...] = ()
+    # Why there are no values, if there are none.
+    unread: str = ""
+    stats: Stats | None = None
+    fields: "tuple[Leaf, ...]" = ()
+    excerpt: Excerpt | None = field(default=None, compare=False)
+    thumbnail: Thumbnail | None = field(default=None, compare=False)
+    histogram: Histogram | None = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """An array in a container, or else `text` that stands for whatever is at `path`."""
+
+    path: str
+    summary: Summary | None = None
+    text: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Tree(Record):
+    """The arrays in a container. `tree[path]` is the summary of one of them."""
+
+    kind: str
+    leaves: tuple[Leaf, ...]
+    # Memory that several leaves share counts once.
+    bytes_by_device: dict[str, int]
+    # Why some of the container is missing, if it is.
+    incomplete: str = ""
+
+    @property
+    def summaries(self) -> dict[str, Summary]:
+        return {leaf.path: leaf.summary for leaf in self.leaves if leaf.summary}
+
+    @property
+    def nbytes(self) -> int:
+        return sum(leaf.summary.nbytes for leaf in self.leaves if leaf.summary)
+
+    def __getitem__(self, path: str) -> Summary:
+        return self.summaries[path]

@@ -1,0 +1,92 @@
+"""The adapter protocol: how an array library tells arrayviz about its arrays."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from importlib import import_module
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+from arrayviz.arrays.records import Index, Summary, Values
+from arrayviz.arrays.tally import Tally
+
+
+class Part(Protocol):
+    """A block of an array that lives in one place, at index `start` of the whole."""
+
+    @property
+    def start(self) -> Index: ...
+
+    @property
+    def shape(self) -> Index: ...
+
+    def tally(self) -> Tally:
+        """Statistics of every element, worked out where they are, with the part's own indices."""
+
+    def gather(self, indices: Sequence[Values]) -> Values:
+        """A host copy of the elements at `indices`: one array for each axis, which broadcast."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """An array as arrayviz reads it. Making one reads no values."""
+
+    summary: Summary
+    # The distinct blocks within reach. None if there are no values: `summary.unread` says why.
+    parts: Callable[[], Sequence[Part]] | None = None
+    # Arrays with the same owner share memory: its id, and the most bytes they can hold together.
+    owner: tuple[int, int] | None = None
+    # The columns of a structured array.
+    fields: Mapping[str, object] = field(default_factory=dict)
+    # What stored values are multiplied by to give the real ones.
+    scale: float = 1
+
+    def relabelled(self, **changes: Any) -> "Source":
+        return replace(self, summary=replace(self.summary, **changes))
+
+
+Adapter: TypeAlias = Callable[[Any], Source]
+_AdapterT = TypeVar("_AdapterT", bound=Adapter)
+
+_adapters: dict[type | str, Adapter] = {}
+# An adapter module is imported when a type from its library is first met, never before.
+_MODULES = {"numpy": "numpy", "jax": "jax", "jaxlib": "jax", "astropy": "astropy"}
+
+
+def adapts(*types: type | str) -> Callable[[_AdapterT], _AdapterT]:
+    """Makes the decorated function the adapter for `types` and their subclasses.
+
+    A type that should not be imported can be given as "package.ClassName", without the modules
+    between the two.
+    """
+
+    def register(adapter: _AdapterT) -> _AdapterT:
+        _adapters.update(dict.fromkeys(types, adapter))
+        adapter_for.cache_clear()
+        return adapter
+
+    return register
+
+
+def library_of(cls: type) -> str:
+    return str(cls.__module__).partition(".")[0]
+
+
+@lru_cache(maxsize=512)
+def adapter_for(cls: type) -> Adapter | None:
+    """Goes by the type alone, since an object's attributes can lie or raise."""
+    for base in cls.__mro__:
+        if module := _MODULES.get(library_of(base)):
+            import_module(f"arrayviz.arrays.adapters.{module}")
+    keys = (key for base in cls.__mro__ for key in (base, f"{library_of(base)}.{base.__name__}"))
+    return next((_adapters[key] for key in keys if key in _adapters), None)
+
+
+def source_of(array: object) -> Source:
+    cls: type = type(array)
+    adapter = adapter_for(cls)
+    if adapter is None:
+        raise TypeError(
+            f"expected an array or a quantity (JAX, NumPy, astropy), or a container with one in "
+            f"it, but got {cls.__name__}"
+        )
+    return adapter(array)
