@@ -1,0 +1,126 @@
+"""The structure of jaxprs, and everything that differs between supported JAX versions."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import CodeType
+from typing import Any, NamedTuple
+
+import jax
+from jax.extend import core, source_info_util
+
+JAXPR_TYPES = (core.Jaxpr, core.ClosedJaxpr)
+
+# Primitives that run their one body on their own operands, in order.
+CALLS = frozenset(
+    {"jit", "closed_call", "call", "remat2", "checkpoint", "custom_jvp_call", "custom_vjp_call"}
+)
+
+
+class SubJaxpr(NamedTuple):
+    """A body of an equation. `param` names it, and `branch` is its place in a tuple of them."""
+
+    param: str
+    branch: int | None
+    jaxpr: Any
+
+
+def opened(jaxpr: Any) -> Any:
+    """The `Jaxpr` of a `ClosedJaxpr`, or of itself. From JAX 0.12 they are one class."""
+    return getattr(jaxpr, "jaxpr", jaxpr)
+
+
+def closed(jaxpr: Any) -> Any:
+    return jaxpr if isinstance(jaxpr, core.ClosedJaxpr) else core.ClosedJaxpr(jaxpr, ())
+
+
+def sub_jaxprs(params: Mapping[str, Any]) -> list[SubJaxpr]:
+    """The bodies in an equation's parameters, in the order in which they first run."""
+    found = []
+    for param, value in params.items():
+        if isinstance(value, JAXPR_TYPES):
+            found.append(SubJaxpr(param, None, value))
+        elif isinstance(value, tuple):
+            # `custom_linear_solve` keeps its bodies in a named tuple, with None for a missing one.
+            found += [
+                SubJaxpr(param, branch, each)
+                for branch, each in enumerate(value)
+                if isinstance(each, JAXPR_TYPES)
+            ]
+    if len(found) > 1:
+        found.sort(key=lambda body: body.param != "cond_jaxpr")
+    return found
+
+
+def map_equations(jaxpr: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of `jaxpr` with `change` applied to every equation, each before its bodies."""
+
+    def visit(equation: Any) -> Any:
+        equation = change(equation)
+        params = dict(equation.params)
+        for param, branch, body in sub_jaxprs(params):
+            body = map_equations(body, change)
+            if branch is not None:
+                branches = params[param]
+                items = (*branches[:branch], body, *branches[branch + 1 :])
+                body = getattr(type(branches), "_make", tuple)(items)
+            params[param] = body
+        return equation.replace(params=params)
+
+    inner = opened(jaxpr)
+    changed = inner.replace(eqns=[visit(equation) for equation in inner.eqns])
+    return changed if inner is jaxpr else jaxpr.replace(jaxpr=changed)
+
+
+def frames(source_info: Any) -> Iterator[tuple[CodeType, int]]:
+    """The stack behind an equation's `source_info`, in the form that `source.user_span` takes."""
+    traceback = source_info.traceback
+    return zip(*traceback.raw_frames(), strict=True) if traceback else iter(())
+
+
+def in_backward_pass(source_info: Any) -> bool:
+    stack = source_info.name_stack
+    return bool(stack.stack) and "transpose(" in str(stack)
+
+
+Watcher = Callable[[Any, Sequence[Any], Mapping[str, Any], Any], None]
+
+
+@contextmanager
+def watching(watcher: Watcher) -> Iterator[None]:
+    """Lets JAX run as usual, but first shows each primitive to `watcher`.
+
+    It gets the primitive, the real operands, the parameters and the source info.
+    """
+    with core.take_current_trace() as parent:
+        pass
+    with core.set_current_trace(_WatchingTrace(parent, watcher)):
+        yield
+
+
+class _WatchingTrace(jax.core.Trace):
+    def __init__(self, parent: Any, watcher: Watcher) -> None:
+        super().__init__()
+        self.parent = parent
+        self.watcher = watcher
+
+    def process_primitive(self, primitive: Any, args: Any, params: Any, /) -> Any:
+        with core.set_current_trace(self.parent):
+            self.watcher(primitive, args, params, source_info_util.current())
+            return primitive.bind(*args, **params)
+
+    def process_custom_jvp_call(self, _: Any, function: Any, *rest: Any, **__: Any) -> Any:
+        with core.set_current_trace(self):
+            return function.call_wrapped(*rest[-1])
+
+    process_custom_vjp_call = process_custom_jvp_call
+
+    def process_call(self, _: Any, function: Any, args: Any, params: Any, /) -> Any:
+        return self.process_custom_jvp_call(_, function, args)
+
+    def stage_value(self, value: Any) -> Any:
+        with core.set_current_trace(self.parent):
+            return self.parent.stage_value(value)
+
+    def __getattr__(self, name: str) -> Any:
+        # Primitives such as `shard_map` add methods of their own to JAX's traces.
+        return getattr(self.parent, name)

@@ -1,0 +1,44 @@
+"""Options of a magic whose argument is a Python expression.
+
+IPython's own parsers would take the expression's quotes and minus signs for their own.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from IPython.core.error import UsageError
+
+# Word processors turn two hyphens into a dash.
+_DASHES = "(?:--|[–—])"
+
+
+def split_options(
+    line: str, flags: Sequence[str], valued: Sequence[str] = ()
+) -> tuple[dict[str, str], str]:
+    """The options before or after the expression, and the expression. A flag's value is empty."""
+    known = [rf"({'|'.join(flags)})"]
+    known += [rf"({'|'.join(valued)})(?:\s*=\s*|\s+)[\"']?(\w+)[\"']?"] if valued else []
+    option = f"{_DASHES}(?:{'|'.join(known)})"
+    pattern = re.compile(rf"^{option}(?:\s+|$)|\s+{option}(?:\s+#.*)?$", re.IGNORECASE)
+    options = {}
+    line = line.strip()
+    while match := pattern.search(line):
+        name, *value = filter(None, match.groups())
+        options[name.lower()] = "".join(value)
+        line = line[: match.start()] + line[match.end() :]
+    if unknown := re.match(rf"{_DASHES}[^\W\d][\w-]*", line):
+        choices = [f"--{name}" for name in flags] + [f"--{name} NAME" for name in valued]
+        raise UsageError(f"Cannot read the option {unknown[0]}: use {' or '.join(choices)}.")
+    return options, line
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    """Has IPython report bad input with no traceback."""
+    from arrayviz.trace.expression import InputError
+
+    try:
+        yield
+    except InputError as error:
+        raise UsageError(str(error)) from None

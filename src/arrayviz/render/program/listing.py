@@ -1,0 +1,147 @@
+"""Equations under the source lines that they came from."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from arrayviz.render.excerpt import clipped, location
+from arrayviz.render.nodes import Block, Code, Fold, Inline, Line, Phrase, Span
+from arrayviz.render.numbers import counted
+from arrayviz.render.program.notation import (
+    ROLE_TONES,
+    commonest,
+    operation,
+    short_dtype,
+    some,
+    typed,
+)
+from arrayviz.source import SourceSpan
+from arrayviz.trace.program.equations import Body, Equation, flattened
+
+# A line with more equations than this is folded.
+_LONG_RUN = 12
+# Roughly the characters of markup around a row and around a fold.
+_ROW_MARKUP, _FOLD_MARKUP = 110, 800
+
+
+def source_line(span: SourceSpan | None) -> list[Inline]:
+    if span is None:
+        return [Span("no source", "muted")]
+    where = location(span)
+    return [Span(where + "  " * bool(where), "muted"), Span(clipped(span.line_text, 110), "strong")]
+
+
+def line_of(span: SourceSpan | None) -> tuple[str, int] | None:
+    return (span.file, span.line) if span else None
+
+
+class Listing:
+    """Lists equations until about `room` characters of HTML are used. `shown` counts them."""
+
+    def __init__(self, room: int) -> None:
+        self.room = room
+        self.shown = 0
+
+    def blocks(self, body: Body, outer: Equation | None = None) -> list[Block]:
+        blocks: list[Block] = []
+        heading = (line_of(outer.span), outer.backward) if outer else None
+        listed = 0
+        for key, grouped in groupby(body.equations, lambda e: (line_of(e.span), e.backward)):
+            if self.room <= 0:
+                blocks.append(_omitted(body.equations[listed:]))
+                break
+            run = list(grouped)
+            listed += len(run)
+            title = source_line(run[0].span)
+            if run[0].backward:
+                title += [" ", Span("backward", "info")]
+            self.room -= 3 * _ROW_MARKUP
+            rows = self._rows(run, alone=len(body.equations) == 1)
+            if key == heading:
+                _extend(blocks, rows)
+            elif len(run) > _LONG_RUN and len(run) < len(body.equations):
+                self.room -= _FOLD_MARKUP
+                primitives = commonest((each.primitive for each in run), 3)
+                count = Span(f"{counted(len(run), 'equation')}: {primitives}", "muted")
+                code = Span(clipped(run[0].span.line_text, 80) if run[0].span else "", "code")
+                blocks.append(Fold([[title[0], code, *title[2:]], count], rows))
+            else:
+                _extend(blocks, [Code([title]), *rows])
+            heading = key
+        return blocks
+
+    def _rows(self, run: Sequence[Equation], alone: bool) -> list[Block]:
+        shown = run[: max(self.room // _ROW_MARKUP, 1)]
+        results = [typed(equation.outputs, 2) for equation in shown]
+        calls = [_call(equation) for equation in shown]
+        plain = [i for i, equation in enumerate(shown) if not equation.bodies]
+        left = min(max((len(results[i]) for i in plain), default=0), 30)
+        middle = min(max((len(calls[i]) for i in plain), default=0), 44)
+        blocks: list[Block] = []
+        previous = None
+        for index, equation in enumerate(run):
+            if self.room <= 0 or index == len(shown):
+                blocks.append(_omitted(run[index:]))
+                break
+            self.shown += 1
+            if equation.bodies:
+                blocks.append(self._nested(equation, f"  {results[index]} = {calls[index]}", alone))
+                continue
+            equals = " = " if equation.outputs else "   "
+            text = f"  {results[index]:{left}}{equals}{calls[index]:{middle}}"
+            row: list[Inline] = [text]
+            if equation.role:
+                row += ["  ", role_chip(equation)]
+                self.room -= _ROW_MARKUP
+            if equation.span != previous:
+                row.append(Span(f"  {clipped(equation.source, 44)}", "muted"))
+            previous = equation.span
+            self.room -= len(text) + _ROW_MARKUP
+            _extend(blocks, [Code([row])])
+        return blocks
+
+    def _nested(self, equation: Equation, text: str, alone: bool) -> Block:
+        self.room -= _FOLD_MARKUP + len(text)
+        inner = [each for body in equation.bodies for each in flattened(body.equations)]
+        roles = dict.fromkeys(each.role for each in inner if each.role)
+        summary: list[Phrase] = [Span(text, "code"), Span(counted(len(inner), "equation"), "muted")]
+        summary += [Span(role, ROLE_TONES[role]) for role in roles]
+        blocks: list[Block] = []
+        for body in equation.bodies:
+            if self.room <= 0:
+                blocks.append(_omitted(body.equations))
+                continue
+            self.room -= 4 * _ROW_MARKUP
+            if body.inputs != equation.inputs or body.label:
+                takes = f"{body.label} takes {typed(body.inputs, 4) or 'nothing'}".strip()
+                _extend(blocks, [Code([Span(f"  {takes}", "muted")])])
+            _extend(blocks, self.blocks(body, equation))
+            returns = some([value.name for value in body.outputs], 6) or "nothing"
+            _extend(blocks, [Code([Span(f"  returns {returns}", "muted")])])
+        return Fold(summary, blocks, open=alone)
+
+
+def role_chip(equation: Equation) -> Span:
+    assert equation.role
+    text: str = equation.role
+    if cast := equation.cast:
+        text += f" {short_dtype(cast[0].dtype)} → {short_dtype(cast[1])}"
+    return Span(text, ROLE_TONES[equation.role])
+
+
+def _call(equation: Equation) -> str:
+    operands = some([clipped(value.name, 36) for value in equation.inputs], 4, " ")
+    return f"{operation(equation)} {operands}".rstrip()
+
+
+def _omitted(equations: Sequence[Equation]) -> Block:
+    count = sum(1 for _ in flattened(equations))
+    return Line([Span(f"… {counted(count, 'equation')} left out", "muted")])
+
+
+def _extend(blocks: list[Block], more: Sequence[Block]) -> None:
+    """Joins neighbouring pieces of code, which keeps the HTML small and the spacing even."""
+    for block in more:
+        if isinstance(block, Code) and blocks and isinstance(last := blocks[-1], Code):
+            last.lines += block.lines  # type: ignore[operator]
+        else:
+            blocks.append(block)

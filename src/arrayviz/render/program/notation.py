@@ -1,0 +1,84 @@
+"""How values and equations are written."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from arrayviz.render.excerpt import clipped
+from arrayviz.render.nodes import Tone
+from arrayviz.trace.program.equations import Equation, Role, Value
+
+ROLE_TONES: dict[Role, Tone] = {
+    "implicit cast": "warn",
+    "explicit cast": "neutral",
+    "unit conversion": "unit",
+    "collective": "good",
+    "callback": "warn",
+}
+_SHORT = {"bfloat": "bf", "float": "f", "uint": "u", "int": "i", "complex": "c"}
+# The parameters that say what an equation does, beyond what its types already show.
+_PARAMETERS = """
+    axes axis axis_name dimension dimensions fmt length permutation reverse start_indices y
+"""
+_SHOWN = _PARAMETERS.split()
+
+
+@lru_cache(maxsize=256)
+def short_dtype(dtype: str) -> str:
+    """`f32` for `float32`, as in a jaxpr."""
+    return re.sub(r"^[a-z]+(?=\d)", lambda kind: _SHORT.get(kind[0], kind[0]), dtype)
+
+
+def type_of(value: Value) -> str:
+    """`f32[8,3]`, with a tilde if it is weakly typed, and then its unit."""
+    text = f"{'~' * value.weak}{short_dtype(value.dtype)}[{','.join(map(str, value.shape))}]"
+    return f"{text} {value.unit}" if value.unit else text
+
+
+def some(items: Sequence[str], limit: int, separator: str = ", ") -> str:
+    shown = separator.join(clipped(item, 60) for item in items[:limit])
+    return shown if len(items) <= limit else f"{shown}{separator}… {len(items) - limit:,} more"
+
+
+def typed(values: Sequence[Value], limit: int) -> str:
+    shown = [f"{clipped(value.name, 36)}: {type_of(value)}" for value in values[:limit]]
+    return some(shown + [""] * (len(values) - limit), limit)
+
+
+def tally(counts: Mapping[str, int], limit: int) -> str:
+    return some([name if n == 1 else f"{name} ×{n:,}" for name, n in counts.items()], limit)
+
+
+def commonest(names: Iterable[str], limit: int) -> str:
+    return tally(dict(Counter(names).most_common()), limit)
+
+
+def operation(equation: Equation) -> str:
+    """The primitive with its main parameters: `reduce_sum[axes=(0,)]`, `jit[relu]`."""
+    params = equation.params
+    if not params:
+        return equation.primitive
+    shown = [_function_name(equation)] if equation.bodies else []
+    shown += [f"{name}={_setting(params[name])}" for name in _SHOWN if _is_set(params.get(name))]
+    if equation.primitive == "dot_general":
+        shown.append("contract={}·{}".format(*map(_setting, params["dimension_numbers"][0])))
+    elif equation.primitive == "shard_map":
+        shown += [f"{axis}={size}" for axis, size in params["mesh"].shape.items()]
+    details = " ".join(filter(None, shown))
+    return f"{equation.primitive}[{clipped(details, 40)}]" if details else equation.primitive
+
+
+def _function_name(equation: Equation) -> str:
+    if "call_jaxpr" in equation.params:
+        return str(equation.params["call_jaxpr"].jaxpr.debug_info.func_name)
+    return str(equation.params.get("name", ""))
+
+
+def _is_set(value: Any) -> bool:
+    return value is not None and value is not False and value != ()
+
+
+def _setting(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
