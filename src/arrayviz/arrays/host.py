@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,8 +34,8 @@ class HostPart:
 
     def gather(self, indices: Sequence[Values]) -> Values:
         # The ellipsis keeps the result an array when there are no axes.
-        where = (*indices, ...)
-        values = self.data[where].copy()
+        where: Any = (*indices, ...)
+        values: Values = self.data[where].copy()
         if self.mask is None:
             return values
         return np.ma.MaskedArray(values, self.mask[where].copy())
@@ -124,7 +125,7 @@ class _Chunk:
         return tally
 
     def _flat(self, array: Values) -> Values:
-        return array[(*self.box, ...)].transpose(self.order).ravel()
+        return np.ravel(np.transpose(array[self.box], self.order))
 
     def _numbers(self) -> Values:
         return as_numbers(self._flat(self.part.data))

@@ -98,7 +98,7 @@ def _summary(source: Source, depth: Depth) -> Summary:
 def _read(source: Source, depth: Depth) -> Summary:
     summary, reader = source.summary, Reader(source)
     tally = reader.tally() if has_statistics(summary.dtype) else None
-    stats = tally and tally.stats()
+    stats = tally.stats() if tally else None
     fields = tuple(
         Leaf(name, _summary(_source_or_excuse(column), Depth.STATISTICS))
         for name, column in islice(source.fields.items(), _MOST_FIELDS)

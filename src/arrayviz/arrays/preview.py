@@ -1,5 +1,6 @@
 """The few values that a card shows: an excerpt, a thumbnail and a histogram."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,7 +22,7 @@ _THUMBNAIL_CELLS = 11_000
 _THUMBNAIL_ROWS, _THUMBNAIL_COLUMNS = 104, 320
 _READ_WHOLE = 2**16
 _SAMPLES = 4096
-_BINS = 40
+_MOST_BINS = 40
 # Each sample is offset within its stretch, so that periodic data does not alias.
 _STRETCH_OFFSETS = np.arange(_SAMPLES) + np.random.default_rng(0).random(_SAMPLES)
 
@@ -77,18 +78,24 @@ def histogram(reader: Reader, summary: Summary, tally: Tally, picture: Thumbnail
         values = values[np.isfinite(values)]
     origin = plot_origin(tally.low, tally.high)
     low, high = tally.low - origin, tally.high - origin
-    bins = min(_BINS, high - low + 1) if isinstance(low, int) else _BINS
-    slots = (fractions(values, low, high) * bins).astype(np.intp).clip(0, bins - 1)
+    bins = min(_MOST_BINS, max(5, round(1.5 * math.sqrt(values.size))))
+    if isinstance(low, int):
+        # Bins that hold unequal numbers of integers would draw a comb.
+        width = math.ceil((high - low + 1) / bins)
+        bins, places = (high - low) // width + 1, (values - low) / width
+    else:
+        places = fractions(values, low, high) * bins
+    slots = places.astype(np.intp).clip(0, bins - 1)
     return Histogram(tuple(np.bincount(slots, minlength=int(bins)).tolist()), sampled)
 
 
 def fractions(values: Values, low: float, high: float) -> Values:
     """Where each value lies between `low` and `high`, even if their distance overflows."""
     if low == high:
-        return values * 0 + 0.5
+        return np.asarray(values * 0 + 0.5)
     if high - low == np.inf:
         values, low, high = values / 2, low / 2, high / 2
-    return (values - low) / (high - low)
+    return np.asarray((values - low) / (high - low))
 
 
 def plot_origin(low: float, high: float) -> int:

@@ -21,7 +21,7 @@ class Reader:
         return merge([part.tally().moved(part.start) for part in self.parts]).scaled(self._scale)
 
     def gather(self, indices: Sequence[Values]) -> Values:
-        """The elements at `indices`, masked where they are masked or out of this process's reach."""
+        """The elements at `indices`, masked where they are masked or in another process."""
         if self.parts[0].shape == self.shape:
             values = self.parts[0].gather(indices)
         else:
@@ -38,7 +38,7 @@ class Reader:
 
     def _gather_across_parts(self, indices: Sequence[Values]) -> Values:
         points = np.broadcast_arrays(*indices)
-        found = []
+        found: list[tuple[Values, Values]] = []
         for part in self.parts:
             within = np.ones(points[0].shape, bool)
             for along, start, length, whole in zip(

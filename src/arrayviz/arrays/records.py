@@ -143,7 +143,9 @@ class Summary(Record):
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        size = math.prod(self.shape)
+        # The dimensions of an exported JAX function can be symbols.
+        return size if isinstance(size, int) else 0
 
 
 @dataclass(frozen=True)

@@ -77,8 +77,18 @@ def adapter_for(cls: type) -> Adapter | None:
     for base in cls.__mro__:
         if module := _MODULES.get(library_of(base)):
             import_module(f"arrayviz.arrays.adapters.{module}")
-    keys = (key for base in cls.__mro__ for key in (base, f"{library_of(base)}.{base.__name__}"))
-    return next((_adapters[key] for key in keys if key in _adapters), None)
+    return next(filter(None, map(_own_adapter, cls.__mro__)), None)
+
+
+def _own_adapter(cls: type) -> Adapter | None:
+    return _adapters.get(cls) or _adapters.get(f"{library_of(cls)}.{cls.__name__}")
+
+
+def unadapted_bases(cls: type) -> list[type]:
+    """`cls` and its bases, less those from the library whose adapter reads it."""
+    adapted = [base for base in cls.__mro__ if adapter_for(cls) and _own_adapter(base)]
+    known = {"builtins", *map(library_of, adapted)}
+    return [base for base in cls.__mro__ if library_of(base) not in known]
 
 
 def source_of(array: object) -> Source:

@@ -66,10 +66,12 @@ class Tally:
         )
 
     def stats(self) -> Stats:
-        mean = float(min(max(self.origin + self.offset, self.low), self.high))
-        moments = (self.low, self.high, mean, self.std) if self.count else (None,) * 4
         counts = (self.count, self.nan, self.inf, self.zeros, self.masked)
-        return Stats(*counts, *moments, _first(self.nan_at), _first(self.inf_at))
+        firsts = (_first(self.nan_at), _first(self.inf_at))
+        if not self.count:
+            return Stats(*counts, None, None, None, None, *firsts)
+        mean = float(min(max(self.origin + self.offset, self.low), self.high))
+        return Stats(*counts, self.low, self.high, mean, self.std, *firsts)
 
 
 def nearest_zero(low: float, high: float) -> float:

@@ -37,13 +37,13 @@ class _Level:
     container: object
     remaining: Iterator[tuple[str, object]]
     found_before: int
-    arrays_before: int
+    has_more_than_data: bool = False
 
 
-def walk(root: object) -> Walk:
+def walk(root: object, name: str = "") -> Walk:
     """Keeps its own stack, because recursion ends at 1,000 levels and JAX's crashes on a cycle."""
     result = Walk()
-    stack = [_Level("", None, iter([("", root)]), 0, 0)]
+    stack = [_Level("", None, iter([(name, root)]), 0)]
     entered: dict[int, str] = {}
     for _ in range(MOST_VISITS):
         level = stack[-1]
@@ -52,7 +52,9 @@ def walk(root: object) -> Walk:
             if len(stack) == 1:
                 return result
             del entered[id(stack.pop().container)]
-            if result.arrays == level.arrays_before:
+            if level.has_more_than_data:
+                stack[-1].has_more_than_data = True
+            else:
                 result.found[level.found_before :] = [(level.path, level.container)]
             continue
         step, child = entry
@@ -63,8 +65,9 @@ def walk(root: object) -> Walk:
             child = Remark(f"cycle back to {entered[id(child)] or 'the top'}")
         elif type(child) not in _PLAIN and is_container(type(child)) and not _plain_data(child):
             entered[id(child)] = path
-            stack.append(_Level(path, child, _lazily(child), len(result.found), result.arrays))
+            stack.append(_Level(path, child, _lazily(child), len(result.found)))
             continue
+        level.has_more_than_data |= is_array(child) or type(child) is Remark
         result.found.append((path, child))
     result.complete = False
     return result

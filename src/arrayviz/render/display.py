@@ -31,7 +31,7 @@ def _nodes(shown: Record | Block) -> Block:
 
 
 def as_html(shown: Record | Block) -> str:
-    return html.draw(_nodes(shown))
+    return html.document(_nodes(shown))
 
 
 def as_text(shown: Record | Block) -> str:

@@ -28,6 +28,14 @@ _CELLS = {
 _ROW = f'<tr style="background-color:transparent;border-top:1px solid {RULE}">'
 
 
+def document(node: Block) -> str:
+    # The two ignore classes keep MathJax from typesetting text between dollar signs.
+    return (
+        '<div class="arrayviz mathjax_ignore tex2jax_ignore" '
+        f'style="font-size:13px;line-height:1.65">{draw(node)}</div>'
+    )
+
+
 def draw(node: Block) -> str:
     match node:
         case nodes.Line(items):
@@ -45,10 +53,12 @@ def draw(node: Block) -> str:
             return _tiles(node)
         case nodes.Fold(summary, body, is_open):
             return (
-                f'<details{" open" * is_open}><summary style="cursor:pointer">'
+                f'<details{" open" * is_open} style="min-width:0"><summary style="cursor:pointer">'
                 f"{_items(summary, ' &nbsp;')}</summary>"
                 f"{_div('margin:2px 0 4px 14px', _blocks(body))}</details>"
             )
+        case nodes.Drawers(folds):
+            return _div("display:flex;flex-wrap:wrap;gap:0 18px", _blocks(folds))
         case nodes.Stack(children, indent):
             style = f"margin-left:4px;padding-left:10px;border-left:1px solid {RULE}"
             return _div(style if indent else "min-width:0", _blocks(children))
@@ -58,9 +68,9 @@ def draw(node: Block) -> str:
         case nodes.Card(children, tone):
             style = (
                 f"border-left:3px solid {ACCENTS[tone]}b0;border-radius:4px;padding:6px 12px;"
-                "background-color:#8888880f;font-size:13px;line-height:1.65;margin:2px 0"
+                "background-color:#8888880f;margin:2px 0"
             )
-            return f'<div class="arrayviz" style="{style}">{_blocks(children)}</div>'
+            return _div(style, _blocks(children))
         case _:
             assert_never(node)
 
@@ -77,17 +87,12 @@ def _items(items: Sequence[Phrase], separator: str = " ") -> str:
     return separator.join(f"<span>{_phrase(item)}</span>" for item in items)
 
 
-def _text(text: str) -> str:
-    # MathJax typesets text between dollar signs or \( \), unless a tag splits the delimiters.
-    return escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
-
-
 def _phrase(phrase: Phrase) -> str:
     if isinstance(phrase, str):
-        return _text(phrase)
+        return escape(phrase)
     if isinstance(phrase, Span):
         title = f' title="{escape(phrase.tooltip)}"' if phrase.tooltip else ""
-        return f'<span style="{_STYLES[phrase.tone]}"{title}>{_text(phrase.text)}</span>'
+        return f'<span style="{_STYLES[phrase.tone]}"{title}>{escape(phrase.text)}</span>'
     if isinstance(phrase, Picture):
         return (
             f'<img src="{escape(phrase.uri())}" width="{phrase.width}" height="{phrase.height}" '
@@ -100,21 +105,21 @@ def _phrase(phrase: Phrase) -> str:
 def _table(table: nodes.Table) -> str:
     styles = [_CELLS[side] for side in table.align]
     header = "".join(
-        f'<th style="{style};font-weight:400;{_STYLES["muted"]}">{_text(title)}</th>'
+        f'<th style="{style};font-weight:400;{_STYLES["muted"]}">{escape(title)}</th>'
         for style, title in zip(styles, table.header, strict=False)
     )
-    rows = "".join(
-        _ROW
-        + "".join(
-            f'<td style="{style}">{_phrase(cell)}</td>'
-            for style, cell in zip(styles, row, strict=False)
-        )
-        + "</tr>"
-        for row in table.rows
-    )
+    rows = "".join(_row(row, styles) for row in table.rows)
     head = f'<tr style="background-color:transparent">{header}</tr>' if header else ""
     style = "margin:3px 0;font-size:12px;border-collapse:collapse;table-layout:auto;width:auto"
     return _div("overflow-x:auto", f'<table style="{style}">{head}{rows}</table>')
+
+
+def _row(row: Sequence[Phrase], styles: Sequence[str]) -> str:
+    tags = [f'<td style="{style}">' for style in styles]
+    if 0 < len(row) < len(styles):
+        tags[len(row) - 1] = f'<td colspan="{len(styles) - len(row) + 1}" style="{_CELLS["l"]}">'
+    cells = "".join(f"{tag}{_phrase(cell)}</td>" for tag, cell in zip(tags, row, strict=False))
+    return f"{_ROW}{cells}</tr>"
 
 
 def _tiles(tiles: nodes.Tiles) -> str:

@@ -54,7 +54,10 @@ class Code:
 
 @dataclass(slots=True)
 class Table:
-    """`align` has "l" or "r" for each column. Cells keep their spacing, so they can indent."""
+    """`align` has "l" or "r" for each column. Cells keep their spacing, so they can indent.
+
+    The last cell of a short row runs across the columns that are left.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[Phrase]]
@@ -96,6 +99,13 @@ class Fold:
 
 
 @dataclass(slots=True)
+class Drawers:
+    """Folds that share one line while they are closed. Text omits those that are not `in_text`."""
+
+    folds: Sequence[Fold]
+
+
+@dataclass(slots=True)
 class Stack:
     children: "Sequence[Block]"
     indent: bool = False
@@ -116,4 +126,4 @@ class Card:
     tone: Tone = "info"
 
 
-Block: TypeAlias = Line | Code | Table | Picture | Tiles | Fold | Stack | Beside | Card
+Block: TypeAlias = Line | Code | Table | Picture | Tiles | Fold | Drawers | Stack | Beside | Card

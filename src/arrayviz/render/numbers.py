@@ -25,15 +25,17 @@ def index(position: Sequence[object]) -> str:
 
 
 def number(value: float, digits: int = 4) -> str:
-    """Integers in full; floats to `digits` significant digits."""
+    """Integers in full; floats to `digits` significant digits, with no exponent below 1e7."""
     if isinstance(value, int):
         return str(int(value))
+    if 1e4 <= abs(value) < 1e7:
+        digits = max(digits, len(str(round(abs(value)))))
     return f"{value:.{digits}g}".replace("e+", "e").replace("e0", "e").replace("e-0", "e-")
 
 
 def digits_to_tell_apart(low: float, high: float) -> int:
-    """Significant digits that show the first three of the distance from `low` to `high`."""
+    """Significant digits that show the first two of the distance from `low` to `high`."""
     largest, half_spread = max(abs(low), abs(high)), high / 2 - low / 2
     if not half_spread:
         return 6
-    return min(17, max(4, 3 + math.ceil(math.log10(largest / half_spread / 2))))
+    return min(17, max(4, 2 + math.ceil(math.log10(largest / half_spread / 2))))

@@ -47,6 +47,8 @@ def draw(node: Block) -> list[Pieces]:
             return _aligned(cells, "l" * max(map(len, rows)))
         case nodes.Fold(summary, body, _, in_text):
             return draw(nodes.Line(summary)) + draw(nodes.Stack(body if in_text else (), True))
+        case nodes.Drawers(folds):
+            return [line for fold in folds if fold.in_text for line in draw(fold)]
         case nodes.Stack(children, True):
             return [_GAP + line for child in children for line in draw(child)]
         case nodes.Stack(children) | nodes.Beside(children) | nodes.Card(children):
@@ -81,15 +83,23 @@ def _tile(tile: nodes.Tile) -> Pieces:
 
 
 def _aligned(rows: list[list[Pieces]], align: str) -> list[Pieces]:
-    lengths = [[cell_len("".join(text for text, _ in cell)) for cell in row] for row in rows]
-    widths = [
-        max((row[i] for row in lengths if i < len(row)), default=0) for i in range(len(align))
+    columns = len(align)
+    # The last cell of a short row runs on, and sets no width.
+    lengths = [
+        [
+            cell_len("".join(text for text, _ in cell))
+            for cell in row[: -1 if len(row) < columns else None]
+        ]
+        for row in rows
     ]
+    widths = [max((row[i] for row in lengths if i < len(row)), default=0) for i in range(columns)]
     lines = []
     for row, row_lengths in zip(rows, lengths, strict=True):
-        cells = []
-        for cell, length, width, side in zip(row, row_lengths, widths, align, strict=False):
+        cells = list(row)
+        for column, (length, width, side) in enumerate(
+            zip(row_lengths, widths, align, strict=False)
+        ):
             padding = [(" " * (width - length), "")]
-            cells.append(cell + padding if side == "l" else padding + cell)
+            cells[column] = row[column] + padding if side == "l" else padding + row[column]
         lines.append(_joined(cells))
     return lines

@@ -19,7 +19,7 @@ HOST_PLATFORMS = frozenset({"cpu"})
 _HOST_MEMORY = frozenset({"pinned_host", "unpinned_host"})
 
 
-@adapts(jax.Array)
+@adapts(jax.Array, "jaxlib.ArrayImpl")
 def adapt_array(array: Any) -> Source:
     if array.is_deleted():
         return _valueless(array, "deleted", "its buffer was donated or deleted")
@@ -75,14 +75,9 @@ def adapt_sparse(matrix: Any) -> Source:
 
 def _valueless(array: Any, kind: str, why: str) -> Source:
     dtype, _, _ = _dtype_facts(array.dtype)
-    shape = tuple(array.shape)
-    # Exported functions have symbolic dimensions.
-    size = math.prod(shape) if all(isinstance(length, int) for length in shape) else 0
     weak_type = getattr(array, "weak_type", False)
-    nbytes = size * array.dtype.itemsize
-    return Source(
-        Summary("jax", shape, dtype, nbytes, Placement(), weak_type, kind=kind, unread=why)
-    )
+    summary = Summary("jax", tuple(array.shape), dtype, 0, Placement(), weak_type, kind=kind)
+    return Source(replace(summary, nbytes=summary.size * array.dtype.itemsize, unread=why))
 
 
 def _key_source(keys: Any) -> Source:
@@ -98,7 +93,7 @@ def _dtype_facts(dtype: Any) -> tuple[str, bool, bool]:
     """The name, whether it is a key's, and whether several elements share a byte."""
     if dtype == jax.dtypes.float0:
         return "float0", False, False
-    if jax.dtypes.issubdtype(dtype, jax.dtypes.extended):
+    if jax.numpy.issubdtype(dtype, jax.dtypes.extended):
         return str(dtype), True, False
     return str(dtype), False, jax.dtypes.itemsize_bits(dtype) < 8
 

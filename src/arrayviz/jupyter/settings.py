@@ -1,0 +1,12 @@
+"""What `%config ArrayViz` sets."""
+
+from traitlets import Bool
+from traitlets.config import Configurable
+
+
+class ArrayViz(Configurable):
+    """How arrays are displayed."""
+
+    cards = Bool(True, help="Show arrays and quantities as cards.").tag(config=True)
+    trees = Bool(True, help="Show containers that hold arrays as tables.").tag(config=True)
+    pictures = Bool(True, help="Draw a plot and a histogram on each card.").tag(config=True)

@@ -1,0 +1,9 @@
+"""The card of an array, and the table of a container."""
+
+from arrayviz.arrays.records import Summary, Tree
+from arrayviz.render.arrays.card import card
+from arrayviz.render.arrays.tree import tree_card
+from arrayviz.render.display import view
+
+view.register(Summary, card)
+view.register(Tree, tree_card)

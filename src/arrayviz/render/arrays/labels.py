@@ -1,0 +1,93 @@
+"""The phrases that cards and tables have in common."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from arrayviz.arrays.dtypes import is_time
+from arrayviz.arrays.records import Summary
+from arrayviz.render import numbers
+from arrayviz.render.nodes import Span
+
+Formatter = Callable[[float], str]
+
+
+def shortened(text: str, longest: int) -> str:
+    half = longest // 2
+    return text if len(text) <= longest else f"{text[:half]}…{text[-half:]}"
+
+
+def dtype_label(summary: Summary) -> str:
+    return "weak " * summary.weak_type + shortened(summary.dtype, 80)
+
+
+def unit_label(summary: Summary) -> str:
+    return shortened(summary.unit or "dimensionless", 120)
+
+
+def devices_label(devices: Sequence[str]) -> str:
+    """ "cpu:0–7" for a run of devices."""
+    if len(devices) < 3:
+        return ", ".join(devices)
+    platform, _, _ = devices[0].partition(":")
+    ids = sorted(int(id) for each in devices if (id := each.removeprefix(f"{platform}:")).isdigit())
+    if len(ids) == len(devices) == ids[-1] - ids[0] + 1:
+        return f"{platform}:{ids[0]}–{ids[-1]}"
+    return ", ".join(devices) if len(devices) < 5 else f"{len(devices)} devices"
+
+
+def value_formatter(summary: Summary) -> Formatter:
+    """Formats values of the array, with enough digits to tell its ends apart."""
+    stats = summary.stats
+    assert stats and stats.min is not None and stats.max is not None
+    if is_time(summary.dtype):
+        return lambda ticks: str(np.array(int(ticks)).astype(summary.dtype))
+    return partial(numbers.number, digits=numbers.digits_to_tell_apart(stats.min, stats.max))
+
+
+def range_label(summary: Summary) -> str:
+    stats = summary.stats
+    if not stats:
+        return "empty" if not summary.unread and not summary.size else ""
+    if stats.min is None or stats.max is None:
+        causes = {nan_name(summary): stats.nan, "inf": stats.inf, "masked": stats.masked}
+        return "all " + " or ".join(name for name, count in causes.items() if count)
+    if summary.dtype == "bool":
+        return f"{stats.count - stats.zeros:,} true"
+    text = value_formatter(summary)
+    if stats.min == stats.max:
+        return text(stats.min)
+    return f"{text(stats.min)} … {text(stats.max)}"
+
+
+def nan_name(summary: Summary) -> str:
+    return "NaT" if is_time(summary.dtype) else "NaN"
+
+
+def badges(summary: Summary, with_index: bool) -> list[Span]:
+    stats = summary.stats
+    if not stats:
+        return []
+    found = []
+    for count, name, first in (
+        (stats.nan, nan_name(summary), stats.first_nan),
+        (stats.inf, "inf", stats.first_inf),
+    ):
+        if count:
+            place = f"{'at' if count == 1 else 'first at'} {numbers.index(first)}" if first else ""
+            text = f"{count:,} {name}" + f"{', ' if count > 1 else ' '}{place}" * (
+                with_index and bool(place)
+            )
+            found.append(Span(text, "bad", "" if with_index else place))
+    if stats.masked:
+        found.append(Span(f"{stats.masked:,} masked", "warn"))
+    return found
+
+
+def share(part: int, whole: int) -> str:
+    """A percentage that reads 0 or 100 only if it is."""
+    percent = 100 * part / whole
+    if 0 < percent < 0.1:
+        return "<0.1%"
+    return ">99.9%" if 99.9 < percent < 100 else f"{percent:.3g}%"

@@ -1,0 +1,35 @@
+import tracemalloc
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import arrayviz as av
+
+SIZE = 50_000_000
+
+
+def with_gaps():
+    values = np.ones(SIZE)
+    values[::3] = np.nan
+    return values
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: jnp.arange(SIZE, dtype="float32"),
+        lambda: np.arange(SIZE, dtype=">i4").reshape(5000, -1).T[::2],
+        with_gaps,
+    ],
+)
+def test_large_arrays_are_read_without_a_copy(make):
+    array = make()
+    tracemalloc.start()
+    try:
+        stats = av.inspect(array).stats
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert stats.count + stats.nan == array.size
+    assert peak < 64e6

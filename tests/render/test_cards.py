@@ -1,0 +1,203 @@
+import base64
+import io
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import astropy.units as u
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from astropy import constants
+from astropy.table import Column
+from hypothesis import given, settings
+from hypothesis.extra import numpy as hnp
+from PIL import Image, ImageColor
+
+import arrayviz as av
+from arrayviz.render.arrays import colours
+
+RNG = np.random.default_rng(0)
+HOSTILE = '<img src=x onerror="alert(1)">\x1b[2J'
+
+
+def pictures(html):
+    """Each SVG, which must be well formed."""
+    found = [
+        base64.b64decode(data).decode() for data in re.findall('svg\\+xml;base64,([^"]+)', html)
+    ]
+    for each in found:
+        ElementTree.fromstring(each)
+    return found
+
+
+def heat_map_pixels(array):
+    svg = pictures(av.inspect(array)._repr_html_())[0]
+    png = base64.b64decode(re.search('png;base64,([^"]+)', svg)[1])
+    return np.asarray(Image.open(io.BytesIO(png)).convert("RGB"))
+
+
+def attributes(html):
+    found = set()
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, pairs: found.update([tag, *dict(pairs)])
+    parser.feed(html)
+    return found
+
+
+def test_a_tiny_array_reads_as_before():
+    assert repr(av.inspect(jnp.array([1, 2, 3]))).splitlines() == [
+        "jax  int32  (3,)  12 B  cpu:0",
+        "[1, 2, 3]",
+        "range 1 … 3  mean 2  std 0.8165  zeros 0",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("make", "start"),
+    [
+        (lambda: jnp.float32(0.1), "0.1  jax float32"),
+        (lambda: jnp.asarray(2), "2  jax weak int32"),
+        (lambda: np.array(1 / 3), "0.3333333333333333"),
+        (lambda: np.array("text"), "'text'"),
+        (lambda: np.ma.masked, "masked"),
+        (lambda: 3 * u.km, "3.0  km length"),
+        (lambda: constants.G, "6.6743e-11  ± 1.5e-15  m3 / (kg s2)  Gravitational constant"),
+    ],
+)
+def test_a_scalar_is_one_line(make, start):
+    (line,) = repr(av.inspect(make())).splitlines()
+    assert line.startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("array", "said"),
+    [
+        (np.full(20, np.nan), "all NaN"),
+        (np.ma.masked_all((3, 3)), "all masked"),
+        (np.zeros((0, 3)), "empty"),
+        (np.array([1, np.inf, np.inf]), "2 inf, first at [1]"),
+        (np.full(3, 60000, "float16"), "mean 60000"),
+        (np.float32([999_995.2, 1_000_005.1]), "range 999995.19 … 1000005.1"),
+        (2**60 + np.arange(400), "1152921504606846976 … 1152921504606847375"),
+        (np.array(["2020-01-01", "2021-02-03"], "M8[D]"), "2020-01-01 … 2021-02-03"),
+        (np.array([1, 90], "m8[s]"), "1 seconds … 90 seconds"),
+        (np.broadcast_to(np.float32(1), (10**6, 10**6)), "3.64 TiB (4 B stored)"),
+        (np.arange(1000), "998, 999]"),
+        (np.arange(2000).reshape(40, 50), "[1950, 1951, 1952, ..., 1997, 1998, 1999]]"),
+        (np.ma.masked_equal([1.5, 1e9], 1e9), "[1.5,  --]"),
+        (np.array([np.arange(2), None], object), "[array([0, 1]), None]"),
+    ],
+)
+def test_the_card_says(array, said):
+    assert said in repr(av.inspect(array))
+
+
+def test_one_nan_is_marked_where_it_is():
+    values = RNG.normal(size=(1000, 2000))
+    values[750, 500] = np.nan
+    pixels = heat_map_pixels(values)
+    (mark,) = np.argwhere((pixels == ImageColor.getrgb(colours.NAN)).all(axis=-1))
+    assert mark / pixels.shape[:2] == pytest.approx([0.75, 0.25], abs=0.01)
+    assert colours.NAN in pictures(av.inspect(values.ravel())._repr_html_())[0]
+
+
+def test_the_slice_is_named_and_holds_the_first_nan():
+    images = RNG.random((6, 32, 32, 3))
+    images[4, 1, 2, 1] = np.nan
+    assert "slice [4, :, :, 1]" in pictures(av.inspect(images)._repr_html_())[0]
+
+
+def test_signed_data_diverges_about_zero():
+    for row, stops in (([-4, 0, 4], colours.DIVERGING), ([1, 2, 3], colours.SEQUENTIAL)):
+        ends = heat_map_pixels(np.array([row] * 5))[0, [0, -1]]
+        assert list(map(tuple, ends)) == [ImageColor.getrgb(stops[end]) for end in (0, -1)]
+
+
+def test_a_spike_is_in_a_sampled_line():
+    values = np.zeros(3_000_000)
+    values[1_234_567] = 9
+    thumbnail = av.inspect(values).thumbnail
+    assert thumbnail.sampled
+    assert thumbnail.positions[0][thumbnail.values.argmax()] == 1_234_567
+
+
+def test_histogram_matches_numpy():
+    values = RNG.normal(size=(7, 30, 40))
+    histogram = av.inspect(values).histogram
+    assert not histogram.sampled
+    assert list(histogram.counts) == np.histogram(values, len(histogram.counts))[0].tolist()
+
+
+def on_eight(values, *spec):
+    mesh = jax.make_mesh((2, 2, 2), ("a", "b", "c"))
+    return jax.device_put(values, jax.NamedSharding(mesh, jax.P(*spec)))
+
+
+def test_the_sharding_diagram_names_blocks_axes_and_replicas():
+    text = repr(av.inspect(on_eight(np.ones((4, 6, 8), "float32"), "a", None, "b")))
+    for said in (
+        "cpu:6, cpu:7 [2:4, :, 4:8]",
+        "P('a', None, 'b')",
+        "replicated over c",
+        "per device 192 B",
+        "in all 1.5 KiB",
+    ):
+        assert said in text
+
+
+def gappy(shape):
+    return RNG.choice([np.nan, np.inf, 0, 0, 0, 0], shape) + RNG.uniform(-1, 1, shape) * 1e-200
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: RNG.uniform(-1, 1, (3000, 3000)),
+        lambda: on_eight(RNG.uniform(-1, 1, (8, 800, 800)), "a", "b", "c"),
+        lambda: on_eight(RNG.uniform(-1, 1, 800) * 1e-20, ("a", "b", "c")),
+        lambda: gappy(700),
+        lambda: gappy(10**6),
+        lambda: gappy((500, 500)),
+        lambda: RNG.normal(size=1000) * (1e-100 + 1j),
+        lambda: np.ones((1,) * 60 + (30, 30)),
+        lambda: np.full((40, 40), "<&>'🙂" * 500),
+        lambda: np.full(999, "<"),
+        lambda: np.ones(900, [(f"<{'&' * 90}{i}>", "f8") for i in range(500)]),
+        lambda: Column(np.ones(900), name="<" * 10**5, description="&" * 10**5, unit="<" * 10**4),
+    ],
+)
+def test_html_is_at_most_32_kb(make):
+    assert len(av.inspect(make())._repr_html_().encode()) <= 32_000
+
+
+@pytest.mark.parametrize(
+    "thing",
+    [
+        np.array([HOSTILE]),
+        np.array([HOSTILE], object),
+        np.zeros(2, [(HOSTILE, "f4")]),
+        Column([1.0], name=HOSTILE, unit=HOSTILE),
+        {HOSTILE: np.ones(2), "note": HOSTILE},
+    ],
+)
+def test_users_text_stays_text(thing):
+    record = av.inspect(thing)
+    assert "onerror" not in attributes(record._repr_html_())
+    assert "&lt;img" in record._repr_html_()
+    assert "\x1b" not in repr(record)
+
+
+ANY_DTYPE = hnp.scalar_dtypes() | hnp.nested_dtypes(max_leaves=3) | hnp.unicode_string_dtypes()
+
+
+@settings(max_examples=400)
+@given(hnp.arrays(ANY_DTYPE, hnp.array_shapes(min_dims=0, max_dims=4, min_side=0)))
+def test_any_array_has_a_card(array):
+    summary = av.inspect(array)
+    html = summary._repr_html_()
+    assert not summary.unread
+    assert "could not be read" not in repr(summary)
+    assert not {"script", "svg"} & attributes(html)
+    assert not any(re.search(r"[ \"Mv]-?nan\b", each) for each in pictures(html))

@@ -1,0 +1,34 @@
+"""Every notebook, and the Python in every page of the docs, runs in a real kernel."""
+
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.browser.lab import notebook_of
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    page.name: re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+}
+
+
+def assert_runs_cleanly(notebook, folder):
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": folder}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert not [output.text for output in outputs if output.get("name") == "stderr"]
+    assert "could not be read" not in str(outputs)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_notebook(path, tmp_path, monkeypatch):
+    monkeypatch.delenv("JAX_NUM_CPU_DEVICES")
+    assert_runs_cleanly(nbformat.read(path, 4), tmp_path)
+
+
+@pytest.mark.parametrize("name", [name for name, examples in PAGES.items() if examples])
+def test_page(name, tmp_path):
+    assert_runs_cleanly(notebook_of(*PAGES[name]), tmp_path)
