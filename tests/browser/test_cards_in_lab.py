@@ -35,7 +35,7 @@ def test_the_tour_looks_the_same_trusted_untrusted_and_exported(lab):
     assert len(widths) > 8
     assert all(widths)
 
-    executed = nbformat.from_dict(page.evaluate("jupyterapp.shell.currentWidget.model.toJSON()"))
+    executed = nbformat.reads(page.evaluate("jupyterapp.shell.currentWidget.model.toString()"), 4)
     for cell in executed.cells:
         cell.metadata.pop("trusted", None)
     # A changed notebook has no signature, so it opens untrusted.
