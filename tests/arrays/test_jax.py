@@ -113,6 +113,14 @@ def test_things_without_values_say_what_they_are(make, named, shape):
     assert "could not be read" not in repr(summary)
 
 
+def test_the_terms_of_an_unreduced_sum_are_not_taken_for_its_values():
+    left, right = sharded(np.ones((4, 4)), P(None, "x")), sharded(np.ones((4, 4)), P("x"))
+    with jax.set_mesh(left.sharding.mesh):
+        summary = av.inspect(jnp.einsum("ij,jk", left, right, out_sharding=P(unreduced={"x"})))
+    assert (summary.shape, summary.stats, len(summary.placement.devices)) == ((4, 4), None, 8)
+    assert summary.unread.startswith("unreduced")
+
+
 def test_symbolic_shapes():
     shape = jax.export.symbolic_shape("batch, 4")
     assert "(batch, 4)" in repr(av.inspect({"x": jax.ShapeDtypeStruct(shape, "float32")}))

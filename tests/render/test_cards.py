@@ -87,6 +87,7 @@ def test_a_scalar_is_one_line(make, start):
         (np.arange(1000), "998, 999]"),
         (np.arange(2000).reshape(40, 50), "[1950, 1951, 1952, ..., 1997, 1998, 1999]]"),
         (np.ma.masked_equal([1.5, 1e9], 1e9), "[1.5,  --]"),
+        (np.ma.array([(1, [0.1, 3])], mask=[(1, [0, 1])], dtype="i4,(2,)f4"), "[(--, [0.1, --])]"),
         (np.array([np.arange(2), None], object), "[array([0, 1]), None]"),
     ],
 )

@@ -29,8 +29,8 @@ def children(container: Any) -> Iterator[tuple[str, object]]:
     if issubclass(cls, (list, tuple, deque)):
         return ((f"[{position}]", child) for position, child in enumerate(container))
     if _is_pytree(cls):
-        keyed, _ = sys.modules["jax"].tree_util.flatten_one_level_with_keys(container)
-        return ((_pytree_step(key), child) for key, child in keyed)
+        steps = ((_pytree_step(key), child) for key, child in _pytree_children(container))
+        return ((step, child) for step, child in steps if not _is_bookkeeping(step, child))
     return _dataclass_children(container)
 
 
@@ -38,6 +38,15 @@ def _is_pytree(cls: type) -> bool:
     # Without JAX imported, nothing can have been registered with it.
     jax = sys.modules.get("jax")
     return cls is not type(None) and jax is not None and jax.tree_util.is_tree_node(cls)
+
+
+def _pytree_children(node: object) -> list[tuple[object, object]]:
+    return list(sys.modules["jax"].tree_util.flatten_one_level_with_keys(node)[0])
+
+
+def _is_bookkeeping(step: str, child: object) -> bool:
+    """A private node with nothing in it, such as flax puts in every module."""
+    return step.startswith("._") and _is_pytree(type(child)) and not _pytree_children(child)
 
 
 def _is_dataclass(cls: type) -> bool:

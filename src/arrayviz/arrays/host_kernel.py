@@ -29,7 +29,18 @@ def as_numbers(flat: Values) -> Values:
         return flat.astype(np.uint8)
     if "complex" in dtype.name:
         return _magnitudes(flat)
-    return flat.astype(np.int8 if "int" in dtype.name else np.float32)
+    if "int" in dtype.name:
+        return flat.astype(np.int8)
+    if dtype.name == "bfloat16" or flat.size <= _ALWAYS_FLOAT64:
+        return flat.astype(np.float32)
+    return np.asarray(_every_value(dtype).take(flat.view(f"u{dtype.itemsize}"), mode="wrap"))
+
+
+@cache
+def _every_value(dtype: np.dtype[np.generic]) -> Values:
+    """A look-up table, since the casts from float16 and float8 go element by element."""
+    patterns = np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}")
+    return patterns.view(dtype).astype(np.float32)
 
 
 def _magnitudes(flat: Values) -> Values:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ _THUMBNAIL_ROWS, _THUMBNAIL_COLUMNS = 104, 320
 _READ_WHOLE = 2**16
 _SAMPLES = 4096
 _MOST_BINS = 40
+_MOST_IN_ITEM = 12
 # Each sample is offset within its stretch, so that periodic data does not alias.
 _STRETCH_OFFSETS = np.arange(_SAMPLES) + np.random.default_rng(0).random(_SAMPLES)
 
@@ -82,11 +84,11 @@ def histogram(reader: Reader, summary: Summary, tally: Tally, picture: Thumbnail
     if isinstance(low, int):
         # Bins that hold unequal numbers of integers would draw a comb.
         width = math.ceil((high - low + 1) / bins)
-        bins, places = (high - low) // width + 1, (values - low) / width
+        bins, places = int(high - low) // width + 1, (values - low) / width
     else:
         places = fractions(values, low, high) * bins
     slots = places.astype(np.intp).clip(0, bins - 1)
-    return Histogram(tuple(np.bincount(slots, minlength=int(bins)).tolist()), sampled)
+    return Histogram(tuple(np.bincount(slots, minlength=bins).tolist()), sampled)
 
 
 def fractions(values: Values, low: float, high: float) -> Values:
@@ -157,6 +159,25 @@ def _printable(values: Values) -> Values:
     if values.dtype.kind not in "OSUT" and values.dtype.type not in (np.void, np.record):
         return values
     texts = np.empty(values.size, object)
-    items = zip(values.ravel().tolist(), np.ma.getmaskarray(values).ravel().tolist(), strict=True)
-    texts[:] = ["--" if masked is True else brief(item) for item, masked in items]
+    items = zip(np.ma.getdata(values).flat, np.ma.getmaskarray(values).flat, strict=True)
+    texts[:] = [_item_text(item, mask, values.dtype) for item, mask in items]
     return texts.reshape(values.shape)
+
+
+def _item_text(item: Any, mask: Any, dtype: np.dtype[Any]) -> str:
+    if dtype.subdtype:
+        items = zip(item.flat[:_MOST_IN_ITEM], mask.flat, strict=False)
+        texts = [_item_text(*each, dtype.base) for each in items]
+        return f"[{', '.join(texts)}{', ...' * (item.size > len(texts))}]"
+    if dtype.names:
+        texts = [
+            _item_text(item[name], mask[name], dtype[name]) for name in dtype.names[:_MOST_IN_ITEM]
+        ]
+        return f"({', '.join(texts)}{', ...' * (len(dtype.names) > len(texts))})"
+    if mask:
+        return "--"
+    return (
+        str(item)
+        if dtype.kind in "biufcmM"
+        else brief(item.item() if dtype.kind in "SUV" else item)
+    )

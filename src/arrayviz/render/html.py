@@ -32,7 +32,7 @@ def document(node: Block) -> str:
     # The two ignore classes keep MathJax from typesetting text between dollar signs.
     return (
         '<div class="arrayviz mathjax_ignore tex2jax_ignore" '
-        f'style="font-size:13px;line-height:1.65">{draw(node)}</div>'
+        f'style="font-size:13px;line-height:1.65;padding-top:3px">{draw(node)}</div>'
     )
 
 
@@ -68,7 +68,7 @@ def draw(node: Block) -> str:
         case nodes.Card(children, tone):
             style = (
                 f"border-left:3px solid {ACCENTS[tone]}b0;border-radius:4px;padding:6px 12px;"
-                "background-color:#8888880f;margin:2px 0"
+                "background-color:#8888880f;margin-bottom:2px"
             )
             return _div(style, _blocks(children))
         case _:

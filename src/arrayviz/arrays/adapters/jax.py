@@ -106,6 +106,9 @@ def _placement(
     committed: bool | None = None,
     shard_bytes: int | None = None,
 ) -> Placement:
+    if isinstance(sharding, jax.NamedSharding):
+        # JAX has no index map for the terms of an unreduced sum, which are laid out like replicas.
+        sharding = sharding.update(spec=jax.P(*sharding.spec.partitions))
     shards = []
     local = sharding.addressable_devices
     for device, index in sharding.devices_indices_map(shape).items():

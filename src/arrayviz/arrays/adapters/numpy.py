@@ -71,7 +71,9 @@ def host_source(array: Any, data: Values, mask: Values | None = None) -> Source:
 def _dtype_name(dtype: np.dtype[Any]) -> str:
     if dtype.names == ("float0",):
         return "float0"
-    return str(dtype) if dtype.names or dtype.kind in "SUT" else dtype.name
+    if dtype.names:
+        return str(np.dtype((np.void, dtype)))
+    return str(dtype) if dtype.kind in "SUT" else dtype.name
 
 
 def _root(data: Values) -> tuple[Values, bool]:

@@ -62,7 +62,7 @@ def heat_map(thumbnail: Thumbnail, lengths: Index, text: Formatter, caption: str
     cell = min(_MAP_WIDTH / columns, _MAP_HEIGHT / rows, _LARGEST_CELL)
     cell = int(cell) if cell >= 4 else cell
     across = round(max(columns * cell, min(columns * _THINNEST_MAP, 96)))
-    down = round(max(rows * cell, min(rows * _THINNEST_MAP, 60)))
+    down = round(max(rows * cell, min(rows * _THINNEST_MAP, _PLOT_HEIGHT + 2)))
     scale = colours.scale_for(*_finite_range(np.ma.filled(thumbnail.values, np.nan)))
     last_row, ends = f"{rows - 1:,}", (text(scale.high), text(scale.low))
     left, bar = _text_width(last_row) + 5, max(down, 40)

@@ -16,10 +16,9 @@ _COLUMNS = {
     "unit": "l",
     "device": "l",
     "bytes": "r",
-    "range": "l",
     "bad values": "l",
+    "range": "l",
     "mean ± std": "l",
-    "values": "l",
 }
 
 
@@ -95,13 +94,17 @@ def _table(leaves: Sequence[Leaf], first_column: str = "path", omit: Sequence[st
     columns = [
         name for name in _COLUMNS if name not in omit and any(row.get(name) for row in cells)
     ]
-    columns = columns or ["values"]
+    columns = columns or ["range"]
     rows, above = [], ""
     for leaf, row in zip(leaves, cells, strict=True):
         facts = [row.get(name, "") for name in columns] if row else [_clipped(leaf.text)]
+        if columns[-1] == "mean ± std" and row and not facts[-1]:
+            facts.pop()
         rows.append([_path(leaf.path, above), *facts])
         above = leaf.path
-    return Table([first_column, *columns], rows, "l" + "".join(_COLUMNS[name] for name in columns))
+    has_values = any(leaf.summary and leaf.summary.excerpt for leaf in leaves)
+    titles = ["range or values" if name == "range" and has_values else name for name in columns]
+    return Table([first_column, *titles], rows, "l" + "".join(_COLUMNS[name] for name in columns))
 
 
 def _clipped(text: str) -> str:
@@ -134,7 +137,7 @@ def _cells(summary: Summary) -> dict[str, Phrase]:
             summary.kind or labels.shortened(summary.unread, 60), "muted", summary.unread
         )
     elif summary.excerpt:
-        cells["values"] = _clipped(values.one_line(summary.excerpt, precision=5))
+        cells["range"] = _clipped(values.one_line(summary.excerpt, precision=5))
     elif stats and stats.mean is not None and stats.std and not is_time(summary.dtype):
         mean = labels.value_formatter(summary)(stats.mean)
         cells["mean ± std"] = f"{mean} ± {numbers.number(stats.std, 3)}"

@@ -1,0 +1,128 @@
+"""Statistics, cards and trees beside lovely-jax and treescope, on arrays seen for the first time."""
+
+import itertools
+import statistics
+import subprocess
+import sys
+
+import jax
+import lovely_jax
+import numpy as np
+import treescope
+from huggingface_hub import hf_hub_download
+from IPython.core.interactiveshell import InteractiveShell
+from safetensors.numpy import load_file
+
+import arrayviz as av
+from benchmarks.timing import duration, medians, print_table
+
+RNG = np.random.default_rng(0)
+NOISE = RNG.standard_normal(10**8, dtype="float32")
+SHELL = InteractiveShell.instance()
+SHELL.run_line_magic("load_ext", "arrayviz")
+
+
+def new_array(shape, dtype="float32"):
+    values = NOISE[: np.prod(shape)].reshape(shape)
+    values = values.astype(dtype) if "float" in dtype else (values * 30).astype(dtype)
+    return jax.device_put(values).block_until_ready()
+
+
+def with_gaps(shape):
+    values = np.array(new_array(shape))
+    values[RNG.random(shape) < 0.01] = np.nan
+    return lambda: jax.device_put(values.copy()).block_until_ready()
+
+
+def our_card(x):
+    return SHELL.display_formatter.format(x)[0]["text/html"]
+
+
+def treescope_card(x):
+    with treescope.active_autovisualizer.set_scoped(treescope.ArrayAutovisualizer()):
+        return treescope.render_to_html(x, compressed=True)
+
+
+def compare_statistics():
+    cases = {f"float32 1e{power}": lambda n=10**power: new_array((n,)) for power in (4, 6, 7, 8)}
+    cases["float32 3162 × 3162"] = lambda: new_array((3162, 3162))
+    cases["float32 1e7, 1% NaN"] = with_gaps((10**7,))
+    for dtype in ("bfloat16", "float16", "int32", "int8"):
+        cases[f"{dtype} 1e7"] = lambda dtype=dtype: new_array((10**7,), dtype)
+    contenders = {
+        "ours": lambda x: av.inspect(x).stats,
+        "peer": lambda x: str(lovely_jax.lovely(x)),
+        "max": lambda x: np.asarray(x).max(),
+    }
+    rows = []
+    for name, fresh in cases.items():
+        with np.errstate(all="ignore"):
+            times = medians(contenders, fresh=fresh)
+        rows.append([name, *map(duration, times.values()), f"{times['peer'] / times['ours']:.1f}x"])
+    print_table("Statistics", ["array", "`av.inspect`", "lovely-jax", "`np.max`", "speed-up"], rows)
+
+
+def compare_cards():
+    extra = itertools.count(1)
+    path = hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
+    weights = load_file(path)
+    cases = {
+        "3 elements": lambda: new_array((3,)),
+        "1e4, 1-d": lambda: new_array((10**4,)),
+        "1e4, 100 × 100": lambda: new_array((100, 100)),
+        "1e6, 1-d, new shape": lambda: new_array((10**6 + next(extra),)),
+        "1e6, 2-d, new shape": lambda: new_array((1000, 1000 + next(extra))),
+        "100 leaves of 64 × 64": lambda: {f"layer{i}": new_array((64, 64)) for i in range(100)},
+        "MiniLM-L6-v2, 104 leaves": lambda: jax.block_until_ready(
+            {name: jax.device_put(each.copy()) for name, each in weights.items()}
+        ),
+    }
+    rows = []
+    for name, fresh in cases.items():
+        times = medians({"ours": our_card, "peer": treescope_card}, fresh=fresh, rounds=15)
+        sizes = [
+            f"{len(card(fresh()).encode()) / 1e3:.0f} kB" for card in (our_card, treescope_card)
+        ]
+        speed_up = f"{times['peer'] / times['ours']:.1f}x"
+        rows.append([name, *map(duration, times.values()), speed_up, " / ".join(sizes)])
+    header = ["object", "arrayviz", "treescope", "speed-up", "HTML, ours / theirs"]
+    print_table("Whole displays", header, rows)
+
+
+IN_A_NEW_SHELL = """
+import resource, time
+from IPython.core.interactiveshell import InteractiveShell
+shell = InteractiveShell.instance()
+start = time.perf_counter()
+shell.run_line_magic("load_ext", "arrayviz")
+"""
+LOADING = "print(time.perf_counter() - start)"
+BILLION = """
+import jax.numpy as jnp, psutil
+x = jnp.arange(10**9, dtype="float32").block_until_ready()
+before, start = psutil.Process().memory_info().rss, time.perf_counter()
+shell.display_formatter.format(x)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before)
+"""
+
+
+def in_a_new_shell(code):
+    output = subprocess.check_output([sys.executable, "-c", IN_A_NEW_SHELL + code], text=True)
+    return [float(word) for word in output.split()]
+
+
+def measure_fresh_processes():
+    loading = statistics.median(in_a_new_shell(LOADING)[0] for _ in range(5))
+    seconds, extra = in_a_new_shell(BILLION)
+    rows = [
+        ["`%load_ext arrayviz`", duration(loading)],
+        ["first card, 1e9 float32 elements", duration(seconds)],
+        ["extra memory at its peak", f"{extra / 1e6:.0f} MB"],
+    ]
+    print_table("In a new process", ["step", "cost"], rows)
+
+
+if __name__ == "__main__":
+    compare_statistics()
+    compare_cards()
+    measure_fresh_processes()
