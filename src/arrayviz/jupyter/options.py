@@ -6,6 +6,7 @@ IPython's own parsers would take the expression's quotes and minus signs for the
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from IPython.core.error import UsageError
 
@@ -31,6 +32,11 @@ def split_options(
         choices = [f"--{name}" for name in flags] + [f"--{name} NAME" for name in valued]
         raise UsageError(f"Cannot read the option {unknown[0]}: use {' or '.join(choices)}.")
     return options, line
+
+
+def visible_names(magics: Any, local_ns: dict[str, Any]) -> dict[str, Any]:
+    """The variables where the magic was typed, which may be inside a function."""
+    return {**magics.shell.user_ns, **local_ns}
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_magic, magics_class, needs_local_scope, no_var_expand
 
-from arrayviz.jupyter.options import one_line_errors, split_options
+from arrayviz.jupyter.options import one_line_errors, split_options, visible_names
 from arrayviz.record import Record
 
 
@@ -43,7 +43,7 @@ class JaxprMagics(Magics):
 
         with one_line_errors():
             try:
-                program = explain_expression(text, {**self.shell.user_ns, **local_ns})
+                program = explain_expression(text, visible_names(self, local_ns))
                 return program.lower(options.get("platform")) if options else program
             except TraceError as error:
                 return error.failure

@@ -1,6 +1,7 @@
 """Equations under the source lines that they came from."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import groupby
 
 from arrayviz.render.excerpt import clipped, location
@@ -14,7 +15,7 @@ from arrayviz.render.program.notation import (
     some,
     typed,
 )
-from arrayviz.source import SourceSpan
+from arrayviz.source import Author, SourceSpan
 from arrayviz.trace.program.equations import Body, Equation, flattened
 
 # A line with more equations than this is folded.
@@ -34,12 +35,21 @@ def line_of(span: SourceSpan | None) -> tuple[str, int] | None:
     return (span.file, span.line) if span else None
 
 
+def is_wrapper(equations: Sequence[Equation]) -> bool:
+    """Whether these are just a library's calls, as in its own `jit`, with a line of no interest."""
+    span = equations[0].span
+    return all(each.bodies for each in equations) and (not span or span.author is Author.LIBRARY)
+
+
 class Listing:
     """Lists equations until about `room` characters of HTML are used. `shown` counts them."""
 
     def __init__(self, room: int) -> None:
         self.room = room
         self.shown = 0
+        # Loops come back to the same few spans.
+        self._title = cache(source_line)
+        self._aside = cache(lambda span: Span(f"  {clipped(span.text, 44)}", "muted"))
 
     def blocks(self, body: Body, outer: Equation | None = None) -> list[Block]:
         blocks: list[Block] = []
@@ -51,12 +61,12 @@ class Listing:
                 break
             run = list(grouped)
             listed += len(run)
-            title = source_line(run[0].span)
+            title = self._title(run[0].span)
             if run[0].backward:
-                title += [" ", Span("backward", "info")]
+                title = [*title, " ", Span("backward", "info")]
             self.room -= 3 * _ROW_MARKUP
             rows = self._rows(run, alone=len(body.equations) == 1)
-            if key == heading:
+            if key == heading or is_wrapper(run):
                 _extend(blocks, rows)
             elif len(run) > _LONG_RUN and len(run) < len(body.equations):
                 self.room -= _FOLD_MARKUP
@@ -92,8 +102,8 @@ class Listing:
             if equation.role:
                 row += ["  ", role_chip(equation)]
                 self.room -= _ROW_MARKUP
-            if equation.span != previous:
-                row.append(Span(f"  {clipped(equation.source, 44)}", "muted"))
+            if equation.span and equation.span != previous:
+                row.append(self._aside(equation.span))
             previous = equation.span
             self.room -= len(text) + _ROW_MARKUP
             _extend(blocks, [Code([row])])

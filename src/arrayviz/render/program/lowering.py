@@ -27,7 +27,7 @@ def lowering_view(lowering: Lowering) -> Block:
     for step in lowering.steps:
         used.update(step.operations)
     calls = [name.removeprefix(_CUSTOM_CALL) for name in used if name.startswith(_CUSTOM_CALL)]
-    header = [
+    header: list[Phrase] = [
         Span(clipped(lowering.name, 100), "strong"),
         Span(f"StableHLO for {lowering.platform}" if lowering.platform else "StableHLO", "info"),
         counted(used.total(), "operation"),
@@ -105,7 +105,10 @@ def _optimised(optimised: Optimised, title: str) -> Iterator[Block]:
             Span(clipped(kernel.operation, 50), "code"),
             Span(clipped(kernel.type, 40), "code"),
             tally(kernel.fused, 5),
-            Span(some([*dict.fromkeys(filter(None, map(location, kernel.spans)))], 3), "muted"),
+            Span(
+                some([*dict.fromkeys(location(each) or each.text for each in kernel.spans)], 3),
+                "muted",
+            ),
         ]
         for kernel in working[:_MAX_KERNELS]
     ]

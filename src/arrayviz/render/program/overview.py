@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from weakref import WeakKeyDictionary
 
 from arrayviz.render.display import view
 from arrayviz.render.excerpt import clipped, location
 from arrayviz.render.nodes import Beside, Block, Card, Fold, Line, Phrase, Span, Stack, Table
 from arrayviz.render.numbers import counted, size
 from arrayviz.render.program.dataflow import dataflow
-from arrayviz.render.program.listing import Listing, line_of, role_chip
+from arrayviz.render.program.listing import Listing, is_wrapper, line_of, role_chip
 from arrayviz.render.program.notation import ROLE_TONES, commonest, operation, some, type_of, typed
 from arrayviz.source import SourceSpan
 from arrayviz.trace.program import Program
@@ -18,7 +19,7 @@ from arrayviz.trace.program.literals import wrapped_literal
 LARGE_CONSTANT = 2**16
 # A program with more equations than this leads with a table of its source lines.
 _SHORT_PROGRAM = 60
-_LISTING_ROOM = 150_000
+_LISTING_ROOM = 130_000
 _MAX_LINES = 30
 _MAX_CALLOUTS = 6
 _ADVICE = {
@@ -27,8 +28,18 @@ _ADVICE = {
 }
 
 
+# A notebook asks for HTML and for text.
+_cards: WeakKeyDictionary[Program, Block] = WeakKeyDictionary()
+
+
 @view.register
 def program_view(program: Program) -> Block:
+    if program not in _cards:
+        _cards[program] = _card(program)
+    return _cards[program]
+
+
+def _card(program: Program) -> Block:
     equations, body = program.equations, program.body
     roles = Counter(equation.role for equation in equations if equation.role)
     header = Line(
@@ -92,9 +103,9 @@ def _by_line(equations: Sequence[Equation]) -> Iterator[Block]:
         lines[line_of(equation.span)].append(equation)
     busiest = set(sorted(lines, key=lambda line: -len(lines[line]))[:_MAX_LINES])
     has_gradient = any(equation.backward for equation in equations)
-    rows = []
+    rows: list[list[Phrase]] = []
     for line, group in lines.items():
-        if line not in busiest:
+        if line not in busiest or is_wrapper(group):
             continue
         span = group[0].span
         backward = sum(equation.backward for equation in group)
@@ -108,10 +119,11 @@ def _by_line(equations: Sequence[Equation]) -> Iterator[Block]:
                 _at(span),
                 Span(clipped(span.line_text, 56) if span else "no source", "code"),
                 *(f"{count:,}" if count else "" for count in counts),
-                [work, *(x for each in list(marked.values())[:2] for x in (" ", role_chip(each)))],
+                work,
+                [part for each in list(marked.values())[:2] for part in (role_chip(each), " ")],
             ]
         )
     titles = ["forward", "backward"] if has_gradient else ["equations"]
-    yield Table(["line", "source", *titles, "primitives"], rows, f"ll{'r' * len(titles)}l")
-    if more := len(lines) - len(rows):
+    yield Table(["line", "source", *titles, "primitives", ""], rows, f"ll{'r' * len(titles)}ll")
+    if more := len(lines) - len(busiest):
         yield Line([Span(f"… {counted(more, 'line')} with fewer equations left out", "muted")])

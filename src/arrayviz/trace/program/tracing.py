@@ -83,7 +83,7 @@ def _trace(
 
     def program(*tracers: Any) -> list[Any]:
         traced = dict(zip(inputs, tracers, strict=True))
-        rebuilt = structure.unflatten([traced.get(i, leaf) for i, leaf in enumerate(leaves)])
+        rebuilt = jax.tree.unflatten(structure, [traced.get(*each) for each in enumerate(leaves)])
         result = leaves_with_units(call(dict(zip(arguments, rebuilt, strict=True))))
         outputs = [(leaf, unit) for _, leaf, unit in result if _is_array(leaf) or _is_number(leaf)]
         units.extend(unit for _, unit in outputs)
@@ -95,11 +95,6 @@ def _trace(
         raise BadArgument(str(error)) from None
     except Exception as error:
         raise TraceError(failure_of(error, f"Cannot trace {name}")) from error
-    finally:
-        # JAX keeps the function, which must not keep the user's arrays alive.
-        leaves.clear()
-        arguments.clear()
-        del call
     return read_program(name, traced.jaxpr, traced, [described[i][0] for i in inputs], units)
 
 

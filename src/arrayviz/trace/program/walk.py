@@ -35,7 +35,8 @@ class Walk:
         self.constants: list[Constant] = []
         self._units = units or {}
         self._numbers = count(1)
-        self._types: dict[Any, tuple[str, tuple[int, ...], bool]] = {}
+        # By id, since hashing a type is slow. The jaxpr keeps them all alive.
+        self._types: dict[int, tuple[str, tuple[int, ...], bool]] = {}
 
     def body(
         self,
@@ -82,9 +83,9 @@ class Walk:
         return Equation(primitive, inputs, outputs, span, role, backward, params, bodies)
 
     def _type(self, aval: Any) -> tuple[str, tuple[int, ...], bool]:
-        if (known := self._types.get(aval)) is None:
+        if (known := self._types.get(id(aval))) is None:
             # Tokens have neither a dtype nor a shape.
-            known = self._types[aval] = (
+            known = self._types[id(aval)] = (
                 str(getattr(aval, "dtype", "token")),
                 tuple(getattr(aval, "shape", ())),
                 getattr(aval, "weak_type", False),
@@ -111,8 +112,9 @@ class Walk:
         if shape:
             return self._constant(literal)
         number = np.asarray(literal.val).item()
-        text = repr(float(f"{number:.7g}")) if isinstance(number, float) else str(number)
-        return Value(text, dtype, shape, weak, None, True)
+        text = f"{number:.7g}" if isinstance(number, float) else str(number)
+        is_whole_float = isinstance(number, float) and text.lstrip("-").isdigit()
+        return Value(text + ".0" * is_whole_float, dtype, shape, weak, None, True)
 
 
 def cast_role(source_info: Any) -> Role:

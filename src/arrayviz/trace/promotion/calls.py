@@ -1,0 +1,102 @@
+"""A call that is about to be made: whose function it is, and which arguments are operands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from arrayviz.arrays.source import library_of
+from arrayviz.trace.promotion.dtypes import name_of, spelled
+from arrayviz.trace.promotion.operands import numbers_of, operand_of
+from arrayviz.trace.promotion.operation import SYNONYMS, TORCH_CASTS, Term
+
+_ARRAY_PACKAGES = {"numpy", "jax", "jaxlib", "torch", "array_api_strict", "ml_dtypes", "arrayviz"}
+_MAX_ITEMS = 64
+
+
+@dataclass
+class Call:
+    """`terms` are the operands among the arguments, after the `receiver` of an array's method."""
+
+    function: Any
+    args: list[Any]
+    kwargs: dict[str, Any]
+    terms: list[Term]
+    receiver: Term | None
+
+    def run(self) -> Any:
+        return self.function(*self.args, **self.kwargs)
+
+    @cached_property
+    def package(self) -> str | None:
+        """The array library that the function belongs to, if any."""
+        if self.receiver:
+            return self.receiver.operand.library
+        module = getattr(self.function, "__module__", None) or library_of(type(self.function))
+        if isinstance(self.function, np.ufunc):
+            return "numpy"
+        package = str(module).partition(".")[0]
+        return package if package in _ARRAY_PACKAGES else None
+
+    @cached_property
+    def name(self) -> str:
+        """NumPy's name for the operation. Empty if it is not an array library's."""
+        if self.function is abs:
+            return "abs"
+        if self.package is None:
+            return ""
+        if self._implied_dtype:
+            return "astype"
+        name = str(getattr(self.function, "__name__", type(self.function).__name__)).lstrip("_")
+        name = name.removeprefix("linalg_")
+        return "astype" if name == "convert_element_type" else SYNONYMS.get(name, name)
+
+    @property
+    def runs_users_code(self) -> bool:
+        functions = (each for each in (*self.args, *self.kwargs.values()) if callable(each))
+        return not self.name or any(not isinstance(each, type) for each in functions)
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """The keywords that are not operands. "dtype" is the name of one that was asked for."""
+        operands = {id(term.value) for term in self.terms}
+        options = {key: value for key, value in self.kwargs.items() if id(value) not in operands}
+        options |= {key: self.kwargs[key] for key in ("axis", "dim") if key in self.kwargs}
+        options.pop("dtype", None)
+        given = (dtype_argument(each) for each in (*self.args, *self.kwargs.values()))
+        if self.name and (dtype := self._implied_dtype or next(filter(None, given), None)):
+            options["dtype"] = dtype
+        return options
+
+    @cached_property
+    def _implied_dtype(self) -> str | None:
+        """For `jnp.float16(x)` and torch's `x.half()`."""
+        method = getattr(self.function, "__name__", "") if self.receiver else ""
+        return name_of(self.function) or TORCH_CASTS.get(method)
+
+
+def dtype_argument(value: Any) -> str | None:
+    if any(value is each for each in (bool, int, float, complex)):
+        return str(np.dtype(value))
+    name = spelled(value) if isinstance(value, str) else name_of(value)
+    return np.dtype(name).name if name in ("int", "float", "complex") else name
+
+
+def is_array(value: Any) -> bool:
+    operand = operand_of(value)
+    return operand is not None and operand.library != "python"
+
+
+def terms_of(value: Any, source: str, item_sources: Sequence[str]) -> list[Term]:
+    """The operands in an argument, which may be a list of arrays or of numbers."""
+    if not isinstance(value, list | tuple):
+        operand = operand_of(value, source)
+        return [Term(operand, value)] if operand else []
+    if numbers := numbers_of(value, source):
+        return [Term(numbers, value)]
+    if len(item_sources) != len(value):
+        item_sources = [f"{source}[{index}]" for index in range(min(len(value), _MAX_ITEMS))]
+    operands = map(operand_of, value, item_sources)
+    return [Term(operand, item) for operand, item in zip(operands, value, strict=False) if operand]
