@@ -1,0 +1,157 @@
+"""JAX's derivatives, in physical units: d(out)/d(in) comes in out's unit over in's."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+import jax
+
+from arrayviz.units import rules, scaling
+from arrayviz.units.libraries import Function, library_named, on_host
+from arrayviz.units.operands import has_unit, split
+from arrayviz.units.quantity import Quantity
+from arrayviz.units.tagged import wrap
+from arrayviz.units.tags import Tag
+
+Argnums = int | Sequence[int]
+
+
+def _is_quantity(node: Any) -> bool:
+    return isinstance(node, Quantity)
+
+
+def _strip(tree: Any) -> tuple[Any, list[Tag | None]]:
+    """The tree with each quantity's leaf in its place, and the tag of every leaf."""
+    nodes, structure = jax.tree.flatten(tree, is_leaf=_is_quantity)
+    leaves, tags = [], []
+    for node in nodes:
+        leaf, tag = split(node) if has_unit(node) else (node, None)
+        if tag and on_host(leaf):
+            (leaf,), (scale,) = scaling.balanced(library_named("jax"), [(leaf, None)], (1,))
+            tag = tag.scaled(tag.scale * scale)
+        leaves.append(leaf)
+        tags.append(tag)
+    return structure.unflatten(leaves), tags
+
+
+def _dress(tree: Any, tags: Sequence[Tag | None]) -> Any:
+    leaves, structure = jax.tree.flatten(tree)
+    return structure.unflatten([wrap(*pair) for pair in zip(leaves, tags, strict=True)])
+
+
+def _derivative(leaf: Any, output: Tag | None, argument: Tag | None) -> Any:
+    if output is None and argument is None:
+        return leaf
+    tags = [tag and rules.step(tag) for tag in (output, argument)]
+    scales = [tag.scale if tag else 1.0 for tag in tags]
+    return scaling.monomial("A derivative", leaf, tags, scales, (1, -1))
+
+
+def _differentiate(
+    transform: Function, fun: Function, argnums: Argnums, has_aux: bool, **options: Any
+) -> Callable[..., tuple[Any, Any, Any]]:
+    """A function that returns the value, the derivatives and the auxiliary data."""
+    single = not isinstance(argnums, Sequence)
+    positions: Any = (argnums,) if single else tuple(argnums)  # type: ignore[arg-type]
+
+    def run(*args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+        if any(not -len(args) <= position < len(args) for position in positions):
+            raise TypeError(
+                f"Differentiating with respect to argnums={argnums} needs more than the"
+                f" {len(args)} positional arguments given."
+            )
+        chosen, input_tags = _strip(tuple(args[position] for position in positions))
+        output_tags: list[Tag | None] = []
+
+        def bare(variables: Any) -> Any:
+            arguments = list(args)
+            dressed = _dress((variables,) if single else variables, input_tags)
+            for position, argument in zip(positions, dressed, strict=True):
+                arguments[position] = argument
+            result = fun(*arguments, **kwargs)
+            if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
+                raise TypeError("With has_aux=True the function must return (output, aux).")
+            output, aux = result if has_aux else (result, None)
+            output, output_tags[:] = _strip(output)
+            return output, (output, aux)
+
+        derivatives, (value, aux) = transform(bare, has_aux=True, **options)(
+            chosen[0] if single else chosen
+        )
+        leaves, structure = jax.tree.flatten(derivatives)
+        pairs = [(output, argument) for output in output_tags for argument in input_tags]
+        leaves = [_derivative(leaf, *pair) for leaf, pair in zip(leaves, pairs, strict=True)]
+        return _dress(value, output_tags), structure.unflatten(leaves), aux
+
+    return run
+
+
+def _derivatives_only(
+    transform: Function, fun: Function, argnums: Argnums, has_aux: bool, **options: Any
+) -> Function:
+    run = _differentiate(transform, fun, argnums, has_aux, **options)
+
+    @wraps(fun)
+    def derivatives(*args: Any, **kwargs: Any) -> Any:
+        _, result, aux = run(*args, **kwargs)
+        return (result, aux) if has_aux else result
+
+    return derivatives
+
+
+def value_and_grad(
+    fun: Function,
+    argnums: Argnums = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    allow_int: bool = False,
+) -> Function:
+    """As `jax.value_and_grad`, with the gradient in physical units."""
+    run = _differentiate(
+        jax.grad, fun, argnums, has_aux, holomorphic=holomorphic, allow_int=allow_int
+    )
+
+    @wraps(fun)
+    def both(*args: Any, **kwargs: Any) -> Any:
+        value, gradient, aux = run(*args, **kwargs)
+        return (value, aux) if has_aux else value, gradient
+
+    return both
+
+
+def grad(
+    fun: Function,
+    argnums: Argnums = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    allow_int: bool = False,
+) -> Function:
+    """As `jax.grad`, in physical units. An optimiser needs `jax.grad`, which keeps the units."""
+    options = {"holomorphic": holomorphic, "allow_int": allow_int}
+    return _derivatives_only(jax.grad, fun, argnums, has_aux, **options)
+
+
+def jacfwd(
+    fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> Function:
+    """As `jax.jacfwd`, in physical units."""
+    return _derivatives_only(jax.jacfwd, fun, argnums, has_aux, holomorphic=holomorphic)
+
+
+def jacrev(
+    fun: Function,
+    argnums: Argnums = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    allow_int: bool = False,
+) -> Function:
+    """As `jax.jacrev`, in physical units."""
+    options = {"holomorphic": holomorphic, "allow_int": allow_int}
+    return _derivatives_only(jax.jacrev, fun, argnums, has_aux, **options)
+
+
+def hessian(
+    fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> Function:
+    """As `jax.hessian`, in physical units."""
+    return jacfwd(jacrev(fun, argnums, has_aux, holomorphic), argnums, has_aux, holomorphic)

@@ -1,0 +1,78 @@
+"""How astropy, JAX and matplotlib come to know Quantity, without being imported for it."""
+
+from functools import wraps
+from importlib import import_module
+from typing import Any
+
+import astropy.units as u
+import numpy as np
+from wrapt import register_post_import_hook
+
+from arrayviz.units.tagged import Tagged, wrap
+
+ASTROPY_CONSTRUCTOR = u.Quantity.__new__.__code__
+_ASTROPY_METHODS = {
+    f"__{name}__"
+    for name in ["array_ufunc", "array_function", "eq", "ne", "lt", "le", "gt", "ge", "add", "sub"]
+}
+
+
+class Exported(u.Quantity):
+    """An astropy Quantity that came from ours. Only these get our matplotlib converter."""
+
+    def __quantity_subclass__(self, unit: Any) -> tuple[type, bool]:
+        return Exported, True
+
+    def _set_unit(self, unit: Any) -> None:
+        self._unit = unit
+
+
+def as_objects(quantity: Any) -> Any:
+    """An object array of scalar quantities, which keeps the unit."""
+    exported = quantity.to_astropy()
+    objects = np.empty(exported.shape, object)
+    for index, value in np.ndenumerate(exported.view(np.ndarray)):
+        objects[index] = wrap(value.item(), quantity._tag.plain)
+    return objects
+
+
+def _defer(owner: type, name: str, quantity: type[Tagged]) -> None:
+    """Make an astropy method step aside when one of its arguments is our Quantity.
+
+    astropy takes anything with `.unit` and `.value` as its own, so `c * q` would copy `q` to the
+    host. NumPy's protocols give the right-hand operand no way to prevent that.
+    """
+    original = getattr(owner, name)
+    by_type = name == "__array_function__"
+
+    @wraps(original)
+    def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if quantity in (args[1] if by_type else map(type, args)):
+            return NotImplemented
+        return original(self, *args, **kwargs)
+
+    setattr(owner, name, method)
+
+
+def _defer_throughout(owner: type, quantity: type[Tagged]) -> None:
+    for name in _ASTROPY_METHODS & vars(owner).keys():
+        _defer(owner, name, quantity)
+    # Constants hold copies of Quantity's methods, and magnitudes have their own.
+    for subclass in owner.__subclasses__():
+        _defer_throughout(subclass, quantity)
+
+
+def install(quantity: type[Tagged]) -> None:
+    _defer_throughout(u.Quantity, quantity)
+
+    def register_with(module: str) -> Any:
+        return lambda _: import_module(f"arrayviz.units.{module}").register(quantity)
+
+    register_post_import_hook(register_with("pytree"), "jax")
+    register_post_import_hook(register_with("plotting"), "matplotlib.units")
+    register_post_import_hook(
+        lambda registry: registry.register_mixin_handler(
+            "arrayviz.Quantity", lambda q: q.to_astropy(), force=True
+        ),
+        "astropy.table.mixins.registry",
+    )

@@ -1,0 +1,123 @@
+"""The operators and array methods of a Quantity. Each relays to a ufunc or a NumPy function."""
+
+from typing import Any
+
+import astropy.units as u
+
+from arrayviz.units.functions import call, relay
+from arrayviz.units.libraries import Function, library_of, on_host
+from arrayviz.units.operands import UNITS, UnsupportedOperand, split
+from arrayviz.units.shortcuts import OPERATIONS
+from arrayviz.units.tagged import Tagged, wrap
+from arrayviz.units.tags import tag_of
+
+
+def _operator(name: str) -> Function:
+    operation = OPERATIONS[name]
+
+    def method(self: Tagged, other: Any) -> Any:
+        try:
+            return operation(self, other)
+        except UnsupportedOperand:
+            return NotImplemented
+
+    return method
+
+
+def _reflected(name: str) -> Function:
+    operation = OPERATIONS[name]
+
+    def method(self: Tagged, other: Any) -> Any:
+        if name in ("multiply", "divide") and isinstance(other, UNITS):
+            other = wrap(1.0, tag_of(other))
+        try:
+            return operation(other, self)
+        except UnsupportedOperand:
+            return NotImplemented
+
+    return method
+
+
+def _equality(name: str, unlike: bool) -> Function:
+    operation = OPERATIONS[name]
+
+    def method(self: Tagged, other: Any) -> Any:
+        try:
+            return operation(self, other)
+        except UnsupportedOperand:
+            return NotImplemented
+        except u.UnitConversionError:
+            # A length never equals a time, as in astropy. But a bare array may hold zeros.
+            leaf, tag = split(other)
+            if tag is None and library_of((leaf,)).is_traced(leaf):
+                raise
+            return unlike
+
+    return method
+
+
+def _method(name: str) -> Function:
+    function = relay(name)
+
+    def method(*args: Any, **kwargs: Any) -> Any:
+        return function(args, kwargs)
+
+    method.__name__ = name
+    method.__doc__ = f"As `numpy.{name}`, with the unit."
+    return method
+
+
+def _attribute(name: str) -> property:
+    def read(self: Tagged) -> Any:
+        leaf = self._leaf
+        if on_host(leaf):
+            return call({"T": "transpose", "mT": "matrix_transpose"}.get(name, name), (self,), {})
+        return wrap(getattr(leaf, name), self._tag)
+
+    return property(read)
+
+
+class ArrayMethods(Tagged):
+    __slots__ = ()
+    __hash__ = None  # type: ignore[assignment]
+
+    __add__, __radd__ = _operator("add"), _reflected("add")
+    __sub__, __rsub__ = _operator("subtract"), _reflected("subtract")
+    __mul__, __rmul__ = _operator("multiply"), _reflected("multiply")
+    __truediv__, __rtruediv__ = _operator("divide"), _reflected("divide")
+    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _reflected("floor_divide")
+    __mod__, __rmod__ = _operator("remainder"), _reflected("remainder")
+    __divmod__, __rdivmod__ = _operator("divmod"), _reflected("divmod")
+    __pow__, __rpow__ = _operator("power"), _reflected("power")
+    __matmul__, __rmatmul__ = _operator("matmul"), _reflected("matmul")
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __eq__, __ne__ = _equality("equal", False), _equality("not_equal", True)
+    __neg__, __pos__ = OPERATIONS["negative"], OPERATIONS["positive"]
+    __abs__ = OPERATIONS["absolute"]
+    conj = conjugate = OPERATIONS["conjugate"]
+
+    T, mT, real, imag = _attribute("T"), _attribute("mT"), _attribute("real"), _attribute("imag")
+
+    all, any = _method("all"), _method("any")
+    argmax, argmin, argsort = _method("argmax"), _method("argmin"), _method("argsort")
+    argpartition, nonzero = _method("argpartition"), _method("nonzero")
+    searchsorted, sort, take = _method("searchsorted"), _method("sort"), _method("take")
+    clip, copy, diagonal = _method("clip"), _method("copy"), _method("diagonal")
+    cumprod, cumsum, prod = _method("cumprod"), _method("cumsum"), _method("prod")
+    diff, ediff1d, dot = _method("diff"), _method("ediff1d"), _method("dot")
+    max, min, ptp = _method("max"), _method("min"), _method("ptp")
+    mean, std, var = _method("mean"), _method("std"), _method("var")
+    sum, trace = _method("sum"), _method("trace")
+    ravel, flatten, repeat = _method("ravel"), _method("ravel"), _method("repeat")
+    squeeze, swapaxes = _method("squeeze"), _method("swapaxes")
+    round = __round__ = _method("round")
+
+    def reshape(self, *shape: Any, **options: Any) -> Any:
+        return call("reshape", (self, shape[0] if len(shape) == 1 else shape), options)
+
+    def transpose(self, *axes: Any) -> Any:
+        return call("transpose", (self, axes[0] if len(axes) == 1 else axes or None), {})
+
+    def compress(self, condition: Any, *args: Any, **options: Any) -> Any:
+        return call("compress", (condition, self, *args), options)

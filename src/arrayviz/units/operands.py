@@ -1,0 +1,102 @@
+"""From whatever a user passes to an array and a tag."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import astropy.units as u
+import numpy as np
+
+from arrayviz.units.libraries import HOST, PYTHON_NUMBERS, is_inexact, library_for, library_of
+from arrayviz.units.rules import ANY
+from arrayviz.units.tagged import Operand, Tagged
+from arrayviz.units.tags import Tag, tag_of
+
+UNITS = (u.UnitBase, u.FunctionUnitBase)
+
+
+class UnsupportedOperand(TypeError):
+    """Not a number, an array or a quantity. An operator leaves it to the other operand."""
+
+
+def split(value: Any) -> Operand:
+    """The array and tag of a quantity of ours or astropy's, a column, an array or a list."""
+    if isinstance(value, Tagged):
+        return value._leaf, value._tag
+    kind: Any = type(value)
+    if kind in PYTHON_NUMBERS or library_for(kind) not in (HOST, None):
+        return value, None
+    if kind is u.Quantity or isinstance(value, (np.ndarray, np.generic)):
+        return _from_numpy(value)
+    if isinstance(value, (list, tuple)) and has_unit(value):
+        from arrayviz.units.functions import call
+
+        return split(call("stack", (value,), {}))
+    if isinstance(value, numbers.Number):
+        return complex(value) if isinstance(value, complex) else float(value), None  # type: ignore[arg-type]
+    if isinstance(value, (list, tuple, range)):
+        library = library_of(leaves_in(value))
+        if library is not HOST:
+            return library.namespace.asarray(value), None
+        return _from_numpy(np.asarray(value))
+    if hasattr(value, "to_numpy") and not hasattr(value, "units"):
+        return _from_numpy(np.asarray(value.to_numpy()))
+    raise UnsupportedOperand(
+        f"A Quantity holds numbers, NumPy arrays or JAX arrays, not {kind.__name__}."
+    )
+
+
+def _from_numpy(value: Any) -> Operand:
+    tag = None
+    if type(value) is not np.ndarray and isinstance(value, np.ndarray):
+        mask = getattr(value, "mask", None)
+        if mask is not None and np.any(mask):
+            raise ValueError(
+                "A Quantity has no mask, so masked entries would count as data."
+                " Fill them first, as in x.filled(np.nan)."
+            )
+        unit = getattr(value, "unit", None)
+        tag = None if unit is None else tag_of(unit)
+        value = np.asarray(getattr(value, "unmasked", value))
+        if not value.ndim and value.dtype in (np.float64, np.complex128):
+            # Weakly typed, so that a constant does not widen the array that it meets.
+            return value.item(), tag
+    dtype = value.dtype
+    if dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in value.flat):
+        return value.astype(float), tag
+    if dtype.kind not in "fiub" and not is_inexact(dtype):
+        raise UnsupportedOperand(f"A Quantity holds numbers, not values of dtype {dtype}.")
+    return value if dtype.isnative else value.astype(dtype.newbyteorder("=")), tag
+
+
+def leaves_in(value: Any) -> list[Any]:
+    """The items of nested lists and tuples."""
+    if not isinstance(value, (list, tuple)):
+        return [value]
+    return [leaf for item in value for leaf in leaves_in(item)]
+
+
+def has_unit(value: Any) -> bool:
+    """Whether this is a quantity or a column with a unit, or nested lists that hold one."""
+    if isinstance(value, (list, tuple)):
+        return any(type(item) not in PYTHON_NUMBERS and has_unit(item) for item in value)
+    return isinstance(value, Tagged) or (
+        isinstance(value, np.ndarray) and getattr(value, "unit", None) is not None
+    )
+
+
+def as_float(leaf: Any) -> Any:
+    """Integers and booleans become their library's default float."""
+    if type(leaf) in PYTHON_NUMBERS:
+        return leaf if type(leaf) is complex else float(leaf)
+    return leaf if is_inexact(leaf.dtype) else leaf.astype(float)
+
+
+def rule_tags(operands: Sequence[Operand]) -> list[Tag | None]:
+    """The tags as rules take them: plain, and `ANY` for a bare 0, inf or NaN beside a unit."""
+    tags = [tag and tag.plain for _, tag in operands]
+    if None in tags and any(tag and tag.dimensions for tag in tags):
+        for position, (leaf, tag) in enumerate(operands):
+            if tag is None and library_of((leaf,)).fits_any_unit(leaf):
+                tags[position] = ANY
+    return tags

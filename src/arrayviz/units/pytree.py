@@ -1,0 +1,66 @@
+"""Quantity as a JAX pytree: one leaf, with the unit and any pending scale as metadata."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from arrayviz.units import scaling
+from arrayviz.units.libraries import SINGLE, is_inexact, library_for, limits_of
+from arrayviz.units.tagged import Tagged
+from arrayviz.units.tags import Tag, TreeKey
+
+_DOUBLES = frozenset((float, complex, np.ndarray, np.float64, np.complex128))
+_VALUE = jax.tree_util.GetAttrKey("value")
+
+
+def settled(leaf: Any, tag: Tag) -> tuple[Any, Tag]:
+    """The leaf and tag that JAX sees.
+
+    Carries, branches and optimiser states must agree in structure, so a pending scale is applied
+    unless it is extreme. Host values that float32 cannot hold gain one. A leaf need not be an
+    array: JAX puts shardings, axes and placeholders there.
+    """
+    library = library_for(type(leaf))  # type: ignore[arg-type]
+    if library is None or isinstance(leaf, int):
+        return leaf, tag
+    if hasattr(leaf, "dtype") and not is_inexact(leaf.dtype):
+        return leaf, tag
+    narrowed = type(leaf) in _DOUBLES and not jax.config.jax_enable_x64  # type: ignore[attr-defined]
+    limits = limits_of(library.dtype(leaf))
+    if narrowed and limits.max > SINGLE.max:
+        limits = SINGLE
+        leaf, tag = scaling.fitted(leaf, tag, limits)
+    if not tag.pending or not scaling.within(tag.scale, limits.large):
+        return leaf, tag
+    if library.unreadable(leaf) == "deleted":
+        return leaf, tag
+    peak = library.peak(leaf) or 0
+    if limits.holds(peak * tag.scale):
+        return library.multiply(leaf, tag.scale), tag.plain
+    # Make the scale extreme, so that it also survives where the values are traced.
+    shift = 4 * limits.large if tag.scale > 1 else 0.25 / limits.large
+    shift = scaling.power_of_two(peak * tag.scale) if limits is SINGLE else shift
+    return library.multiply(leaf, tag.scale / shift), tag.scaled(shift)
+
+
+def register(quantity: type[Tagged]) -> None:
+    new = object.__new__
+
+    def flatten(q: Tagged) -> tuple[tuple[Any], TreeKey]:
+        leaf, tag = q._leaf, q._tag
+        if tag.pending or type(leaf) in _DOUBLES:
+            leaf, tag = settled(leaf, tag)
+        return (leaf,), tag.key
+
+    def flatten_with_keys(q: Tagged) -> tuple[tuple[Any], TreeKey]:
+        (leaf,), key = flatten(q)
+        return ((_VALUE, leaf),), key
+
+    def unflatten(key: TreeKey, leaves: Any) -> Tagged:
+        q = new(quantity)
+        (q._leaf,) = leaves
+        q._tag = key.tag
+        return q
+
+    jax.tree_util.register_pytree_with_keys(quantity, flatten_with_keys, unflatten, flatten)

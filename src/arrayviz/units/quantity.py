@@ -1,0 +1,316 @@
+"""An array with an astropy unit."""
+
+import copy
+import math
+import sys
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any, NamedTuple, NoReturn
+
+import astropy.units as u
+import numpy as np
+
+from arrayviz.units import formatting, functions, interop, scaling, storage
+from arrayviz.units.conversion import convert, convert_on_request
+from arrayviz.units.indexing import At, indexable
+from arrayviz.units.libraries import HOST, is_inexact, library_named, library_of, limits_of, on_host
+from arrayviz.units.methods import ArrayMethods
+from arrayviz.units.operands import as_float, has_unit, split
+from arrayviz.units.tagged import Tagged, wrap
+from arrayviz.units.tags import ONE, Tag, tag_of
+
+_UNIT_FORMATS = ("latex", "latex_inline", "unicode", "console", "generic")
+
+
+class Stored(NamedTuple):
+    """What a Quantity holds: its value is `leaf * scale`, in `unit`."""
+
+    leaf: Any
+    scale: float
+    unit: Any
+
+
+class Quantity(ArrayMethods):
+    """An immutable array with an astropy unit, for JAX's transformations and NumPy's functions.
+
+    `value` is a number, a list, a NumPy or JAX array, or something with a unit of its own (a
+    quantity, a table column), which is converted to `unit`. It stays where it is, and integers
+    become floats.
+
+    >>> (Quantity(3, "km") / Quantity(2, "s")).to("m/s")
+    Quantity(1500.0, 'm / s')
+    """
+
+    __slots__ = ()
+    # Pickles name the class by its public path, so that it is free to move.
+    __module__ = "arrayviz"
+
+    def __init__(self, value: Any, unit: Any = None) -> None:
+        leaf, tag = split(u.Quantity(value) if isinstance(value, str) else value)
+        if isinstance(value, str) and tag is ONE:
+            tag = None
+        leaf = as_float(leaf)
+        if tag and unit is not None:
+            leaf, tag = split(convert(leaf, tag, tag_of(unit), name="Quantity"))
+        self._leaf = leaf
+        self._tag = tag or (ONE if unit is None else tag_of(unit))
+
+    @property
+    def unit(self) -> Any:
+        return self._tag.unit
+
+    @property
+    def value(self) -> Any:
+        """The bare array, in `unit`. It raises OverflowError if the dtype cannot hold that."""
+        return scaling.applied(self._leaf, self._tag)
+
+    @property
+    def stored(self) -> Stored:
+        """The array as it is held, the float64 scale not yet applied to it, and the unit.
+
+        This computes nothing and never raises.
+        """
+        return Stored(self._leaf, self._tag.scale, self._tag.unit)
+
+    def to(self, unit: Any, equivalencies: Any = ()) -> "Quantity":
+        """The same quantity in another unit, through astropy's `equivalencies` if need be."""
+        converted: Quantity = convert_on_request(self._leaf, self._tag, tag_of(unit), equivalencies)
+        return converted
+
+    def to_value(self, unit: Any = None, equivalencies: Any = ()) -> Any:
+        """The bare array, in `unit`."""
+        return (self if unit is None else self.to(unit, equivalencies)).value
+
+    def to_astropy(self) -> Any:
+        """A copy on the host, as an astropy Quantity: in float64 if the range needs it."""
+        values = library_of((self._leaf,)).to_host(self._leaf)
+        if self._tag.pending or values.dtype.kind == "V":
+            values = values.astype(complex if values.dtype.kind == "c" else float) * self._tag.scale
+        return u.Quantity(values, self.unit, dtype=values.dtype, subok=True)
+
+    def to_numpy(self) -> Any:
+        """As `to_astropy`, under the name by which matplotlib asks: the unit is kept."""
+        return (
+            self.to_astropy().view(interop.Exported)
+            if not self._tag.logarithmic
+            else (interop.Exported(self.to_astropy().value, self.unit))
+        )
+
+    def _in_system(self, unit: Any) -> "Quantity":
+        if self._tag.logarithmic:
+            return self.to(unit.function_unit(_unscaled(unit.physical_unit)))
+        return self.to(_unscaled(unit))
+
+    @property
+    def si(self) -> "Quantity":
+        return self._in_system(self.unit.si)
+
+    @property
+    def cgs(self) -> "Quantity":
+        return self._in_system(self.unit.cgs)
+
+    def decompose(self, bases: Any = ()) -> "Quantity":
+        """The same quantity in irreducible units, or in `bases`."""
+        return self._in_system(self.unit.decompose([tag_of(base).unit for base in bases]))
+
+    @property
+    def physical(self) -> "Quantity":
+        """What a magnitude or dex measures, in its linear unit."""
+        return self.to(self.unit.physical_unit) if self._tag.logarithmic else self
+
+    def __lshift__(self, unit: Any) -> "Quantity":
+        return self.to(unit)
+
+    @property
+    def at(self) -> At:
+        """Updates that return a new Quantity, as in `q.at[0].set(x)`."""
+        return At(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        leaf, tag = indexable(self, index)
+        return wrap(leaf[index], tag)
+
+    def __setitem__(self, index: Any, value: Any) -> NoReturn:
+        raise TypeError("A Quantity is immutable. Write q = q.at[index].set(value).")
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("A scalar Quantity has no length.")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["Quantity"]:
+        if not self.shape:
+            raise TypeError("A scalar Quantity is not iterable.")
+        return (wrap(row, self._tag) for row in self._leaf)
+
+    def item(self, *index: Any) -> Any:
+        """One element, as a Quantity of a Python number."""
+        leaf = HOST.to_host(self._leaf) if on_host(self._leaf) else self._leaf
+        return scaling.scaled(leaf.item(*index), self._tag, self._tag.scale)
+
+    def tolist(self) -> NoReturn:
+        raise NotImplementedError("A list has no unit. Write q.to_value(unit).tolist() or list(q).")
+
+    def astype(self, dtype: Any, **options: Any) -> Any:
+        """The same quantity in another dtype. Range that the dtype lacks waits in the scale."""
+        leaf, tag, target = self._leaf, self._tag, np.dtype(dtype)
+        if not is_inexact(target):
+            leaf, tag = self.value, tag.plain
+        elif limits_of(target).max < limits_of(self.dtype).max:
+            leaf, tag = scaling.fitted(leaf, tag, limits_of(target))
+        leaf = leaf if hasattr(leaf, "astype") else HOST.to_host(leaf)
+        return scaling.scaled(leaf.astype(dtype, **options), tag, tag.scale, tag.typical)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return getattr(self._leaf, "shape", ())
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def isscalar(self) -> bool:
+        return not self.shape
+
+    @property
+    def dtype(self) -> Any:
+        leaf = self._leaf
+        return leaf.dtype if hasattr(leaf, "dtype") else np.dtype(type(leaf))
+
+    @property
+    def weak_type(self) -> bool:
+        return getattr(self._leaf, "weak_type", type(self._leaf) in (float, complex))
+
+    @property
+    def itemsize(self) -> int:
+        return int(self.dtype.itemsize)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def device(self) -> Any:
+        """The array's device; "cpu" for a host value, as in NumPy."""
+        return "cpu" if on_host(self._leaf) else self._leaf.device
+
+    @property
+    def sharding(self) -> Any:
+        """The array's sharding; None for a host value."""
+        return None if on_host(self._leaf) else self._leaf.sharding
+
+    def devices(self) -> set[Any]:
+        return set() if on_host(self._leaf) else set(self._leaf.devices())
+
+    def to_device(self, device: Any, *, stream: Any = None) -> Any:
+        """The quantity on a JAX device or sharding, or on the host for "cpu"."""
+        leaf, tag = self._leaf, self._tag
+        if isinstance(device, str) and device == "cpu":
+            return wrap(library_of((leaf,)).to_host(leaf), tag)
+        if on_host(leaf):
+            library = library_named("jax")
+            leaf, tag = scaling.fitted(leaf, tag, scaling.limits_for(library, (leaf,)))
+        return wrap(import_module("jax").device_put(leaf, device), tag)
+
+    def block_until_ready(self) -> "Quantity":
+        if not on_host(self._leaf):
+            self._leaf.block_until_ready()
+        return self
+
+    def _number(self, spelling: str) -> Any:
+        """The value of a dimensionless quantity. Any other would lose its unit."""
+        if self._tag.dimensions:
+            raise u.UnitTypeError(
+                f"{spelling} would drop the unit {self._tag.describe()}."
+                f" Write q.to_value('{self.unit}') for the bare value."
+            )
+        return self.to(u.one)
+
+    def __float__(self) -> float:
+        number = self._number("float(q)")
+        return float(number._leaf) * float(number._tag.scale)
+
+    def __complex__(self) -> complex:
+        number = self._number("complex(q)")
+        return complex(number._leaf) * float(number._tag.scale)
+
+    def __int__(self) -> int:
+        number = self._number("int(q)")
+        return int(float(number))
+
+    def __bool__(self) -> NoReturn:
+        raise ValueError("The truth of a Quantity is ambiguous. Compare it, as in q != 0.")
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if sys._getframe(1).f_code is interop.ASTROPY_CONSTRUCTOR:
+            # astropy's constructor has read `.unit`, so nothing is lost.
+            return np.array(self.to_astropy().view(np.ndarray), dtype)
+        if dtype is not None and dtype.kind == "O":
+            return interop.as_objects(self)
+        return np.array(self._number("Making a plain array").value, dtype, copy=copy)
+
+    @property
+    def __jax_array__(self) -> NoReturn:
+        # JAX's operators look for this too, and must not find it: `array * q` has to reach
+        # `__rmul__`. So only the argument check of jax.numpy gets the message.
+        if sys._getframe(1).f_code.co_name != "_arraylike":
+            raise AttributeError("__jax_array__")
+        raise u.UnitTypeError(
+            f"jax.numpy would drop the unit {self._tag.describe()}. Call the function of the same"
+            f" name in numpy or arrayviz.numpy, or pass q.to_value('{self.unit}')."
+        )
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        return import_module("arrayviz.numpy")
+
+    __array_ufunc__ = functions.array_ufunc
+    __array_function__ = functions.array_function
+
+    def __repr__(self) -> str:
+        return formatting.as_repr(self._leaf, self._tag)
+
+    def __str__(self) -> str:
+        return formatting.as_text(self._leaf, self._tag)
+
+    def __format__(self, spec: str) -> str:
+        if spec in _UNIT_FORMATS:
+            return format(self.to_astropy(), spec)
+        if spec.endswith("s"):
+            return format(str(self), spec)
+        return formatting.as_text(self._leaf, self._tag, spec)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Quantity, (0.0,), storage.dump(self._leaf, self._tag)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._leaf, self._tag = storage.load(state)
+
+    def __copy__(self) -> Any:
+        return wrap(copy.copy(self._leaf), self._tag)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return wrap(copy.deepcopy(self._leaf, memo), self._tag)
+
+
+def _unscaled(unit: Any) -> Any:
+    return u.CompositeUnit(1, unit.bases, unit.powers)
+
+
+def with_unit(x: Any, unit: Any) -> Quantity:
+    """Tag a bare array with a unit. To convert something that has one, use `.to(unit)`."""
+    if has_unit(x) or isinstance(x, str):
+        present: Tag = Quantity(x)._tag
+        raise TypeError(
+            f"with_unit tags a bare array, and this is in {present.describe()} already."
+            f" To convert it, write Quantity(x, '{tag_of(unit).unit}')."
+        )
+    return Quantity(x, tag_of(unit).unit)
+
+
+Tagged.public = Quantity
+interop.install(Quantity)

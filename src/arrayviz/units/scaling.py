@@ -1,0 +1,223 @@
+"""Range safety: when a float64 factor is applied to an array, and when it waits in the tag.
+
+Values are read only where a factor is far from 1, and never while they are traced.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from arrayviz.units import rules
+from arrayviz.units.libraries import DOUBLE, HOST, Library, Limits, library_of, limits_of, on_host
+from arrayviz.units.rules import Exponent
+from arrayviz.units.tagged import Operand, wrap
+from arrayviz.units.tags import ONE, Tag
+
+
+def within(factor: float, bound: float) -> bool:
+    return 1 / bound <= abs(factor) <= bound
+
+
+def limits_for(library: Library, leaves: Sequence[Any]) -> Limits:
+    return limits_of(library.dtype(*leaves))
+
+
+def times(leaf: Any, factor: float) -> Any:
+    return leaf if factor == 1 else library_of((leaf,)).multiply(leaf, factor)
+
+
+def power_of_two(peak: float) -> float:
+    """The power of two just below `peak`: dividing by it loses no digit."""
+    return math.ldexp(0.5, math.frexp(peak)[1]) if peak else 1.0
+
+
+def scaled(leaf: Any, tag: Tag, scale: float, typical: float = 1.0) -> Any:
+    """The quantity `leaf * scale` in the tag's unit, with the scale applied if that is safe."""
+    if scale == 1:
+        return wrap(leaf, tag.plain)
+    library = library_of((leaf,))
+    limits = limits_of(library.dtype(leaf))
+    if (
+        within(scale, limits.free)
+        or not 0 < abs(scale) < math.inf
+        or (within(scale, limits.moderate) and limits.holds((library.peak(leaf) or 0) * abs(scale)))
+    ):
+        return wrap(library.multiply(leaf, scale), tag.plain)
+    return wrap(leaf if scale > 0 else -leaf, tag.scaled(abs(scale), typical))
+
+
+def applied(leaf: Any, tag: Tag) -> Any:
+    """The values in the tag's unit. It raises if they can be read and do not fit the dtype."""
+    if not tag.pending:
+        return leaf
+    library = library_of((leaf,))
+    dtype = library.dtype(leaf)
+    peak = (library.peak(leaf) or 0) * tag.scale
+    if not limits_of(dtype).holds(peak):
+        larger = "larger" if peak > 1 else "smaller"
+        raise OverflowError(
+            f"{peak:.4g} {tag.unit} does not fit in {dtype}. Convert to a {larger} unit with"
+            " .to(unit), get float64 on the host with .to_astropy(), or turn on 64-bit JAX with"
+            " jax.config.update('jax_enable_x64', True)."
+        )
+    return library.multiply(leaf, tag.scale)
+
+
+def fitted(leaf: Any, tag: Tag, limits: Limits) -> tuple[Any, Tag]:
+    """The same quantity with a leaf that a dtype with these limits can hold."""
+    peak = library_of((leaf,)).peak(leaf)
+    if peak is None or limits.holds(peak):
+        return leaf, tag
+    shift = power_of_two(peak)
+    if peak > 1 and on_host(leaf) and np.ndim(leaf):
+        # The entries that did fit must still do so.
+        magnitudes = abs(leaf)
+        least = float(np.min(magnitudes, where=magnitudes >= limits.tiny, initial=peak))
+        shift = max(min(shift, power_of_two(least / limits.tiny)), shift / power_of_two(limits.max))
+    # Few distinct scales mean few traces of a function that takes them.
+    coarse = 2.0 ** (16 * (math.log2(shift) // 16))
+    shift = coarse if peak / coarse < math.sqrt(limits.max) else shift
+    return times(leaf, 1 / shift), tag.scaled(tag.scale * shift)
+
+
+def in_unit(operands: Sequence[Operand], factors: Sequence[float]) -> list[Any]:
+    """The values times their factors and pending scales, for a function that needs them so."""
+    return [
+        times(leaf, factor * tag.scale if tag else factor)
+        for (leaf, tag), factor in zip(operands, factors, strict=True)
+    ]
+
+
+def aligned(
+    library: Library, operands: Sequence[Operand], factors: Sequence[float], ordering: bool = False
+) -> tuple[list[Any], float]:
+    """The leaves on one common scale, and that scale, for sums, selections and comparisons.
+
+    With `ordering` only the order of the values matters, which overflow keeps and underflow
+    does not.
+    """
+    leaves = [leaf for leaf, _ in operands]
+    scales = [f * tag.scale if tag else f for (_, tag), f in zip(operands, factors, strict=True)]
+    if len(set(scales)) == 1 and (library is HOST or not any(map(on_host, leaves))):
+        return (leaves, scales[0]) if scales[0] > 0 else ([-leaf for leaf in leaves], -scales[0])
+    dtype = library.dtype(*leaves)
+    limits = limits_of(dtype)
+    common = 1.0 if limits is DOUBLE else _common_scale(library, operands, scales, limits, ordering)
+    for position, (leaf, scale) in enumerate(zip(leaves, scales, strict=True)):
+        if scale != common:
+            if getattr(leaf, "dtype", dtype).itemsize < dtype.itemsize and dtype.kind == "f":
+                leaf = leaf.astype(dtype)
+            leaves[position] = times(leaf, scale / common)
+    return leaves, common
+
+
+def _is_constant(library: Library, leaf: Any) -> bool:
+    """Whether the leaf is on the host in more range than the operation will have."""
+    return on_host(leaf) and (library is not HOST or not hasattr(leaf, "dtype"))
+
+
+def _common_scale(
+    library: Library,
+    operands: Sequence[Operand],
+    scales: Sequence[float],
+    limits: Limits,
+    ordering: bool,
+) -> float:
+    arrays, peaks = [], []
+    for (leaf, tag), scale in zip(operands, map(abs, scales), strict=True):
+        if _is_constant(library, leaf):
+            peaks.append((HOST.peak(leaf) or 0) * scale)
+        else:
+            arrays.append((leaf, tag or ONE, scale))
+    low, high = min(a[2] for a in arrays), max(a[2] for a in arrays)
+    if ordering:
+        common = low
+        least = min((peak for peak in peaks if peak), default=common)
+        if least / common < limits.tiny:
+            return least
+    elif arrays[0][1].scale > limits.large and high / low <= limits.large:
+        # A loop's carry comes first, and must come out as it went in.
+        common = arrays[0][2]
+    elif within(low, limits.moderate) and within(high, limits.moderate):
+        common = 1.0
+    else:
+        # Between the operands' scales and nearest to 1: what the dtype can hold stays in range.
+        common = min(max(low, 1.0), high)
+
+    extreme = not (within(low / common, limits.large) and within(high / common, limits.large))
+    known = not ordering and (extreme or not all(limits.holds(p / common) for p in peaks))
+    for leaf, tag, scale in arrays if known else ():
+        peak = library_of((leaf,)).peak(leaf)
+        if peak is None:
+            known = False
+            peak = 1.0 if tag.scale > limits.max else 0.0
+        peaks.append(peak * scale)
+    top = max(peaks, default=0.0)
+    if top / common > limits.max:
+        if limits.holds(top):
+            return 1.0
+        # Beyond `large`, so that it stays pending, but low enough to keep the small operand.
+        return power_of_two(max(top / limits.large, 4 * limits.large))
+    return power_of_two(top) if known and 0 < top / common < limits.tiny else common
+
+
+def balanced(
+    library: Library, operands: Sequence[Operand], exponents: Sequence[Exponent]
+) -> tuple[list[Any], list[float]]:
+    """Leaves that can be raised to these powers and multiplied, and the scale of each."""
+    leaves = [leaf for leaf, _ in operands]
+    scales = [tag.scale if tag else 1.0 for _, tag in operands]
+    limits = limits_for(library, leaves)
+    if limits is DOUBLE:
+        return leaves, scales
+    arrays = [i for i, leaf in enumerate(leaves) if not _is_constant(library, leaf)]
+    pending = any(scales[i] != 1 for i in arrays)
+    traced = any(library.is_traced(leaves[i]) for i in arrays)
+    shifts = [1.0] * len(leaves)
+    for i, (leaf, tag) in enumerate(operands):
+        if i not in arrays:
+            bound = limits.free if pending or (tag and not traced) else limits.moderate
+            peak = HOST.peak(leaf)
+            if peak and not within(peak, bound):
+                leaves[i], scales[i] = leaf / peak, scales[i] * peak
+    if pending and sum(abs(exponents[i]) for i in arrays) > 1:
+        for i in arrays:
+            peak = library.peak(leaves[i])
+            if peak is None:
+                shifts[i] = (operands[i][1] or ONE).typical
+            elif peak and not within(peak, limits.moderate ** (1 / max(1, abs(exponents[i])))):
+                shifts[i] = 1 / power_of_two(peak)
+    return (
+        [times(leaf, shift) for leaf, shift in zip(leaves, shifts, strict=True)],
+        [scale / shift for scale, shift in zip(scales, shifts, strict=True)],
+    )
+
+
+def monomial(
+    name: str,
+    leaf: Any,
+    tags: Sequence[Tag | None],
+    scales: Sequence[float],
+    exponents: Sequence[Exponent],
+) -> Any:
+    """The quantity for a result that goes as a product of powers of operands on these scales."""
+    result = rules.monomial(name, tuple(tag and tag.plain for tag in tags), tuple(exponents))
+    scale = typical = 1.0
+    for tag, each, exponent in zip(tags, scales, exponents, strict=True):
+        if each != 1:
+            scale *= _power(each, exponent)
+            if tag and tag.scale == each:
+                typical *= _power(tag.typical, exponent)
+    if scale != 1 and not result.dimensions and any(tag and tag.dimensions for tag in tags):
+        # A ratio of like things, such as M / M_sun, is seldom far from 1.
+        typical = scale * result.size
+    return scaled(leaf, result, scale, typical if within(typical, 1e38) else 1.0)
+
+
+def _power(base: float, exponent: Exponent) -> float:
+    try:
+        return math.pow(base, exponent)
+    except OverflowError:
+        return math.inf

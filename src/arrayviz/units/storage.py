@@ -1,0 +1,57 @@
+"""The pickled form of a quantity, which every later release must open.
+
+It names only `arrayviz.Quantity`, and holds one dict:
+
+    format   1
+    value    a Python number or a NumPy array
+    library  the library that the value returns to: "numpy" or "jax"
+    unit     the unit's name, or astropy's own pickle of a unit that its name does not restore
+    scale    the float by which `value` is still to be multiplied
+"""
+
+import pickle
+from functools import lru_cache
+from typing import Any
+
+import astropy.units as u
+from astropy.units import imperial
+
+from arrayviz.units.libraries import HOST, library_named, library_of
+from arrayviz.units.tags import Tag, tag_of
+
+FORMAT = 1
+
+
+def dump(leaf: Any, tag: Tag) -> dict[str, Any]:
+    library = library_of((leaf,))
+    return {
+        "format": FORMAT,
+        "value": leaf if library is HOST else library.to_host(leaf),
+        "library": library.name,
+        "unit": _stored_unit(tag.plain),
+        "scale": tag.scale,
+    }
+
+
+@lru_cache(256)
+def _stored_unit(tag: Tag) -> Any:
+    name = str(tag.unit)
+    # Only the built-in units count, since the reader may not have enabled any others.
+    built_in = [u.si, u.cgs, u.astrophys, u.misc, u.photometric, u.function.units, imperial]
+    with u.set_enabled_units(built_in):
+        parsed = u.Unit(name, parse_strict="silent")
+    exact = type(parsed) is not u.UnrecognizedUnit and tag_of(parsed).key == tag.key
+    return name if exact and tag_of(parsed).logarithmic == tag.logarithmic else tag.unit
+
+
+def load(state: dict[str, Any]) -> tuple[Any, Tag]:
+    if state["format"] > FORMAT:
+        raise pickle.UnpicklingError(
+            f"This Quantity was saved in format {state['format']}, and this arrayviz reads up to"
+            f" format {FORMAT}. Upgrade jupyterlab-arrayviz."
+        )
+    leaf, library = state["value"], library_named(state["library"])
+    # float64 stays on the host where the library would narrow it.
+    if library is not HOST and library.namespace.result_type(leaf) == leaf.dtype:
+        leaf = library.from_host(leaf)
+    return leaf, tag_of(state["unit"]).scaled(state["scale"])
