@@ -18,7 +18,10 @@ def shell(tmp_path):
     """A real IPython shell with the extension loaded."""
     config = Config({"HistoryManager": {"enabled": False}})
     shell = InteractiveShell.instance(config=config, ipython_dir=str(tmp_path))
+    shell.init_sys_modules()
     shell.run_line_magic("load_ext", "arrayviz")
     yield shell
     shell.run_line_magic("unload_ext", "arrayviz")
     shell.reset(new_session=False)
+    # The shell puts its own __main__ in place, which multiprocessing cannot start from.
+    shell.restore_sys_module_state()

@@ -202,3 +202,25 @@ def test_any_array_has_a_card(array):
     assert "could not be read" not in repr(summary)
     assert not {"script", "svg"} & attributes(html)
     assert not any(re.search(r"[ \"Mv]-?nan\b", each) for each in pictures(html))
+
+
+def test_a_quantity_shows_unit_physical_type_and_placement():
+    speeds = av.Quantity(on_eight(np.arange(16, dtype="float32"), "a"), "km/s")
+    assert repr(av.inspect(speeds)).startswith(
+        "jax Quantity  float32  (16,)  km / s speed/velocity  64 B  cpu:0–7"
+    )
+    assert av.inspect({"v": speeds})["v"].stats.max == 15
+
+
+def test_a_quantity_beyond_its_dtype_still_shows():
+    masses = av.Quantity(jnp.arange(1.0, 31.0) * 1e6, "Msun").to("g")
+    summary, truth = av.inspect(masses), (np.arange(1.0, 31.0) * 1e6 * u.Msun).to_value("g")
+    assert (summary.stats.max, summary.stats.std) == pytest.approx((truth.max(), truth.std()))
+    np.testing.assert_allclose(summary.thumbnail.values, truth, rtol=1e-6)
+    assert repr(av.inspect(masses[0])).startswith("1.98841e+39  g mass")
+
+
+def test_a_traced_quantity_says_so():
+    texts = []
+    jax.jit(lambda q: texts.append(repr(av.inspect(q))))(av.Quantity(jnp.ones(3), "m"))
+    assert texts[0].startswith("jax Quantity tracer  float32  (3,)  m length")

@@ -1,20 +1,21 @@
-"""One step into a container: dict, list, tuple, namedtuple, dataclass or registered pytree."""
+"""One step into a container: dict, list, tuple, namedtuple, dataclass, pytree or torch module."""
 
 import dataclasses
 import re
 import sys
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from arrayviz.arrays.brief import brief, is_array
 from arrayviz.record import Record
 
-_BARE_KEY = re.compile(r"[^\W\d][\w./-]{0,199}")
+_BARE_KEY = re.compile(r"\w[\w./-]{0,199}")
 
 
 def is_container(cls: type) -> bool:
-    if issubclass(cls, (dict, list, tuple, deque)) or _is_pytree(cls):
+    if issubclass(cls, (dict, list, tuple, deque)) or _is_pytree(cls) or _is_torch_module(cls):
         return True
     return _is_dataclass(cls) and not issubclass(cls, Record)
 
@@ -28,6 +29,13 @@ def children(container: Any) -> Iterator[tuple[str, object]]:
         return zip((f".{name}" for name in container._fields), container, strict=True)
     if issubclass(cls, (list, tuple, deque)):
         return ((f"[{position}]", child) for position, child in enumerate(container))
+    if _is_torch_module(cls):
+        named = chain(
+            container.named_parameters(recurse=False),
+            container.named_buffers(recurse=False),
+            container.named_children(),
+        )
+        return ((f".{name}", child) for name, child in named)
     if _is_pytree(cls):
         steps = ((_pytree_step(key), child) for key, child in _pytree_children(container))
         return ((step, child) for step, child in steps if not _is_bookkeeping(step, child))
@@ -38,6 +46,11 @@ def _is_pytree(cls: type) -> bool:
     # Without JAX imported, nothing can have been registered with it.
     jax = sys.modules.get("jax")
     return cls is not type(None) and jax is not None and jax.tree_util.is_tree_node(cls)
+
+
+def _is_torch_module(cls: type) -> bool:
+    nn = sys.modules.get("torch.nn")
+    return nn is not None and issubclass(cls, nn.Module)
 
 
 def _pytree_children(node: object) -> list[tuple[object, object]]:

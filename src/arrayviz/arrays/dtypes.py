@@ -2,7 +2,7 @@
 
 import re
 
-_NUMBER = re.compile(r"bool|u?int\d|b?float[1-9]|b?complex|datetime64|timedelta64")
+_NUMBER = re.compile(r"bool|q?u?int\d|b?float[1-9]|b?complex|datetime64|timedelta64")
 
 
 def has_statistics(dtype: str) -> bool:

@@ -139,7 +139,9 @@ class _Chunk:
         return in_memory_order.transpose([self.order.index(axis) for axis in range(len(shape))])
 
     def _locate(self, flags: Values, stretches: int) -> Values:
-        found = boxes.first_in_each_stretch(np, self._unflattened(flags), stretches)
+        import array_api_compat.numpy as xp
+
+        found = boxes.first_in_each_stretch(xp, self._unflattened(flags), stretches)
         return boxes.index_rows(found, boxes.shape_of(self.box))
 
     def _find(self, value: float) -> Index:

@@ -107,9 +107,10 @@ def _means(values: Values) -> tuple[float, float]:
     rest, ones = values[whole:], _ones(values.dtype)
     total, squares = float(rest.dot(ones[: rest.size])), float(rest.dot(rest))
     if whole:
-        rows = values[:whole].reshape(-1, _ROW)
-        total += float(np.add.reduce(np.vecdot(rows, ones), dtype=np.float64))
-        squares += float(np.add.reduce(np.vecdot(rows, rows), dtype=np.float64))
+        # A stack of dot products: one matrix product would start BLAS's own threads.
+        rows = values[:whole].reshape(-1, 1, _ROW)
+        total += float(np.add.reduce(rows @ ones[:, None], axis=None, dtype=np.float64))
+        squares += float(np.add.reduce(rows @ rows.swapaxes(1, 2), axis=None, dtype=np.float64))
     return total / values.size, squares / values.size
 
 

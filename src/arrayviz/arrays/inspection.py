@@ -27,15 +27,20 @@ class Depth(IntEnum):
     STATISTICS = 1
     VALUES = 2
     PICTURES = 3
+    # Lazy arrays too.
+    COMPUTED = 4
 
 
-def inspect(x: object) -> Summary | Tree:
+def inspect(x: object, *, compute: bool = False) -> Summary | Tree:
     """The summary of an array or quantity, or the tree of summaries of a container with some.
+
+    A lazy array, such as Dask's, has statistics only with `compute=True`.
 
     >>> inspect(np.arange(5.0)).stats.mean
     2.0
     """
-    return record_of(x) or summarise(source_of(x), Depth.PICTURES)
+    depth = Depth.COMPUTED if compute else Depth.PICTURES
+    return record_of(x, depth) or summarise(source_of(x), depth)
 
 
 def describe(array: object) -> Summary:
@@ -81,13 +86,17 @@ def _source_or_excuse(array: object) -> Source:
 
 def _row(source: Source, depth: Depth) -> Summary:
     most = Depth.VALUES if source.summary.size <= _ROW_VALUES else Depth.STATISTICS
-    return _summary(source, min(depth, most))
+    return _summary(
+        replace(source, lazy=False) if depth == Depth.COMPUTED else source, min(depth, most)
+    )
 
 
 def _summary(source: Source, depth: Depth) -> Summary:
     summary = source.summary
     if depth == Depth.LAYOUT or source.parts is None or not summary.size:
         return summary
+    if source.lazy and depth < Depth.COMPUTED:
+        return replace(summary, unread="not computed: av.inspect(x, compute=True) reads it")
     try:
         with np.errstate(all="ignore"):
             return _read(source, depth)

@@ -12,7 +12,7 @@ def bytes_by_device(sources: Iterable[Source]) -> dict[str, int]:
     for source in sources:
         placement = source.summary.placement
         owner, capacity = source.owner or (id(source), placement.nbytes)
-        for shard in placement.shards:
+        for shard in (shard for shard in placement.shards if shard.local):
             held[shard.device, owner] = min(held[shard.device, owner] + shard.nbytes, capacity)
     totals: Counter[str] = Counter()
     for (device, _), nbytes in held.items():

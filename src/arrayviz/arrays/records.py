@@ -42,6 +42,7 @@ class Shard:
     stop: Index
     nbytes: int
     local: bool = True
+    process: int = 0
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ class Placement:
     mesh: tuple[MeshAxis, ...] = ()
     # For each array axis, the mesh axes that split it.
     spec: tuple[tuple[str, ...], ...] = ()
+
+    @classmethod
+    def on(cls, device: str, shape: Index, nbytes: int, **facts: Any) -> "Placement":
+        """The placement of an array that is all on one device."""
+        return cls((Shard(device, (0,) * len(shape), shape, nbytes),), **facts)
 
     @property
     def devices(self) -> tuple[str, ...]:
@@ -133,6 +139,8 @@ class Summary(Record):
     traits: tuple[str, ...] = ()
     # Longer facts, as (name, value).
     details: tuple[tuple[str, str], ...] = ()
+    # For a lazy array, the lengths of its chunks along each axis.
+    chunks: tuple[Index, ...] = ()
     # Why there are no values, if there are none.
     unread: str = ""
     stats: Stats | None = None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from importlib import import_module
+from itertools import chain, takewhile
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from arrayviz.arrays.records import Index, Summary, Values
@@ -39,6 +40,8 @@ class Source:
     fields: Mapping[str, object] = field(default_factory=dict)
     # What stored values are multiplied by to give the real ones.
     scale: float = 1
+    # Whether reading runs a computation, which only happens when the user asks.
+    lazy: bool = False
 
     def relabelled(self, **changes: Any) -> "Source":
         return replace(self, summary=replace(self.summary, **changes))
@@ -49,7 +52,12 @@ _AdapterT = TypeVar("_AdapterT", bound=Adapter)
 
 _adapters: dict[type | str, Adapter] = {}
 # An adapter module is imported when a type from its library is first met, never before.
-_MODULES = {"numpy": "numpy", "jax": "jax", "jaxlib": "jax", "astropy": "astropy"}
+_MODULES = {
+    **{name: name for name in ("numpy", "jax", "astropy", "torch", "cupy", "mxnet", "dask")},
+    **dict.fromkeys(("dpnp", "dpctl"), "sycl"),
+    **dict.fromkeys(("arrayviz", "unxt", "pint", "saiunit"), "quantities"),
+    "jaxlib": "jax",
+}
 
 
 def adapts(*types: type | str) -> Callable[[_AdapterT], _AdapterT]:
@@ -77,7 +85,16 @@ def adapter_for(cls: type) -> Adapter | None:
     for base in cls.__mro__:
         if module := _MODULES.get(library_of(base)):
             import_module(f"arrayviz.arrays.adapters.{module}")
-    return next(filter(None, map(_own_adapter, cls.__mro__)), None)
+    if adapter := next(filter(None, map(_own_adapter, cls.__mro__)), None):
+        return adapter
+    names = {name for base in cls.__mro__ for name in vars(base)}
+    # Read as a bare array, an unknown kind of quantity would lose its unit.
+    annotated = {name for base in cls.__mro__ for name in getattr(base, "__annotations__", ())}
+    if "__array_namespace__" in names and not {"unit", "units"} & (names | annotated):
+        from arrayviz.arrays.adapters.array_api import adapt
+
+        return adapt
+    return None
 
 
 def _own_adapter(cls: type) -> Adapter | None:
@@ -85,10 +102,11 @@ def _own_adapter(cls: type) -> Adapter | None:
 
 
 def unadapted_bases(cls: type) -> list[type]:
-    """`cls` and its bases, less those from the library whose adapter reads it."""
-    adapted = [base for base in cls.__mro__ if adapter_for(cls) and _own_adapter(base)]
-    known = {"builtins", *map(library_of, adapted)}
-    return [base for base in cls.__mro__ if library_of(base) not in known]
+    """`cls` and its bases, short of the first from the library whose adapter reads it."""
+    adapted = (base for base in cls.__mro__ if _own_adapter(base))
+    standard = (base for base in cls.__mro__ if "__array_namespace__" in vars(base))
+    library = library_of(next(chain(adapted, standard), object))
+    return list(takewhile(lambda base: library_of(base) != library, cls.__mro__))
 
 
 def source_of(array: object) -> Source:
@@ -96,7 +114,7 @@ def source_of(array: object) -> Source:
     adapter = adapter_for(cls)
     if adapter is None:
         raise TypeError(
-            f"expected an array or a quantity (JAX, NumPy, astropy), or a container with one in "
-            f"it, but got {cls.__name__}"
+            "expected an array or a quantity (JAX, NumPy, astropy, torch, ...), or a container "
+            f"with one in it, but got {cls.__name__}"
         )
     return adapter(array)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -44,6 +45,13 @@ class Tally:
             nan_at=None if self.nan_at is None else self.nan_at + start,
             inf_at=None if self.inf_at is None else self.inf_at + start,
         )
+
+    def detached(self) -> "Tally":
+        """With the extremes found now, so that it holds no data and can be pickled."""
+        if not self.count:
+            return replace(self, find_low=tuple, find_high=tuple)
+        low_at, high_at = self.find_low(), self.find_high()
+        return replace(self, find_low=partial(tuple, low_at), find_high=partial(tuple, high_at))
 
     def repeated(self, times: int) -> "Tally":
         counts = ("count", "nan", "inf", "zeros", "masked")

@@ -26,13 +26,19 @@ def adapt_array(array: Any) -> Source:
     dtype, is_key, packed = _dtype_facts(array.dtype)
     if is_key:
         return _key_source(array)
-    shard_bytes = array.addressable_data(0).on_device_size_in_bytes() if packed else None
+    shard_bytes = (
+        array.addressable_data(0).on_device_size_in_bytes()
+        if packed and array.addressable_shards
+        else None
+    )
     placement = _placement(
         array.sharding, array.shape, array.dtype.itemsize, array.committed, shard_bytes
     )
     summary = Summary("jax", array.shape, dtype, array.nbytes, placement, array.weak_type)
     if getattr(getattr(array.sharding, "spec", None), "unreduced", None):
         return Source(replace(summary, unread="unreduced: each device holds one term of a sum"))
+    if not any(shard.local for shard in placement.shards):
+        return Source(replace(summary, unread="all of it is in other processes"))
     owner = (id(array), placement.shards[0].nbytes)
     return Source(summary, lambda: _parts(array, placement, packed), owner)
 
@@ -115,7 +121,9 @@ def _placement(
         spans = [range(length)[cut] for length, cut in zip(shape, index, strict=True)]
         nbytes = shard_bytes or math.prod(map(len, spans)) * itemsize
         start, stop = tuple(span.start for span in spans), tuple(span.stop for span in spans)
-        shards.append(Shard(str(device), start, stop, nbytes, device in local))
+        shards.append(
+            Shard(str(device), start, stop, nbytes, device in local, device.process_index)
+        )
     placement = Placement(
         tuple(shards), device.platform, device.device_kind, sharding.memory_kind, committed
     )

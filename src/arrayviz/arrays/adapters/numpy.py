@@ -6,10 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from arrayviz.arrays.host import HostPart
-from arrayviz.arrays.records import Placement, Shard, Summary, Values
+from arrayviz.arrays.records import Placement, Summary, Values
 from arrayviz.arrays.source import Source, adapts, library_of
 
 # Overlapping windows can make a few megabytes into more elements than could ever be read.
@@ -34,10 +33,10 @@ def host_source(array: Any, data: Values, mask: Values | None = None) -> Source:
     root, mapped = _root(data)
     distinct, stored = data.size, data.nbytes
     if not (data.flags.c_contiguous or data.flags.f_contiguous):
-        steps = zip(data.shape, data.strides, strict=True)
+        steps = list(zip(data.shape, data.strides, strict=True))
         distinct = math.prod(length for length, stride in steps if stride)
-        first, last = byte_bounds(data)
-        stored = min(distinct * data.itemsize, last - first)
+        span = data.itemsize + sum((length - 1) * abs(stride) for length, stride in steps)
+        stored = min(distinct * data.itemsize, span)
     unread = _FLOAT0 if dtype == "float0" else ""
     overlaps = stored < distinct * data.itemsize
     if overlaps and distinct > _MOST_OVERLAPPING:
@@ -47,10 +46,8 @@ def host_source(array: Any, data: Values, mask: Values | None = None) -> Source:
         shape=data.shape,
         dtype=dtype,
         nbytes=data.nbytes,
-        placement=Placement(
-            (Shard("cpu", origin, data.shape, stored),),
-            platform="cpu",
-            memory="mapped file" if mapped else "host",
+        placement=Placement.on(
+            "cpu", data.shape, stored, platform="cpu", memory="mapped file" if mapped else "host"
         ),
         kind="" if cls in (np.ndarray, np.memmap) or library_of(cls) == "jax" else cls.__name__,
         traits=_traits(data, mapped, distinct < data.size, overlaps),

@@ -5,7 +5,7 @@ from arrayviz.arrays.preview import plot_origin
 from arrayviz.arrays.records import Summary
 from arrayviz.render import numbers
 from arrayviz.render.arrays import labels, plots, values
-from arrayviz.render.arrays.placement import placement_details, placement_title
+from arrayviz.render.arrays.placement import chunk_layout, placement_details, placement_title
 from arrayviz.render.arrays.tree import field_table
 from arrayviz.render.nodes import Beside, Block, Card, Code, Drawers, Fold, Line, Phrase, Span, Tone
 
@@ -21,6 +21,8 @@ def card(summary: Summary) -> Block:
     blocks: list[Block] = [Line([*_header(summary), *labels.badges(summary, with_index=True)])]
     if summary.unread or not summary.size:
         blocks.append(Line([Span(summary.unread or "empty: no elements", "muted")]))
+    if summary.chunks:
+        blocks.append(chunk_layout(summary))
     folds: list[Fold] = []
     if summary.excerpt:
         title, text = values.printed(summary.excerpt)
@@ -89,8 +91,7 @@ def _whereabouts(summary: Summary) -> list[Phrase]:
 
 
 def _scalar(summary: Summary) -> Line:
-    assert summary.excerpt
-    text = values.one_line(summary.excerpt)
+    text = values.one_line(summary)
     stats = summary.stats
     value = Span(text, "bad" if stats and (stats.nan or stats.inf) else "strong")
     items: list[Phrase] = [Span("masked", "warn") if stats and stats.masked else value]

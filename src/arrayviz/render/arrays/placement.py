@@ -46,6 +46,16 @@ def placement_details(summary: Summary) -> list[Block]:
     return [*_diagram(placement, summary.shape), *lines] if len(placement.shards) > 1 else lines
 
 
+def chunk_layout(summary: Summary) -> Line:
+    grid, largest = list(map(len, summary.chunks)), tuple(map(max, summary.chunks))
+    nbytes = summary.nbytes * math.prod(largest) // max(summary.size, 1)
+    facts = {
+        "chunks": " × ".join(f"{count:,}" for count in grid),
+        "largest": f"{numbers.shape(largest)}, {numbers.size(nbytes)}",
+    }
+    return Line([(Span(f"{name} ", "muted"), text) for name, text in facts.items()])
+
+
 def _spec_entry(names: tuple[str, ...]) -> str:
     return repr(names[0] if len(names) == 1 else names or None)
 
@@ -66,7 +76,10 @@ def _diagram(placement: Placement, shape: Index) -> list[Block]:
     across = min(columns, _MOST_COLUMNS)
     shown = [row[:across] for row in rows[: _MOST_TILES // across]]
     tiles = [
-        [_tile(shards, shape, number * columns + column) for column, shards in enumerate(row)]
+        [
+            _tile(shards, shape, placement.partial, number * columns + column)
+            for column, shards in enumerate(row)
+        ]
         for number, row in enumerate(shown)
     ]
     hidden = len(blocks) - sum(map(len, shown))
@@ -83,10 +96,15 @@ def _diagram(placement: Placement, shape: Index) -> list[Block]:
     return [Tiles(tiles), *[Line(notes)] * bool(notes)]
 
 
-def _tile(shards: Sequence[Shard], shape: Index, colour: int) -> Tile:
+def _tile(shards: Sequence[Shard], shape: Index, partial: bool, colour: int) -> Tile:
     spans = zip(shards[0].start, shards[0].stop, shape, strict=True)
     block = ", ".join(
         ":" if stop - start == whole else f"{start}:{stop}" for start, stop, whole in spans
     )
     devices = devices_label([shard.device for shard in shards])
-    return Tile([Span(devices, "strong"), shortened(f"[{block}]", 44)], colour)
+    lines: list[Phrase] = [Span(devices, "strong"), shortened(f"[{block}]", 44)]
+    if partial:
+        processes = ", ".join(map(str, sorted({shard.process for shard in shards})))
+        here = " (this one)" * any(shard.local for shard in shards)
+        lines.append(f"process {shortened(processes, 16)}{here}")
+    return Tile(lines, shards[0].process if partial else colour)

@@ -134,10 +134,17 @@ def _cells(summary: Summary) -> dict[str, Phrase]:
     stats = summary.stats
     if summary.unread:
         cells["range"] = Span(
-            summary.kind or labels.shortened(summary.unread, 60), "muted", summary.unread
+            labels.shortened(
+                summary.unread.partition(":")[0]
+                if summary.chunks
+                else summary.kind or summary.unread,
+                60,
+            ),
+            "muted",
+            summary.unread,
         )
     elif summary.excerpt:
-        cells["range"] = _clipped(values.one_line(summary.excerpt, precision=5))
+        cells["range"] = _clipped(values.one_line(summary, precision=5))
     elif stats and stats.mean is not None and stats.std and not is_time(summary.dtype):
         mean = labels.value_formatter(summary)(stats.mean)
         cells["mean ± std"] = f"{mean} ± {numbers.number(stats.std, 3)}"

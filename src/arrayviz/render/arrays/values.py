@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from arrayviz.arrays.preview import EDGE, corner_indices
-from arrayviz.arrays.records import Excerpt, Values
+from arrayviz.arrays.records import Excerpt, Summary, Values
 
 # What a card has room for, once escaped.
 _MOST_CHARACTERS = 13_000
@@ -32,9 +32,14 @@ def printed(excerpt: Excerpt) -> tuple[str, str]:
     return (f"{title} of {slice_label(where)}" if len(where) > 2 else title), text
 
 
-def one_line(excerpt: Excerpt, precision: int | None = None) -> str:
+def one_line(summary: Summary, precision: int | None = None) -> str:
     """All of a very small array."""
+    excerpt = summary.excerpt
+    assert excerpt
     if excerpt.values.ndim == 0:
+        if excerpt.values.dtype == np.float64 and summary.dtype != "float64":
+            # Widened to be scaled, so the later digits mean nothing.
+            return f"{excerpt.values.item():.7g}"
         return str(_cells(excerpt.values).item())
     return (
         " ".join(_text(excerpt.values, None, precision).split())

@@ -1,0 +1,41 @@
+"""CuPy arrays, reduced on their GPU."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import array_api_compat.cupy as xp
+import cupy
+
+from arrayviz.arrays.array_api_engine import ArrayApiEngine
+from arrayviz.arrays.boxes import Box
+from arrayviz.arrays.device import DevicePart, Kernel
+from arrayviz.arrays.records import Placement, Summary, Values
+from arrayviz.arrays.source import Source, adapts
+
+
+class _CupyEngine(ArrayApiEngine):
+    """CuPy computes on the current device, not on the array's."""
+
+    def run(self, kernel: Kernel, box: Box, *constants: object) -> dict[str, Values]:
+        with self.data.device:
+            return super().run(kernel, box, *constants)
+
+    def gather(self, indices: Sequence[Values]) -> Values:
+        with self.data.device:
+            return super().gather(indices)
+
+
+@adapts(cupy.ndarray)
+def adapt(array: Any) -> Source:
+    memory, number = array.data.mem, array.device.id
+    placement = Placement.on(
+        f"cuda:{number}",
+        array.shape,
+        min(array.nbytes, memory.size or array.nbytes),
+        platform="cuda",
+        device_kind=cupy.cuda.runtime.getDeviceProperties(number)["name"].decode(),
+        memory="device",
+    )
+    summary = Summary("cupy", array.shape, array.dtype.name, array.nbytes, placement)
+    part = DevicePart(_CupyEngine(xp, array, cupy.asnumpy), (0,) * array.ndim, array.shape)
+    return Source(summary, lambda: [part], (memory.ptr, memory.size or array.nbytes))

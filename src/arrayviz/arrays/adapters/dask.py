@@ -1,0 +1,108 @@
+"""Dask arrays, which are computed only when asked, on the user's scheduler."""
+
+import contextvars
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, product
+from typing import Any
+
+import numpy as np
+from dask.base import compute, get_scheduler
+from dask.callbacks import Callback
+from dask.delayed import delayed
+
+from arrayviz.arrays import progress
+from arrayviz.arrays.reading import Reader
+from arrayviz.arrays.records import Index, Placement, Summary, Values
+from arrayviz.arrays.source import Source, adapts, source_of
+from arrayviz.arrays.tally import Tally, merge
+
+
+@adapts("dask.Array")
+def adapt(array: Any) -> Source:
+    is_known = not any(map(math.isnan, array.shape))
+    summary = Summary(
+        "dask",
+        array.shape,
+        array.dtype.name,
+        array.nbytes if is_known else 0,
+        Placement(),
+        chunks=array.chunks if is_known else (),
+        details=(("task", array.name.rpartition("-")[0] or array.name),),
+        unread="" if is_known else "its shape is unknown until .compute_chunk_sizes()",
+    )
+    if not is_known:
+        return Source(summary)
+    return Source(summary, lambda: [_DaskPart(array, (0,) * array.ndim, array.shape)], lazy=True)
+
+
+@dataclass(frozen=True)
+class _DaskPart:
+    array: Any
+    start: Index
+    shape: Index
+
+    def tally(self) -> Tally:
+        chunks = self.array.chunks
+        starts = product(*(list(accumulate(lengths[:-1], initial=0)) for lengths in chunks))
+        blocks = zip(self.array.to_delayed().flat, starts, product(*chunks), strict=True)
+        tasks = [
+            (delayed(_tally_block)(block, start), math.prod(shape))
+            for block, start, shape in blocks
+            if math.prod(shape)
+        ]
+        return merge(
+            _with_progress([task for task, _ in tasks], {task.key: size for task, size in tasks})
+        )
+
+    def gather(self, indices: Sequence[Values]) -> Values:
+        if not indices:
+            return _gather_block(self.array.compute(), indices)
+        points = np.broadcast_arrays(*indices)
+        edges = [np.cumsum([0, *lengths]) for lengths in self.array.chunks]
+        owners = [
+            np.searchsorted(edge, axis, "right") - 1
+            for edge, axis in zip(edges, points, strict=True)
+        ]
+        local = [
+            (axis - edge[owner]).ravel()
+            for axis, edge, owner in zip(points, edges, owners, strict=True)
+        ]
+        block_numbers = np.ravel_multi_index(owners, self.array.numblocks).ravel()
+        order = np.argsort(block_numbers, kind="stable")
+        numbers, firsts = np.unique(block_numbers[order], return_index=True)
+        blocks = self.array.to_delayed().ravel()
+        tasks = [
+            delayed(_gather_block)(blocks[number], [axis[chosen] for axis in local])
+            for number, chosen in zip(numbers, np.split(order, firsts[1:]), strict=True)
+        ]
+        values: Values = np.ma.concatenate(compute(*tasks))[np.argsort(order)]
+        return (values if np.ma.is_masked(values) else np.asarray(values)).reshape(points[0].shape)
+
+
+def _tally_block(block: Any, start: Index) -> Tally:
+    # In a context of its own, so that a scheduler in this thread does not count progress twice.
+    tally = contextvars.Context().run(Reader(source_of(block)).tally)
+    return tally.moved(start).detached()
+
+
+def _gather_block(block: Any, indices: Sequence[Values]) -> Values:
+    return Reader(source_of(block)).gather(indices)
+
+
+def _with_progress(tasks: list[Any], sizes: dict[object, int]) -> Sequence[Tally]:
+    """Local schedulers report progress through callbacks, and a cluster through futures."""
+    client = getattr(get_scheduler(collections=tasks), "__self__", None)
+    distributed = sys.modules.get("distributed")
+    if distributed is None or not isinstance(client, distributed.Client):
+        with Callback(posttask=lambda key, *_: progress.advance(sizes.get(key, 0))):
+            return list(compute(*tasks))
+    futures = client.compute(tasks)
+    try:
+        for future in distributed.as_completed(futures):
+            progress.advance(sizes.get(future.key, 0))
+        return list(client.gather(futures))
+    finally:
+        client.cancel(futures)

@@ -1,0 +1,97 @@
+"""MXNet's `NDArray` and `mx.np.ndarray`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import mxnet
+import numpy as np
+
+from arrayviz.arrays import boxes
+from arrayviz.arrays.host import HostPart
+from arrayviz.arrays.records import Index, Placement, Summary, Values
+from arrayviz.arrays.source import Part, Source, adapts
+from arrayviz.arrays.sparse import SparsePart
+from arrayviz.arrays.tally import Tally, merge
+
+_MEMORY = {"cpu": "host", "cpu_pinned": "pinned_host", "cpu_shared": "shared", "gpu": "device"}
+_COPY_ELEMENTS = 2**22
+
+
+@adapts(mxnet.nd.NDArray)
+def adapt(array: Any) -> Source:
+    dtype, context, is_dense = np.dtype(array.dtype), array.ctx, array.stype == "default"
+    if isinstance(array, mxnet.np.ndarray):
+        kind, array = "ndarray", array.as_nd_ndarray()
+    else:
+        kind = type(array).__name__
+    nbytes = math.prod(array.shape) * dtype.itemsize
+    stored = nbytes if is_dense else int(array.data.size) * dtype.itemsize + 8 * array.indices.size
+    placement = Placement.on(
+        str(context),
+        array.shape,
+        stored,
+        platform=context.device_type.partition("_")[0],
+        memory=_MEMORY[context.device_type],
+    )
+    summary = Summary(
+        "mxnet",
+        array.shape,
+        dtype.name,
+        nbytes,
+        placement,
+        kind=kind,
+        traits=() if is_dense else (array.stype,),
+        details=(("storage type", array.stype),),
+    )
+    return Source(summary, lambda: [_part(array)], (array.handle.value, stored))
+
+
+def _part(array: Any) -> Part:
+    origin = (0,) * array.ndim
+    if array.stype != "default":
+        coordinates = [array.indices.asnumpy()]
+        if array.stype == "csr":
+            per_row = np.diff(array.indptr.asnumpy())
+            coordinates.insert(0, np.repeat(np.arange(per_row.size), per_row))
+        return SparsePart(array.shape, np.array(coordinates), array.data.asnumpy())
+    # MXNet's DLPack is older than the standard's bool.
+    if array.ctx.device_type == "gpu" or np.dtype(array.dtype) == bool:
+        return _CopiedPart(array, origin, array.shape)
+    return HostPart(np.from_dlpack(_Exporter(array)), origin)
+
+
+@dataclass(frozen=True)
+class _Exporter:
+    """Today's DLPack protocol around MXNet's older one."""
+
+    array: Any
+
+    def __dlpack__(self, **options: object) -> Any:
+        return self.array.to_dlpack_for_read()
+
+
+@dataclass(frozen=True)
+class _CopiedPart:
+    """Copied to the host a piece at a time, since MXNet has no Array API to run kernels with."""
+
+    array: Any
+    start: Index
+    shape: Index
+
+    def tally(self) -> Tally:
+        flat = self.array.as_np_ndarray().reshape(-1)
+        tallies = []
+        for box in boxes.boxes(self.shape, _COPY_ELEMENTS):
+            start, shape = boxes.start_of(box), boxes.shape_of(box)
+            first = int(np.ravel_multi_index(start, self.shape)) if start else 0
+            piece = flat[first : first + math.prod(shape)].asnumpy().reshape(shape)
+            tallies.append(HostPart(piece, start).tally().detached().moved(start))
+        return merge(tallies)
+
+    def gather(self, indices: Sequence[Values]) -> Values:
+        wanted = np.ravel_multi_index(tuple(indices), self.shape) if indices else np.array(0)
+        points = mxnet.np.array(wanted.ravel(), dtype="int64", ctx=self.array.ctx)
+        values = mxnet.np.take(self.array.as_np_ndarray().reshape(-1), points).asnumpy()
+        return np.reshape(values, wanted.shape)

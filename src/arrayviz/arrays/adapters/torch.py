@@ -1,0 +1,134 @@
+"""PyTorch tensors: dense, sparse, quantized and meta."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from arrayviz.arrays.array_api_engine import ArrayApiEngine
+from arrayviz.arrays.device import DevicePart
+from arrayviz.arrays.host import HostPart
+from arrayviz.arrays.records import Placement, Summary, Values
+from arrayviz.arrays.source import Part, Source, adapts
+from arrayviz.arrays.sparse import SparsePart
+
+# Where NumPy can view a buffer without a copy.
+HOST_PLATFORMS = frozenset({"cpu"})
+# Types that torch stores but hardly computes with.
+_WIDER = {torch.uint16: torch.int32, torch.uint32: torch.int64, torch.complex32: torch.complex64}
+_SAME_SIZE = {1: torch.uint8, 2: torch.int16}
+
+
+@adapts(torch.Tensor)
+def adapt(tensor: Any) -> Source:
+    cls, dtype = type(tensor), _name(tensor.dtype)
+    kind = "" if cls is torch.Tensor else cls.__name__
+    if torch.nn.parameter.is_lazy(tensor) or tensor.is_nested:
+        why = "nested: .unbind() gives its tensors" if tensor.is_nested else "it has no shape yet"
+        return Source(Summary("torch", (), dtype, 0, Placement(), kind=kind, unread=why))
+    shape, nbytes = tuple(tensor.shape), tensor.numel() * tensor.element_size()
+    summary = Summary("torch", shape, dtype, nbytes, Placement(), kind=kind, traits=_traits(tensor))
+    if tensor.is_meta:
+        return Source(replace(summary, kind="meta", unread="a shape and a dtype, with no values"))
+    if cls.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        # Reading a distributed or fake tensor runs its own code, which may start a collective.
+        return Source(replace(summary, unread="not read: the subclass has operations of its own"))
+    if tensor.layout != torch.strided:
+        return _sparse_source(tensor.detach(), summary)
+    storage = tensor.untyped_storage()
+    placement = _placement(tensor, min(nbytes, storage.nbytes()))
+    details = {"strides": str(tensor.stride()) * bool(shape)}
+    if tensor.is_quantized:
+        details["quantization"] = _name(tensor.qscheme())
+    return Source(
+        replace(
+            summary,
+            placement=placement,
+            details=tuple((name, text) for name, text in details.items() if text),
+        ),
+        lambda: [_part(tensor.detach())],
+        (storage.data_ptr(), storage.nbytes()),
+    )
+
+
+def _name(thing: object) -> str:
+    return str(thing).removeprefix("torch.")
+
+
+def _traits(tensor: Any) -> tuple[str, ...]:
+    is_dense = tensor.layout == torch.strided
+    facts = {
+        _name(tensor.layout): not is_dense,
+        "strided view": is_dense and not tensor.is_contiguous(),
+        "conj": tensor.is_conj(),
+        "requires_grad": tensor.requires_grad,
+        type(tensor.grad_fn).__name__: tensor.grad_fn is not None,
+    }
+    return tuple(fact for fact, holds in facts.items() if holds)
+
+
+def _placement(tensor: Any, nbytes: int) -> Placement:
+    device = tensor.device
+    memory = "host" if device.type == "cpu" else "device"
+    if tensor.layout == torch.strided and tensor.is_pinned():
+        memory = "pinned_host"
+    return Placement.on(
+        str(device),
+        tuple(tensor.shape),
+        nbytes,
+        platform=device.type,
+        device_kind=torch.cuda.get_device_name(device) if tensor.is_cuda else "",
+        memory=memory,
+    )
+
+
+def _part(tensor: Any) -> Part:
+    origin = (0,) * tensor.ndim
+    if tensor.is_quantized and tensor.qscheme() != torch.per_tensor_affine:
+        # torch cannot index these, so they are decoded whole.
+        tensor = tensor.dequantize()
+    encoded = tensor.is_quantized or tensor.is_conj() or tensor.is_neg()
+    if tensor.device.type in HOST_PLATFORMS and not (encoded or tensor.dtype == torch.complex32):
+        return HostPart(_view(tensor), origin)
+    import array_api_compat.torch as xp
+
+    engine = ArrayApiEngine(xp, tensor, lambda result: _view(result.cpu()), _decode)
+    return DevicePart(engine, origin, tuple(tensor.shape))
+
+
+def _decode(piece: Any) -> Any:
+    if piece.is_quantized:
+        return piece.dequantize()
+    return piece.resolve_conj().resolve_neg().to(_WIDER.get(piece.dtype, piece.dtype))
+
+
+def _view(tensor: Any) -> Values:
+    """Not `.numpy()`, which forbids the tensor to be resized ever after."""
+    name = _name(tensor.dtype)
+    if not name.startswith(("bfloat", "float8")):
+        return np.from_dlpack(tensor)
+    import ml_dtypes
+
+    bits: Values = np.from_dlpack(tensor.view(_SAME_SIZE[tensor.element_size()]))
+    return np.asarray(bits.view(getattr(ml_dtypes, name)))
+
+
+def _sparse_source(tensor: Any, summary: Summary) -> Source:
+    if tensor.layout == torch.sparse_coo:
+        buffers = [tensor._indices(), tensor._values()]
+    elif tensor.layout in (torch.sparse_csr, torch.sparse_bsr):
+        buffers = [tensor.crow_indices(), tensor.col_indices(), tensor.values()]
+    else:
+        buffers = [tensor.ccol_indices(), tensor.row_indices(), tensor.values()]
+    nbytes = sum(each.nbytes for each in buffers)
+    details = (("stored elements", f"{buffers[-1].numel():,}"),)
+    summary = replace(summary, placement=_placement(tensor, nbytes), details=details)
+    if not tensor.is_cpu:
+        return Source(replace(summary, unread="sparse: .values() has the stored elements"))
+
+    def parts() -> list[Part]:
+        entries = tensor.to_sparse_coo().coalesce()
+        return [SparsePart(summary.shape, _view(entries.indices()), _view(entries.values()))]
+
+    return Source(summary, parts, (buffers[-1].data_ptr(), nbytes))

@@ -1,0 +1,39 @@
+import pytest
+
+import arrayviz as av
+
+dpnp = pytest.importorskip("dpnp")
+dpctl = pytest.importorskip("dpctl")
+
+
+def test_device_backend_memory_and_strides():
+    array = dpnp.ones((4, 6), dtype="float32", usm_type="shared")[::2, ::-1]
+    summary = av.inspect(array)
+    assert summary.placement.devices == (array.sycl_device.filter_string,)
+    assert (summary.placement.memory, summary.placement.platform) == ("USM shared", "SYCL opencl")
+    assert dict(summary.details)["strides"] == "(48, -4)"
+    assert summary.stats.count == 12
+
+
+def test_two_queues_on_one_device_are_told_apart():
+    first, second = dpctl.SyclQueue(), dpctl.SyclQueue()
+    traits = [av.inspect(dpnp.ones(3, sycl_queue=queue)).traits for queue in (first, first, second)]
+    assert traits[0] == traits[1] != traits[2]
+
+
+def test_sub_devices():
+    summaries = [
+        av.inspect(dpnp.arange(5, sycl_queue=dpctl.SyclQueue(part)))
+        for part in dpctl.SyclDevice().create_sub_devices(partition=1)[:2]
+    ]
+    assert [each.stats.mean for each in summaries] == [2, 2]
+    assert summaries[0].placement.devices != summaries[1].placement.devices
+
+
+@pytest.mark.parametrize("usm_type", ["device", "shared", "host"])
+def test_work_that_is_still_queued_is_waited_for(usm_type):
+    array = dpnp.zeros(5_000_000, usm_type=usm_type)
+    for _ in range(20):
+        array += 1
+    stats = av.inspect(array).stats
+    assert (stats.min, stats.max) == (20, 20)

@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+
+import arrayviz as av
+from tests.arrays.truth import assert_matches_float64, normal
+
+mx = pytest.importorskip("mxnet")
+
+
+def test_context():
+    assert av.inspect(mx.np.ones(3, ctx=mx.cpu(1))).placement.devices == ("cpu(1)",)
+    assert av.inspect(mx.nd.ones(3, ctx=mx.cpu_pinned())).placement.memory == "pinned_host"
+
+
+@pytest.mark.parametrize("storage", ["default", "csr", "row_sparse"])
+def test_storage_types(storage):
+    values = normal((20, 30)) * (normal((20, 30)) > 2)
+    array = mx.nd.array(values).tostype(storage)
+    assert_matches_float64(array, values)
+    assert f"storage type {storage}" in repr(av.inspect(array))
+    np.testing.assert_array_equal(av.inspect(array).excerpt.values, values)

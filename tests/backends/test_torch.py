@@ -1,0 +1,77 @@
+import warnings
+
+import numpy as np
+import pytest
+
+import arrayviz as av
+from tests.arrays.truth import assert_matches_float64, normal, planted
+
+torch = pytest.importorskip("torch")
+DENSE = planted(normal((30, 40)) * (normal((30, 40)) > 1), ((7, 9), np.nan))
+FINITE = np.nan_to_num(DENSE)
+
+ODD = {
+    "COO": lambda: torch.tensor(DENSE).to_sparse(),
+    "COO, uncoalesced": lambda: torch.sparse_coo_tensor([[2, 0, 2]], [1.0, 5.0, 3.0], (4,)),
+    "COO, empty": lambda: torch.zeros(3, 4).to_sparse(),
+    "CSR": lambda: torch.tensor(DENSE).to_sparse_csr(),
+    "CSC": lambda: torch.tensor(DENSE).to_sparse_csc(),
+    "BSR": lambda: torch.tensor(DENSE).to_sparse_bsr((5, 5)),
+    "quantized": lambda: torch.quantize_per_tensor(torch.tensor(FINITE), 0.1, 10, torch.quint8),
+    "quantized by channel": lambda: torch.quantize_per_channel(
+        torch.tensor(FINITE), torch.linspace(0.1, 0.2, 30), torch.zeros(30), 0, torch.qint8
+    ),
+    "float8": lambda: torch.tensor(DENSE).to(torch.float8_e4m3fn),
+    "bfloat16, transposed": lambda: torch.tensor(DENSE).bfloat16().T,
+    "conj": lambda: (torch.tensor(FINITE) * 1j).conj(),
+    "neg": lambda: (torch.tensor(FINITE) * 1j).conj().imag,
+    "complex32": lambda: (torch.tensor(FINITE) * 1j).to(torch.complex32),
+    "expanded": lambda: torch.tensor(DENSE[7]).expand(50, 40),
+}
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_unusual_tensors(name):
+    with warnings.catch_warnings(action="ignore"):
+        tensor = ODD[name]()
+        dense = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
+        wide = dense.to(torch.complex64 if dense.is_complex() else torch.float32)
+    values = wide.numpy(force=True)
+    assert_matches_float64(tensor, values)
+    excerpt = av.inspect(tensor).excerpt.values.astype(values.dtype)
+    np.testing.assert_array_equal(excerpt[..., :3][:3], values[..., :3][:3])
+    assert "<img" in av.inspect(tensor)._repr_html_()
+
+
+def test_tensors_without_values():
+    assert "meta" in repr(av.inspect(torch.empty(3, 4, device="meta")))
+    assert "no shape yet" in repr(av.inspect(torch.nn.LazyLinear(2).weight))
+
+
+def test_looking_leaves_the_graph_and_the_tensor_alone():
+    weights = torch.arange(20.0, requires_grad=True)
+    squares = weights**2
+    version = squares._version
+    assert av.inspect(squares).traits == ("requires_grad", "PowBackward0")
+    assert av.inspect(weights).stats.max == 19
+    assert (squares._version, weights.grad) == (version, None)
+    squares.sum().backward()
+    assert weights.grad[3] == 6
+    plain = torch.ones(4)
+    av.inspect(plain)
+    assert plain.resize_(1000).shape == (1000,)
+
+
+def test_modules_and_state_dicts_are_trees():
+    model = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.ReLU(), torch.nn.BatchNorm1d(4))
+    tree = av.inspect(model)
+    assert list(tree.summaries) == list(model.state_dict())
+    assert list(av.inspect(model.state_dict()).summaries) == list(model.state_dict())
+    assert "ReLU()" in repr(tree)
+    assert av.inspect([model, model.state_dict()]).bytes_by_device == {"cpu": tree.nbytes}
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_pinned_memory():
+    assert av.inspect(torch.ones(3).pin_memory()).placement.memory == "pinned_host"
