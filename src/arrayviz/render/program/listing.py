@@ -11,12 +11,12 @@ from arrayviz.render.program.notation import (
     ROLE_TONES,
     commonest,
     operation,
-    short_dtype,
     some,
     typed,
 )
 from arrayviz.source import Author, SourceSpan
 from arrayviz.trace.program.equations import Body, Equation, flattened
+from arrayviz.trace.promotion.dtypes import short_dtype
 
 # A line with more equations than this is folded.
 _LONG_RUN = 12

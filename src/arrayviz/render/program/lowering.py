@@ -106,14 +106,14 @@ def _optimised(optimised: Optimised, title: str) -> Iterator[Block]:
             Span(clipped(kernel.type, 40), "code"),
             tally(kernel.fused, 5),
             Span(
-                some([*dict.fromkeys(location(each) or each.text for each in kernel.spans)], 3),
+                some([*dict.fromkeys(filter(None, map(location, kernel.spans)))], 3),
                 "muted",
             ),
         ]
         for kernel in working[:_MAX_KERNELS]
     ]
     if rows:
-        yield Table(["kernel", "result", "fused operations", "from"], rows, "llll")
+        yield Table(["kernel", "result", "fused operations", ""], rows, "llll")
     copies, more = len(optimised.kernels) - len(working), len(working) - len(rows)
     hidden = [counted(more, "more kernel")] * bool(more)
     hidden += [counted(copies, "copy", "copies")] * bool(copies)

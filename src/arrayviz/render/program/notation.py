@@ -1,14 +1,13 @@
 """How values and equations are written."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 from arrayviz.render.excerpt import clipped
 from arrayviz.render.nodes import Tone
 from arrayviz.trace.program.equations import Equation, Role, Value
+from arrayviz.trace.promotion.dtypes import short_dtype
 
 ROLE_TONES: dict[Role, Tone] = {
     "implicit cast": "warn",
@@ -17,18 +16,11 @@ ROLE_TONES: dict[Role, Tone] = {
     "collective": "good",
     "callback": "warn",
 }
-_SHORT = {"bfloat": "bf", "float": "f", "uint": "u", "int": "i", "complex": "c"}
 # The parameters that say what an equation does, beyond what its types already show.
 _PARAMETERS = """
     axes axis axis_name dimension dimensions fmt length permutation reverse start_indices y
 """
 _SHOWN = _PARAMETERS.split()
-
-
-@lru_cache(maxsize=256)
-def short_dtype(dtype: str) -> str:
-    """`f32` for `float32`, as in a jaxpr."""
-    return re.sub(r"^[a-z]+(?=\d)", lambda kind: _SHORT.get(kind[0], kind[0]), dtype)
 
 
 def type_of(value: Value) -> str:

@@ -5,11 +5,10 @@ from itertools import pairwise
 from arrayviz.render.display import view
 from arrayviz.render.graph import Arrow, Box, graph
 from arrayviz.render.nodes import Block, Card, Code, Line, Phrase, Picture, Span
-from arrayviz.render.program.notation import short_dtype
 from arrayviz.render.promotion.steps import dtype_text, error_text
 from arrayviz.render.theme import ACCENTS, CATEGORIES
 from arrayviz.trace.promotion import Join
-from arrayviz.trace.promotion.dtypes import WITHOUT_X64
+from arrayviz.trace.promotion.dtypes import WITHOUT_X64, short_dtype
 
 # The colour of the join itself is kept out of them.
 _PATH_COLOURS = [colour for colour in CATEGORIES if colour != ACCENTS["good"]]

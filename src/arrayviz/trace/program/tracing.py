@@ -8,10 +8,15 @@ from typing import Any
 import jax
 import numpy as np
 
+from arrayviz.arrays import brief
+from arrayviz.arrays.inspection import describe
+from arrayviz.arrays.walk import Remark, walk
 from arrayviz.trace.expression import BadArgument, Expression, parse
 from arrayviz.trace.program.failure import TraceError, failure_of
+from arrayviz.trace.program.leaves import Leaves
 from arrayviz.trace.program.program import Program, read_program
-from arrayviz.trace.program.quantities import leaves_with_units, with_jax_quantities
+
+_FOREIGN = ("torch", "cupy", "dpnp", "mxnet", "dask")
 
 
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Program:
@@ -26,92 +31,97 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Progr
             "with the arguments apart."
         )
     names = _parameter_names(function, len(args), kwargs)
-    arguments = dict(zip(names, (*args, *kwargs.values()), strict=True))
-    has_arrays = _holds(arguments, _is_array)
+    scope = dict(zip(names, (*args, *kwargs.values()), strict=True))
+    arguments = {name: value for name, value in scope.items() if _array_libraries(name, value)}
 
     def call(values: dict[str, Any]) -> Any:
+        values = {**scope, **values}
         positional = [values[name] for name in names[: len(args)]]
         return function(*positional, **{name: values[name] for name in kwargs})
 
     name = getattr(function, "__name__", type(function).__name__)
-    return _trace(name, call, arguments, _is_array if has_arrays else _is_number)
+    return _trace(name, call, arguments or scope, _is_number)
 
 
 def explain_expression(text: str, namespace: Mapping[str, Any]) -> Program:
     """The program of a Python expression, whose inputs are the arrays that it names."""
     expression = parse(text, namespace)
     scope = dict(expression.variables)
-    passed = _direct_arguments(expression)
-    # Beside JAX arrays, a NumPy array may be meant for NumPy, as in `x * np.sqrt(weights)`.
-    has_jax_arrays = _holds(scope, _is_jax_array)
-    arguments = {
-        name: value
-        for name, value in scope.items()
-        if _holds(value, _is_jax_array if has_jax_arrays and name not in passed else _is_input)
-    }
-    is_input = _is_array
-    if not arguments:
-        is_input = _is_float
+    libraries = {name: _array_libraries(name, value) for name, value in scope.items()}
+    inputs = [name for name, found in libraries.items() if found]
+    if any("jax" in found for found in libraries.values()):
+        # Beside JAX arrays, a NumPy array may be meant for NumPy, as in `x * np.sqrt(weights)`.
+        passed = _direct_arguments(expression)
+        inputs = [name for name in inputs if libraries[name] != {"numpy"} or name in passed]
+    if not inputs:
         _name_float_arguments(expression, scope)
-        arguments = {name: value for name, value in scope.items() if _is_float(value)}
+        inputs = [name for name, value in scope.items() if _is_float(value)]
 
     def call(values: dict[str, Any]) -> Any:
         result = expression.evaluate(expression.tree, {**scope, **values})
-        if callable(result) and not _holds(result, _is_array):
+        if callable(result) and not walk(result).arrays:
             raise BadArgument(f"{expression.text} is a function: call it, as in f(x).")
         return result
 
-    return _trace(expression.source_of(expression.tree), call, arguments, is_input)
+    arguments = {name: scope[name] for name in inputs}
+    return _trace(expression.source_of(expression.tree), call, arguments, _is_float)
 
 
 def _trace(
     name: str,
     call: Callable[[dict[str, Any]], Any],
     arguments: dict[str, Any],
-    is_input: Callable[[Any], bool],
+    is_scalar_input: Callable[[Any], bool],
 ) -> Program:
-    # A list, since JAX would sort a dict's keys.
-    trees = with_jax_quantities(list(arguments.values()))
-    leaves, structure = jax.tree.flatten(trees)
-    described = [
-        (f"{argument}{path}", unit)
-        for argument, tree in zip(arguments, trees, strict=True)
-        for path, _, unit in leaves_with_units(tree)
-    ]
-    inputs = [index for index, leaf in enumerate(leaves) if is_input(leaf)]
-    units = [described[index][1] for index in inputs]
+    """The inputs are the arrays in `arguments`, or else the scalars that pass the test."""
+    results: list[str | None] = []
 
-    def program(*tracers: Any) -> list[Any]:
-        traced = dict(zip(inputs, tracers, strict=True))
-        rebuilt = jax.tree.unflatten(structure, [traced.get(*each) for each in enumerate(leaves)])
-        result = leaves_with_units(call(dict(zip(arguments, rebuilt, strict=True))))
-        outputs = [(leaf, unit) for _, leaf, unit in result if _is_array(leaf) or _is_number(leaf)]
-        units.extend(unit for _, unit in outputs)
-        return [leaf for leaf, _ in outputs]
+    def program(*values: Any) -> list[Any]:
+        traced = dict(zip(map(id, inputs), values, strict=True))
+        rebuilt = {
+            argument: tree.rebuilt([traced.get(id(leaf), leaf.value) for leaf in tree.leaves])
+            for argument, tree in trees.items()
+        }
+        returned = Leaves(call(rebuilt)).leaves
+        outputs = [each for each in returned if _is_array(each.value) or _is_number(each.value)]
+        results.extend(each.unit for each in outputs)
+        return [each.value for each in outputs]
 
+    program.__name__ = name if name.isidentifier() else "expression"
     try:
-        traced = jax.jit(program).trace(*[leaves[index] for index in inputs])
+        trees = {argument: Leaves(value, argument) for argument, value in arguments.items()}
+        leaves = [leaf for tree in trees.values() for leaf in tree.leaves]
+        inputs = [leaf for leaf in leaves if _is_array(leaf.value)]
+        inputs = inputs or [leaf for leaf in leaves if is_scalar_input(leaf.value)]
+        traced = jax.jit(program).trace(*[leaf.value for leaf in inputs])
     except BadArgument as error:
         raise BadArgument(str(error)) from None
     except Exception as error:
         raise TraceError(failure_of(error, f"Cannot trace {name}")) from error
-    return read_program(name, traced.jaxpr, traced, [described[i][0] for i in inputs], units)
+    units = [*(leaf.unit for leaf in inputs), *results]
+    return read_program(name, traced.jaxpr, traced, [leaf.path for leaf in inputs], units)
 
 
-def _is_jax_array(leaf: Any) -> bool:
-    return isinstance(leaf, jax.Array | jax.ShapeDtypeStruct) or (
-        isinstance(leaf, np.ndarray) and hasattr(leaf, "unit")
-    )
+def _array_libraries(name: str, value: Any) -> set[str]:
+    """The libraries of the arrays in a value. It refuses what JAX could not take."""
+    libraries = set()
+    for path, each in walk(value, name).found:
+        if type(each) is Remark:
+            raise BadArgument(f"JAX cannot take {name}: {path} is a {each.text}.")
+        if isinstance(each, jax.Array):
+            libraries.add("jax")
+        elif brief.is_array(each):
+            summary = describe(each)
+            if summary.library in _FOREIGN:
+                raise BadArgument(f"{path} is a {summary.library} array: use jnp.asarray first.")
+            is_host_quantity = summary.unit is not None and summary.library != "jax"
+            libraries.add("quantity" if is_host_quantity else summary.library)
+    return libraries
 
 
 def _is_array(leaf: Any) -> bool:
-    return _is_jax_array(leaf) or (isinstance(leaf, np.ndarray) and leaf.dtype.kind not in "OSUMm")
-
-
-def _is_input(leaf: Any) -> bool:
-    if type(leaf).__module__.partition(".")[0] == "torch" and hasattr(leaf, "dtype"):
-        raise BadArgument("JAX cannot trace a torch tensor: convert it with jnp.asarray.")
-    return _is_array(leaf)
+    is_numeric = isinstance(leaf, np.ndarray) and leaf.dtype.kind not in "OSUMm"
+    return is_numeric or isinstance(leaf, jax.Array | jax.ShapeDtypeStruct)
 
 
 def _is_number(leaf: Any) -> bool:
@@ -120,10 +130,6 @@ def _is_number(leaf: Any) -> bool:
 
 def _is_float(leaf: Any) -> bool:
     return isinstance(leaf, float | complex | np.inexact)
-
-
-def _holds(tree: Any, test: Callable[[Any], bool]) -> bool:
-    return any(map(test, jax.tree.leaves(tree)))
 
 
 def _parameter_names(function: Any, count: int, keywords: Mapping[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
 """From a jaxpr to its equations."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
 from typing import Any
@@ -77,6 +78,8 @@ class Walk:
             role = cast_role(info)
             if role == "implicit cast" and _is_routine(inputs[0], outputs[0]):
                 role = None
+        elif primitive in ("mul", "div") and inputs[1].literal and _converts_a_unit(info):
+            role = "unit conversion"
         elif primitive == "dot_general" and inputs[0].dtype != inputs[1].dtype:
             # A matrix product promotes its operands with no equation to say so.
             role = "implicit cast"
@@ -127,6 +130,13 @@ def cast_role(source_info: Any) -> Role:
     called = [code.co_name for code in reversed(inside) if is_jax_file(code.co_filename)]
     name = next((name for name in called if name not in _FORWARDERS), None)
     return "explicit cast" if name in _CASTING_FUNCTIONS else "implicit cast"
+
+
+def _converts_a_unit(source_info: Any) -> bool:
+    """Quantities apply every factor of their own through one method."""
+    units = sys.modules.get("arrayviz.units.jax_library")
+    applies = units and units.Jax.multiply.__code__
+    return bool(applies) and any(code is applies for code, _ in jax_compat.frames(source_info))
 
 
 def _is_routine(operand: Value, result: Value) -> bool:

@@ -171,7 +171,13 @@ def _is_carried(operand: Operand) -> bool:
 def _copy(value: Any, operand: Operand, library: str) -> Any:
     if (values := host_values(value, operand)) is None:
         raise TypeError(f"The values of {operand.source} cannot be read.")
-    if library == "jax" and operand.weak and operand.unit is None:
+    if operand.unit is not None:
+        from arrayviz.units.quantity import Quantity
+
+        leaf, _, unit = Quantity(value).stored
+        inner = operand_of(leaf)
+        return Quantity(_copy(leaf, inner, library) if inner and _is_carried(inner) else leaf, unit)
+    if library == "jax" and operand.weak:
         return jax.numpy.copy(value)
     dtype = dtype_in(library, operand.dtype)
     if library == "torch":

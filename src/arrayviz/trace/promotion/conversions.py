@@ -53,6 +53,11 @@ def holding(values: Values, kind: Kind) -> str:
     return "float32" if fits else "float64"
 
 
+def mostly(affected: Values, values: Values) -> bool:
+    """Whether at least half of the nonzero `values` are affected."""
+    return bool(affected.any() and affected.sum() * 2 >= np.count_nonzero(values))
+
+
 def how_many(affected: Values) -> str:
     return f" ({affected.sum():,} of {affected.size:,} values)" if affected.size > 1 else ""
 
@@ -107,7 +112,7 @@ def _to_float(values: Values, dtype: str, asked: bool) -> Hazard | None:
         remedy = "Stay in integers" if dtype == "float64" else f"Use {wider} or stay in integers"
         return report("lost digits", changed, f"{remedy}: {limit}.") if changed.any() else None
     vanished = (before != 0) & (after == 0)
-    if vanished.any() and vanished.sum() * 2 >= np.count_nonzero(before):
+    if mostly(vanished, before):
         fix = f"Use {holding(before, Kind.FLOAT)} or scale the values up."
         return report("underflow", vanished, fix)
     if asked or not (rounded := _badly_rounded(before, after, finite, dtype)).any():
@@ -121,12 +126,8 @@ def _badly_rounded(before: Values, after: Values, finite: Values, dtype: str) ->
     spread = np.ptp(before[finite]) if finite.any() else 0
     # A half-precision float's ordinary rounding is itself noticeable.
     tolerance = max(_NOTICEABLE, 8 * float(float_info(dtype).eps))
-    if spread:
-        return np.asarray((error > tolerance * spread) | _loses_fraction(before, error, dtype))
-    became_whole = (after == np.round(after)) & (error > 1e-13 * np.abs(before))
-    return np.asarray(became_whole & (before % 1 != 0) | _loses_fraction(before, error, dtype))
-
-
-def _loses_fraction(before: Values, error: Values, dtype: str) -> Values:
-    has_fraction = before % 1 != 0
-    return np.asarray((error > 10 * _NOTICEABLE) & has_fraction & (bits_of(dtype) >= 32))
+    blurred = error > tolerance * spread if spread else np.zeros_like(finite)
+    if bits_of(dtype) < 32:
+        return np.asarray(blurred)
+    became_whole = (after == np.round(after)) & (error > 1e-13 * np.abs(before)) & (spread == 0)
+    return np.asarray(blurred | (before % 1 != 0) & (became_whole | (error > 10 * _NOTICEABLE)))

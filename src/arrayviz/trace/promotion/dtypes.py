@@ -32,7 +32,9 @@ _KINDS = {
     Kind.FLOAT: r"b?float(?!0)\w*",
     Kind.COMPLEX: r"b?complex\d*",
 }
-_PREFIXES = {"i": "int", "s": "int", "u": "uint", "f": "float", "fp": "float", "bf": "bfloat"}
+_FOREIGN_DTYPES = {("torch", "dtype"), ("array_api_strict", "dtype")}
+_SHORT = {"bfloat": "bf", "float": "f", "uint": "u", "int": "i", "complex": "c"}
+_PREFIXES = {"s": "int", "fp": "float", **{short: name for name, short in _SHORT.items()}}
 _ALIASES = {
     "half": "float16",
     "single": "float32",
@@ -42,8 +44,6 @@ _ALIASES = {
     "bfloat": "bfloat16",
     "boolean": "bool",
     "bool_": "bool",
-    "c64": "complex64",
-    "c128": "complex128",
     "i*": "int",
     "f*": "float",
     "c*": "complex",
@@ -88,7 +88,7 @@ def float_info(dtype: str) -> Any:
 def name_of(dtype: Any) -> str | None:
     """The name of any library's dtype or scalar type. None for anything else."""
     if isinstance(dtype, np.dtype):
-        return dtype.name
+        return str(dtype) if dtype.kind in "SU" else dtype.name
     if isinstance(dtype, type):
         is_scalar_type = issubclass(dtype, np.generic) and dtype in np.sctypeDict.values()
         is_scalar_type |= isinstance(vars(dtype).get("dtype"), np.dtype)
@@ -98,7 +98,10 @@ def name_of(dtype: Any) -> str | None:
     return None
 
 
-_FOREIGN_DTYPES = {("torch", "dtype"), ("array_api_strict", "dtype")}
+@cache
+def short_dtype(dtype: str) -> str:
+    """`f32` for `float32`, as in a jaxpr."""
+    return re.sub(r"^[a-z]+(?=\d)", lambda kind: _SHORT.get(kind[0], kind[0]), dtype)
 
 
 def spelled(text: str) -> str | None:
@@ -106,7 +109,7 @@ def spelled(text: str) -> str | None:
     name = text.strip().strip("\"'").lower()
     name = re.sub(r"^(np|jnp|numpy|jax\.numpy|torch|xp|ml_dtypes)\.", "", name)
     name = _ALIASES.get(name, name).removesuffix("*")
-    if short := re.fullmatch(r"([a-z]{1,2})(8|16|32|64)", name):
+    if short := re.fullmatch(r"([a-z]{1,2})(8|16|32|64|128)", name):
         name = _PREFIXES.get(short[1], short[1]) + short[2]
     if name in PYTHON_SCALARS:
         return name

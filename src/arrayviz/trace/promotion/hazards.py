@@ -6,7 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from arrayviz.arrays.records import Values
-from arrayviz.trace.promotion.conversions import X64_FIX, conversion_hazard, holding, how_many
+from arrayviz.trace.promotion.conversions import (
+    X64_FIX,
+    conversion_hazard,
+    holding,
+    how_many,
+    mostly,
+)
 from arrayviz.trace.promotion.dtypes import (
     HALVES,
     WITHOUT_X64,
@@ -22,6 +28,7 @@ from arrayviz.trace.promotion.operands import written
 from arrayviz.trace.promotion.operation import COMPARISONS, FILLING, MIXING, STORING, Operation
 from arrayviz.trace.promotion.records import Hazard, Operand
 
+_SHRINKING = {"multiply", "divide", "power", "square", "exp", "prod"}
 _ADDITIVE = COMPARISONS | {"add", "subtract", "remainder"}
 
 
@@ -136,6 +143,13 @@ def _wrong_result(operation: Operation) -> Iterator[Hazard]:
         elif _overflows_double(operation, exact):
             message = f"The result is too large even for float64{how_many(np.isinf(exact))}."
             yield Hazard("overflow", message, "Scale the values down, or work with logarithms.")
+    elif operation.name in _SHRINKING and np.count_nonzero(result) * 2 <= result.size:
+        exact = operation.exact
+        # A few zeros in a tail, as of exp(-x**2), are expected.
+        if exact is not None and mostly(lost := (result == 0) & (exact != 0), exact):
+            message = _should_be(exact, result, lost, dtype, "becomes")
+            fix = f"Use {holding(np.abs(exact), Kind.FLOAT)} or scale the values up."
+            yield Hazard("underflow", message, fix)
 
 
 def _overflows_double(operation: Operation, exact: Values) -> bool:

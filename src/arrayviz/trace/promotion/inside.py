@@ -1,7 +1,8 @@
 """The casts that JAX makes inside a function, seen while it runs."""
 
+import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,10 @@ import jax
 import numpy as np
 
 from arrayviz import jax_compat
+from arrayviz.arrays.containers import children, is_container
+from arrayviz.arrays.walk import walk
 from arrayviz.source import SourceSpan, nearer, user_span
+from arrayviz.trace.expression import InputError
 from arrayviz.trace.program import TraceError, explain
 from arrayviz.trace.program.equations import Body, Equation, Value, flattened
 from arrayviz.trace.program.literals import wrapped_literal
@@ -41,11 +45,10 @@ class CastFinder:
     def call(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """Calls `function` once, as the user would have."""
         names = getattr(getattr(function, "__code__", None), "co_names", ())
-        if "set_mesh" in names or _has_flax_state(
-            [function, args, kwargs, _free_variables(function)]
-        ):
+        values = [function, *args, *kwargs.values(), *_free_variables(function)]
+        if "set_mesh" in names or ("flax.nnx" in sys.modules and _has_flax_state(values)):
             # Neither can be used under a watching trace, so the casts come from the jaxpr.
-            with suppress(TraceError):
+            with suppress(TraceError, InputError):
                 self._read(explain(function, *args, **kwargs).body, {}, None, False)
             return function(*args, **kwargs)
         with jax_compat.watching(self._watch):
@@ -65,7 +68,9 @@ class CastFinder:
             if jaxpr not in self._bodies:
                 self._bodies[jaxpr] = Walk().body(jaxpr, ())
             body = self._bodies[jaxpr]
-            known = zip(body.inputs, args, strict=True) if primitive.name == "jit" else ()
+            known = (
+                zip(body.inputs, args, strict=False) if primitive.name in jax_compat.CALLS else ()
+            )
             span = user_span(jax_compat.frames(info))
             self._read(body, dict(known), span, jax_compat.in_backward_pass(info))
 
@@ -91,16 +96,9 @@ class CastFinder:
 
 
 def takes_jax_arrays(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-    owner = getattr(function, "__self__", function)
-    return any(isinstance(leaf, jax.Array) for leaf in _leaves([owner, args, dict(kwargs)]))
-
-
-def _leaves(tree: Any, is_leaf: Callable[[Any], bool] | None = None) -> list[Any]:
-    try:
-        return jax.tree.leaves(tree, is_leaf)
-    except (ValueError, RecursionError):
-        # JAX cannot flatten a dict with keys that do not sort, or a container that holds itself.
-        return []
+    found = walk([getattr(function, "__self__", function), *args, *kwargs.values()]).found
+    operands = (operand_of(value) for _, value in found)
+    return any(operand and operand.library == "jax" for operand in operands)
 
 
 def _free_variables(function: Any) -> list[Any]:
@@ -111,11 +109,16 @@ def _free_variables(function: Any) -> list[Any]:
     return [getattr(function, "__self__", None), *(cell.cell_contents for cell in cells), *named]
 
 
-def _has_flax_state(tree: Any) -> bool:
-    def is_state(node: Any) -> bool:
-        return any(base.__module__.startswith("flax.nnx") for base in type(node).__mro__)
-
-    return any(map(is_state, _leaves(tree, is_state)))
+def _has_flax_state(values: Iterable[Any], depth: int = 3) -> bool:
+    return any(
+        any(base.__module__.startswith("flax.nnx") for base in type(value).__mro__)
+        or (
+            depth > 0
+            and is_container(type(value))
+            and _has_flax_state((child for _, child in children(value)), depth - 1)
+        )
+        for value in values
+    )
 
 
 def _operand(value: Value) -> Operand:

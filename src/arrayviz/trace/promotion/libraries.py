@@ -81,7 +81,7 @@ def dtype_operand(name: str, source: str = "") -> Operand:
 
 def stand_in(operand: Operand, library: str) -> Any:
     """A Python scalar for what is weak in `library`, and otherwise a dtype or an array."""
-    if operand.library == "python" or (operand.weak and library == "jax"):
+    if operand.is_weak_in(library):
         return list(PYTHON_SCALARS.values())[kind_of(operand.dtype) or 0]
     # JAX warns about a 64-bit dtype while x64 is off, but not about an array that has it.
     is_wide = library == "jax" and operand.dtype in WITHOUT_X64
@@ -93,7 +93,7 @@ def _described(value: Any, library: str) -> Operand:
         # In NumPy's own codes "i8" is 8 bytes wide, and in JAX's notation 8 bits.
         if re.fullmatch(r"[iuf]8|f16", value.strip()):
             raise TypeError(f"{value!r} can mean bits or bytes: write the dtype's full name.")
-        name = spelled(value) or np.dtype(value).name
+        name = spelled(value) or str(name_of(np.dtype(value)))
         return _python_type(name, library) if name in PYTHON_SCALARS else dtype_operand(name)
     if any(value is each for each in (bool, int, float, complex)):
         return _python_type(value.__name__, library)

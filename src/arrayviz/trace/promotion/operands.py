@@ -7,14 +7,14 @@ import numpy as np
 
 from arrayviz.arrays.inspection import describe
 from arrayviz.arrays.records import Values
-from arrayviz.arrays.source import adapter_for, library_of
-from arrayviz.trace.promotion.dtypes import PYTHON_SCALARS, Kind, kind_of, name_of, numpy_dtype
+from arrayviz.arrays.source import adapter_for
+from arrayviz.trace.promotion.dtypes import PYTHON_SCALARS, Kind, kind_of, numpy_dtype
 from arrayviz.trace.promotion.records import Form, Operand
 
 # Checking takes a few float64 copies of an array.
 MAX_CHECKED = 2**24
 _SHOWN_VALUES = 3
-_LIBRARIES = {"jaxlib": "jax", "array_api_strict": "array_api", "ml_dtypes": "numpy"}
+_LIBRARIES = {"astropy": "numpy", "array_api_strict": "array_api"}
 
 
 def operand_of(value: Any, source: str = "") -> Operand | None:
@@ -24,19 +24,23 @@ def operand_of(value: Any, source: str = "") -> Operand | None:
     for name, example in PYTHON_SCALARS.items():
         if isinstance(value, type(example)):
             return Operand(source, "python", name, "Python scalar", weak=True)
-    if adapter_for(type(value)):  # type: ignore[arg-type]
-        summary = describe(value)
-        library = _library(type(bare(value)))
-        # Only arrays that can be somewhere else say where they are.
-        devices = () if library == "numpy" else summary.placement.devices
-        dtype, shape, weak, unit = summary.dtype, summary.shape, summary.weak_type, summary.unit
-        return Operand(source, library, dtype, _form(shape), weak, shape, unit, devices)
-    if hasattr(type(value), "dtype") and hasattr(type(value), "shape"):
-        dtype, shape = name_of(value.dtype) or str(value.dtype), tuple(value.shape)
-        library = _library(type(value))
-        devices = (str(value.device),) if library == "torch" else ()
-        return Operand(source, library, dtype, _form(shape), False, shape, None, devices)
-    return None
+    if adapter_for(type(value)) is None:  # type: ignore[arg-type]
+        return None
+    summary = describe(value)
+    library = _LIBRARIES.get(summary.library, summary.library)
+    # Only arrays that could be somewhere else say where they are.
+    devices = () if library in ("numpy", "array_api") else summary.placement.devices
+    form: Form = "array" if summary.shape else "0-d"
+    return Operand(
+        source,
+        library,
+        summary.dtype,
+        form,
+        summary.weak_type,
+        summary.shape,
+        summary.unit,
+        devices,
+    )
 
 
 def numbers_of(value: Any, source: str) -> Operand | None:
@@ -53,12 +57,6 @@ def numbers_of(value: Any, source: str) -> Operand | None:
     return Operand(source, "python", dtype, "list", weak=True, shape=(len(items),))
 
 
-def bare(value: Any) -> Any:
-    """The array inside a quantity, or `value` itself."""
-    is_quantity = hasattr(type(value), "unit") and hasattr(type(value), "value")
-    return value.value if is_quantity else value
-
-
 def is_large(operand: Operand) -> bool:
     return math.prod(operand.shape) > MAX_CHECKED
 
@@ -67,12 +65,16 @@ def host_values(value: Any, operand: Operand) -> Values | None:
     """The numbers in NumPy. None if there are too many, or none within reach."""
     if kind_of(operand.dtype) is None or is_large(operand):
         return None
-    value = bare(value)
+    if operand.unit is not None:
+        value, scale, _ = getattr(value, "stored", (value, 1, None))
+        if scale != 1:
+            # The quantity holds a factor apart, so its array is in no danger.
+            return None
     match operand.library:
         case "python":
             return _python_values(value)
         case "numpy":
-            return np.asarray(np.ma.filled(value, 0))
+            return np.asarray(value.filled(0) if hasattr(type(value), "filled") else value)
         case "jax" if _is_concrete(value):
             return np.asarray(value)
         case "torch":
@@ -100,17 +102,6 @@ def written(number: Any) -> str:
     return str(number)
 
 
-def _form(shape: tuple[int, ...]) -> Form:
-    return "array" if shape else "0-d"
-
-
-def _library(cls: type) -> str:
-    if issubclass(cls, np.ndarray | np.generic):
-        return "numpy"
-    base = next(each for each in reversed(cls.__mro__) if "dtype" in vars(each) or each is cls)
-    return _LIBRARIES.get(library_of(base), library_of(base))
-
-
 def _is_concrete(array: Any) -> bool:
     return type(array).__name__ == "ArrayImpl" and (
         not array.is_deleted() and array.is_fully_addressable
@@ -127,8 +118,11 @@ def _python_values(numbers: Any) -> Values | None:
 
 
 def _torch_values(tensor: Any, dtype: str) -> Values | None:
-    if tensor.is_meta or str(tensor.layout) != "torch.strided" or dtype == "complex32":
+    if tensor.is_meta or tensor.is_nested or str(tensor.layout) != "torch.strided":
         return None
-    if numpy_dtype(dtype).type.__module__ == "ml_dtypes":
-        return np.asarray(tensor.float().numpy(force=True)).astype(dtype)
-    return np.asarray(tensor.numpy(force=True))
+    # A copy, since torch cannot resize a tensor that NumPy has seen.
+    copy = tensor.detach().to("cpu", copy=True)
+    if dtype.startswith(("bfloat", "float8")):
+        return np.asarray(copy.float().numpy()).astype(numpy_dtype(dtype))
+    is_readable = dtype in np.sctypeDict and dtype != "complex32"
+    return np.asarray(copy.numpy(force=True)) if is_readable else None

@@ -102,7 +102,7 @@ def mixing_reason(operands: Sequence[Operand], dtype: str, library: str, x64_is_
 
 def _yields(operand: Operand, operands: Sequence[Operand], library: str) -> bool:
     if library != "torch":
-        return operand.library == "python" or (operand.weak and library == "jax")
+        return operand.is_weak_in(library)
     if operand.form == "0-d":
         return any(each.form in ("array", "dtype") for each in operands)
     return operand.form in ("Python scalar", "NumPy scalar")

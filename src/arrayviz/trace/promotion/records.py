@@ -31,6 +31,10 @@ class Operand:
     unit: str | None = None
     devices: tuple[str, ...] = ()
 
+    def is_weak_in(self, library: str) -> bool:
+        """A weak JAX array is an ordinary array to every other library."""
+        return self.weak and (library == "jax" or self.library != "jax")
+
 
 @dataclass(frozen=True)
 class Hazard:

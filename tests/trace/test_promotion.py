@@ -1,0 +1,328 @@
+import ast
+import gc
+import itertools
+import warnings
+import weakref
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import arrayviz as av
+
+RAISES = None
+WRAP, DIGITS, OVERFLOW = "wrap-around", "lost digits", "overflow"
+HALF, ORDER = "half precision widened", "depends on order"
+
+# For JAX, NumPy and torch: the dtype, then the first value and the hazard if they matter.
+CASES = {
+    "i8(1) + 1.0 + f16(1)": [["float16"], ["float64", 3, ORDER], ["float32", 3, ORDER]],
+    "i8(1) + f16(1) + 1.0": [["float16"]] * 3,
+    "(i8(1) + u8(1)) + f16(1)": [["float16"], ["float32", 3, ORDER], ["float16"]],
+    "(i8(1) + f16(1)) + u8(1)": [["float16"]] * 3,
+    "i32(16777217) + f32(0)": [
+        ["float32", 16777216, DIGITS],
+        ["float64", 16777217],
+        ["float32", 16777216, DIGITS],
+    ],
+    "i32(100000) + f16(0)": [
+        ["float16", np.inf, OVERFLOW],
+        ["float64"],
+        ["float16", np.inf, OVERFLOW],
+    ],
+    "u32(4e9) + i32(0)": [["int32", -294967296, WRAP], ["int64"], RAISES],
+    "i8(1) + 1000": [["int8", -23, WRAP], RAISES, ["int8", -23, WRAP]],
+    "u8(232) == 1000": [["bool", True, WRAP], ["bool", False], ["bool", True, WRAP]],
+    "i8(100) + scalar(1000)": [["int32", 1100], ["int64", 1100], ["int8", 76, WRAP]],
+    "f16(1) * 2.0": [["float16"]] * 3,
+    "f16(0) * np.sqrt(2)": [["float32", 0, HALF], ["float64", 0, HALF], ["float16"]],
+    "xp.sqrt(i8(4))": [["float32"], ["float16"], ["float32"]],
+}
+
+
+def kinds(trace):
+    return [hazard.kind for hazard in trace.hazards]
+
+
+def really(expression, names):
+    with warnings.catch_warnings(action="ignore"):
+        return eval(expression, dict(names))
+
+
+def dtype_name(value):
+    return str(value.dtype).removeprefix("torch.")
+
+
+@pytest.mark.parametrize("expression", CASES)
+def test_known_cases(expression, library, names):
+    expected = CASES[expression][["jax", "numpy", "torch"].index(library)]
+    trace = av.promotion(expression, names)
+    if expected is RAISES:
+        with pytest.raises(Exception) as raised:
+            really(expression, names)
+        assert trace.steps[-1].error == f"{raised.type.__name__}: {raised.value}"
+        return
+    real = really(expression, names)
+    assert trace.steps[-1].dtype == expected[0] == dtype_name(real)
+    assert expected[1:2] in ([], [real[0].item()])
+    assert kinds(trace) == expected[2:]
+    for step in trace.steps:
+        assert step.dtype == dtype_name(really(step.source, names))
+        assert step.reason.endswith(".")
+    assert all(hazard.fix for hazard in trace.hazards)
+
+
+@pytest.mark.parametrize(
+    ("expression", "dtype", "values", "kind"),
+    [
+        ("jnp.asarray(np.array([2**40 + 1]))", "int32", "[1]", WRAP),
+        ("jnp.asarray(np.array([2460000.123456]))", "float32", "[2460000.0]", DIGITS),
+        ("jnp.array([2460000.123456])", "float32", "[2460000.0]", DIGITS),
+        ("jnp.zeros(1) + np.array([2**40 + 1])", "float32", "[1.0]", WRAP),
+        ("jnp.sin(np.array([1e300]))", "float32", "[nan]", OVERFLOW),
+        ("jnp.asarray(1 + np.arange(2) * 1e-10)", "float32", "[1.0, 1.0]", DIGITS),
+        ("jnp.array([1 + 1e-10], jnp.float64)", "float32", "[1.0]", DIGITS),
+    ],
+)
+def test_narrowing_for_x64(expression, dtype, values, kind):
+    step = av.promotion(expression, {"jnp": jnp, "np": np}).steps[-1]
+    assert (step.dtype, step.values) == (dtype, values)
+    (hazard,) = step.hazards
+    assert (hazard.kind, hazard.x64) == (kind, True)
+    assert "jax_enable_x64" in hazard.fix
+    with jax.enable_x64(True):
+        assert not av.promotion(expression, {"jnp": jnp, "np": np}).hazards
+
+
+@pytest.mark.parametrize(
+    ("expression", "kind"),
+    [
+        ("i8(100) + i8(100)", WRAP),
+        ("u8(1) - u8(2)", WRAP),
+        ("i32(100000) * i32(100000)", WRAP),
+        ("i16(200) ** 2", WRAP),
+        ("-i8(-128)", WRAP),
+        ("abs(i8(-128))", WRAP),
+        ("i8(1) << 7", WRAP),
+        ("i8(100, 100) @ i8(1, 1)", WRAP),
+        ("xp.multiply(u8(16), u8(16))", WRAP),
+        ("xp.sum(i8(100, 100), dtype=xp.int8)", WRAP),
+        ("xp.asarray(i32(300), dtype=xp.uint8)", WRAP),
+        ("f16(300) * f16(300)", OVERFLOW),
+        ("xp.exp(f16(12))", OVERFLOW),
+        ("f32(1e30) * f32(1e30)", OVERFLOW),
+        ("xp.sum(f16(60000, 60000))", OVERFLOW),
+        ("xp.asarray(f32(1e6), dtype=xp.float16)", OVERFLOW),
+        ("xp.asarray(f32(1e6), dtype=xp.int16)", OVERFLOW),
+        ("xp.asarray(i32(2049), dtype=xp.float16)", DIGITS),
+        ("f16(0) + 1e-10", "underflow"),
+        ("f32(1e-30) * f32(1e-30)", "underflow"),
+        ("f32(0) + 2460000.123456", DIGITS),
+    ],
+)
+def test_hazards_in_every_library(expression, kind, names):
+    assert kinds(av.promotion(expression, names)) == [kind]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "f32(1, 2) * 0.1 + f32(3, 4)",
+        "i32(5) + f32(0.5)",
+        "i8(1) + 100",
+        "u8(3) == 200",
+        "f16(1) + f32(1)",
+        "f16(1) * 0.1 + 1e-8",
+        "f16(3) + 1000.1",
+        "f32(1) / 299792458",
+        "f32(1) * 1.989e30",
+        "f32(np.inf) + f32(1)",
+        "f32(np.nan) * 2",
+        "f32(1) / f32(0)",
+        "f32(0) * f32(1e-30)",
+        "xp.log(f32(0))",
+        "xp.exp(f32(-200, 0, 1))",
+        "i32(7) / 2",
+        "i32(-7) // 2",
+        "xp.asarray(f32(0.1, 1000.7), dtype=xp.float16)",
+        "xp.asarray(f32(2.7), dtype=xp.int8)",
+        "xp.asarray(np.linspace(0, 1, 50))",
+        "xp.asarray(np.random.default_rng(0).normal(size=9999))",
+        "xp.where(b(True), f16(1), f16(2))",
+        "xp.concatenate([i8(1), i8(2)], 0)",
+        "i8(100, 100).sum()",
+        "i8(1, 2).reshape(2, 1).T[0]",
+        "xp.zeros(1000, dtype=xp.int8)",
+        "c64(1j) * 2.0",
+        "b(True) + 1",
+        "f32() + i32()",
+    ],
+)
+def test_harmless_code_has_no_flags(expression, names):
+    trace = av.promotion(expression, names)
+    assert trace.dtype == dtype_name(really(expression, names))
+    assert not trace.hazards
+
+
+def test_every_pair_of_dtypes_and_scalars(names):
+    arrays = [f"{name}(1)" for name in ("b", "u8", "i8", "i32", "f16", "f32", "c64")]
+    others = [*arrays, "True", "2", "2.0", "2j", "np.float32(2)", "scalar(2)"]
+    for left, right in itertools.product(arrays, others):
+        trace = av.promotion(f"{left} * {right}", names)
+        assert trace.dtype == dtype_name(really(f"{left} * {right}", names))
+        assert set(kinds(trace)) <= {HALF}
+        assert "None" not in trace.steps[-1].reason
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(["int8", "uint8", "int32", "int64"]), st.sampled_from("+-*"), st.data())
+def test_wrap_around_is_flagged_exactly_when_it_happens(dtype, symbol, data):
+    numbers = st.integers(int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+    a, b = data.draw(numbers), data.draw(numbers)
+    names = {"a": np.array([a], dtype), "b": np.array([b], dtype)}
+    wraps = really(f"a {symbol} b", names)[0].item() != eval(f"({a}) {symbol} ({b})")
+    assert kinds(av.promotion(f"a {symbol} b", names)) == [WRAP] * wraps
+
+
+def test_the_suggested_order_gives_the_promised_dtype():
+    names = {"a": np.ones(1, "int8"), "b": np.ones(1, "uint8"), "h": np.ones(1, "float16")}
+    (hazard,) = av.promotion("a * b * (h + h)", names).hazards
+    assert really(hazard.fix.partition(": ")[2], names).dtype == np.float16
+
+
+def test_operands_say_what_they_are():
+    names = {"w": jnp.full(2, 1.0), "z": jnp.float16(1), "s": np.float32(1), "jnp": jnp}
+    (step,) = av.promotion("jnp.stack([w[0], z, s, 1.0])", names).steps[1:]
+    assert [(each.source, each.form, each.weak) for each in step.operands] == [
+        ("w[0]", "0-d", True),
+        ("z", "0-d", False),
+        ("s", "NumPy scalar", False),
+        ("1.0", "Python scalar", True),
+    ]
+
+
+def test_devices_are_shown():
+    there = jax.device_put(jnp.ones(2), jax.devices()[3])
+    trace = av.promotion("a + 1", {"a": there})
+    assert trace.steps[0].result.devices == ("cpu:3",)
+    here = jax.device_put(jnp.ones(2), jax.devices()[1])
+    failed = av.promotion("a + b", {"a": there, "b": here})
+    assert "incompatible devices" in failed.error
+    assert "on cpu:3" in repr(failed) and "on cpu:1" in repr(failed)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "note(a) + note(b) * note(1)",
+        "note(a) if note(False) else note(b)",
+        "note(0) and note(a) or note(b)",
+        "sum(note(each) for each in (a, b))",
+        "np.add(*[note(a), note(b)], **{'dtype': note('float32')})",
+        "np.stack([note(a), note(b)])[note(0) : note(1), ::2].T",
+        "(c := note(a)) + c",
+        "note(1) < note(0) < note(2)",
+        "(note(a)\n  + 1)  # two lines",
+    ],
+)
+def test_evaluation_is_pythons(expression):
+    def run(evaluate):
+        seen = []
+        names = {"a": jnp.ones(2), "b": jnp.arange(2), "np": np}
+        names["note"] = lambda value: seen.append(value) or value
+        return evaluate(expression, names), repr(seen), names
+
+    trace, seen, names = run(av.promotion)
+    real, really_seen, _ = run(really)
+    assert seen == really_seen
+    assert trace.dtype == str(getattr(real, "dtype", "bool"))
+    assert "c" not in names
+
+
+def test_a_failing_step_ends_the_trace():
+    trace = av.promotion("(a * 2 + b) / 3", {"a": np.ones(2), "b": np.ones(3)})
+    assert [(step.source, step.dtype) for step in trace.steps] == [
+        ("a * 2", "float64"),
+        ("a * 2 + b", None),
+    ]
+    assert "could not be broadcast" in trace.steps[-1].error
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        np.array(["a"]),
+        np.array([None]),
+        np.array(["2020-01-01"], "M8[D]"),
+        np.zeros(2, "i4,f4"),
+        np.ma.array([1, 2], mask=[1, 0]),
+        np.ones(2, ">f4"),
+        np.ones(2, np.longdouble),
+        np.ones(2, jnp.bfloat16),
+        jnp.ones(2, jnp.float8_e4m3fn),
+        jnp.ones(2, jnp.int4),
+        jax.random.key(0),
+        jax.ShapeDtypeStruct((2,), "float32"),
+        10**400,
+        "text",
+        [1, [2]],
+        None,
+    ],
+    ids=lambda value: str(getattr(value, "dtype", type(value).__name__)),
+)
+@pytest.mark.parametrize("expression", ["x", "x + x", "x * 2.5", "x == 1", "np.asarray(x)"])
+def test_odd_operands_give_the_real_outcome(expression, value):
+    names = {"x": value, "np": np}
+    trace = av.promotion(expression, names)
+    try:
+        really(expression, names)
+    except Exception as error:
+        assert trace.error.startswith(type(error).__name__)
+    else:
+        assert trace.error is None
+    assert expression in repr(trace)
+
+
+def test_work_in_place_and_donation_are_not_misread():
+    a = np.array([100], "int8")
+    assert not av.promotion("np.add(a, 20, out=a)", {"a": a, "np": np}).hazards
+    assert a[0] == 120
+    double = jax.jit(lambda x: x * 2, donate_argnums=0)
+    assert av.promotion("f(x) + 1", {"f": double, "x": jnp.ones(3)}).dtype == "float32"
+
+
+def test_large_arrays_say_that_they_were_not_checked():
+    large = np.broadcast_to(np.int8(1), (2**24 + 1,))
+    assert "not checked" in av.promotion("a + a", {"a": large}).steps[0].notes[0]
+
+
+def test_no_array_is_kept():
+    names = {"a": jnp.ones(3), "f": lambda x: x.astype("int8")}
+    alive = weakref.ref(names["a"])
+    trace = av.promotion("f(a) + a", names)
+    names.clear()
+    gc.collect()
+    assert alive() is None and trace.dtype == "float32"
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "message"),
+    [
+        ("a +", SyntaxError, "Syntax error at column 4"),
+        ("b = a", SyntaxError, "not a statement"),
+        (" ", SyntaxError, "empty"),
+        ("a\0", SyntaxError, "null"),
+        ("(yield)", SyntaxError, "yield"),
+        ("a" + "+a" * 200, SyntaxError, "100 operations deep"),
+        ("a" + "+a" * 9000, SyntaxError, "longer than"),
+        ("a + aa", NameError, "'aa' is not defined. Did you mean 'a'"),
+        (ast.Name("a"), TypeError, "must be a string"),
+    ],
+    ids=range(9),
+)
+def test_bad_text(text, error, message):
+    with pytest.raises(error, match=message):
+        av.promotion(text, {"a": 1})

@@ -1,0 +1,120 @@
+import inspect
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import arrayviz as av
+
+HALF = jnp.ones(2, "float16")
+SMALL = jnp.array([1, 2], "int8")
+LARGE = jnp.array([16777217, 1])
+
+
+def mixed(half, small, large):
+    scaled = half * np.sqrt(2)
+    shifted = small + 1000
+    rounded = scaled.astype(jnp.bfloat16)
+    return rounded, shifted, scaled + large
+
+
+def casts(expression, **names):
+    trace = av.promotion(expression, {**globals(), **names})
+    assert trace.error is None
+    return [step for step in trace.steps if step.span]
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jax.jit, jax.vmap, jax.checkpoint])
+def test_each_cast_is_at_its_line(wrap):
+    first = inspect.getsourcelines(mixed)[1]
+    found = casts("f(HALF, SMALL, LARGE)", f=wrap(mixed))
+    assert [(step.line - first, step.source, step.dtype, step.reason[:8]) for step in found] == [
+        (1, "half * np.sqrt(2)", "float32", "Implicit"),
+        (2, "small + 1000", "int8", "Implicit"),
+        (3, "scaled.astype(jnp.bfloat16)", "bfloat16", "Explicit"),
+        (4, "scaled + large", "float32", "Implicit"),
+    ]
+    assert [[hazard.kind for hazard in step.hazards] for step in found] == [
+        ["half precision widened"],
+        ["wrap-around"],
+        [],
+        ["lost digits"],
+    ]
+
+
+def test_the_function_runs_once_on_real_values():
+    seen = []
+
+    def branching(x):
+        seen.append(x)
+        return x + SMALL if x.sum() > 0 else x
+
+    assert [step.source for step in casts("f(x)", f=branching, x=jnp.ones(2))] == ["x + SMALL"]
+    assert len(seen) == 1 and np.array_equal(seen[0], [1, 1])
+
+
+def test_harmless_functions_have_no_flags():
+    def layer(x):
+        return jax.nn.softmax(x * 0.5).mean() + jnp.var(x) + jnp.where(x > 0, x, 0) + SMALL
+
+    for function in (layer, jax.jit(layer)):
+        found = casts("f(HALF)", f=function)
+        assert found and not any(step.hazards for step in found)
+
+
+def test_loops_custom_derivatives_and_gradients():
+    def total(x):
+        x = jax.nn.relu(x)
+        return jax.lax.scan(lambda carry, row: (carry + row, None), jnp.float32(0), x)[0]
+
+    found = casts("jax.grad(f)(HALF)", f=total)
+    assert [(step.source, step.dtype) for step in found] == [
+        ("carry + row", "float32"),
+        ("carry + row", "float16"),
+    ]
+    assert "backward" in found[1].reason
+
+
+def test_a_python_loop_reports_a_cast_once():
+    def repeated(x):
+        for _ in range(20):
+            x = x + SMALL
+        return x
+
+    assert len(casts("f(x)", f=repeated, x=jnp.ones(2))) == 1
+
+
+def test_values_in_compiled_code_are_said_to_be_unchecked():
+    (step,) = casts("f(LARGE)", f=jax.jit(lambda x: (x * 2).astype("int8")))
+    assert "not checked" in step.notes[0]
+
+
+def test_a_function_that_sets_a_mesh():
+    def on_mesh(x):
+        with jax.set_mesh(jax.make_mesh((8,), ("i",))):
+            return jnp.ones(8)
+
+    assert av.promotion("f(HALF)", {"f": on_mesh, "HALF": HALF}).dtype == "float32"
+
+
+def test_a_flax_model_is_updated_once():
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
+    dropout = nnx.Dropout(0.5, rngs=nnx.Rngs(0))
+
+    def apply(x):
+        return dropout(x) + SMALL
+
+    assert av.promotion("f(x)", {"f": apply, "x": HALF}).dtype == "float16"
+    assert dropout.rngs.count[...] == 1
+    assert casts("f(model, HALF)", f=lambda model, x: model(x) + SMALL, model=dropout)
+
+
+def test_an_error_inside_shows_the_line_and_the_casts_before_it():
+    def broken(x):
+        y = x + SMALL
+        return y.reshape(5)
+
+    cast, failure = av.promotion("f(x)", {"f": broken, "x": HALF}).steps
+    assert (cast.source, failure.span.text) == ("x + SMALL", "y.reshape(5)")
+    assert isinstance(HALF + 1, jax.Array)

@@ -1,0 +1,108 @@
+import astropy.constants
+import astropy.units as u
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import arrayviz as av
+from arrayviz.trace.program import TraceError, explain_expression, program_of
+from arrayviz.trace.promotion import answer
+
+METRES = av.Quantity(jnp.ones(3), "m")
+KILOMETRES = av.Quantity(jnp.ones(3), "km")
+SECONDS = av.Quantity(jnp.ones(3, "float16"), "s")
+
+
+def speed(near, far, time):
+    return (near + far) / time * 2
+
+
+def summary(program):
+    return [(each.primitive, each.role, each.unit) for each in program.equations]
+
+
+@pytest.mark.parametrize("far", [KILOMETRES, np.ones(3) * u.km], ids=["ours", "astropy"])
+def test_conversions_are_marked_and_the_ends_have_units(far):
+    program = av.explain(speed, METRES, far, SECONDS)
+    assert summary(program) == [
+        ("mul", "unit conversion", None),
+        ("add", None, None),
+        ("convert_element_type", "implicit cast", None),
+        ("div", None, None),
+        ("mul", None, "m / s"),
+    ]
+    assert program.equations[0].source == "near + far"
+    assert "(near: f32[3] m, far: f32[3] km, time: f16[3] s) → f32[3] m / s" in repr(program)
+    assert "stablehlo.multiply" in repr(program.lower("tpu"))
+
+
+def test_quantities_in_expressions_and_bare_jaxprs():
+    program = explain_expression("x * q.to('km')", {"x": jnp.ones(3), "q": np.ones(3) * u.m})
+    assert summary(program) == [("div", "unit conversion", None), ("mul", None, "km")]
+    bare = program_of(jax.make_jaxpr(speed)(METRES, KILOMETRES, SECONDS))
+    assert bare.equations[0].role == "unit conversion"
+
+
+def test_scalar_quantities_alone_are_inputs():
+    program = av.explain(speed, av.Quantity(1.0, "m"), av.Quantity(2.0, "m"), av.Quantity(3.0, "s"))
+    assert [each.unit for each in program.body.inputs] == ["m", "m", "s"]
+
+
+def test_a_factor_beyond_the_dtypes_range_shows_beside_the_unit():
+    program = av.explain(lambda q: q * q * astropy.constants.h**2, METRES)
+    assert "e-67 " in program.body.outputs[0].unit
+
+
+def test_a_unit_mismatch_is_shown_at_its_line():
+    with pytest.raises(TraceError) as raised:
+        av.explain(speed, METRES, SECONDS, SECONDS)
+    assert raised.value.failure.span.text == "near + far"
+    assert "'m'" in str(raised.value) and "'s'" in str(raised.value)
+
+
+@pytest.mark.parametrize("wrap", [lambda q: q, av.Quantity.to_astropy], ids=["ours", "astropy"])
+def test_units_at_each_step(wrap):
+    names = {"a": wrap(METRES), "b": wrap(KILOMETRES), "t": wrap(SECONDS)}
+    trace = av.promotion("(a + b) / t", names)
+    assert [(step.dtype, step.unit) for step in trace.steps] == [
+        ("float32", "m"),
+        ("float32", "m / s"),
+    ]
+    assert "km is converted to m" in trace.steps[0].reason
+    assert trace.steps[0].values == "[1001.0, 1001.0, 1001.0]"
+    assert not trace.hazards
+    assert "Unit" in av.promotion("a + t", names).error
+
+
+@pytest.mark.parametrize(
+    "expression", ["a * h * h", "a * 1e60", "a * half", "half * half", "a.to('pc') ** 3", "a > a"]
+)
+def test_what_a_quantity_keeps_in_range_is_no_hazard(expression):
+    names = {"a": METRES, "h": astropy.constants.h, "half": av.Quantity(0.5, "kg")}
+    trace = av.promotion(expression, names)
+    assert trace.dtype == str(eval(expression, names).dtype)
+    assert not trace.hazards
+
+
+def test_hazards_with_units():
+    dates = av.Quantity(np.array([2460000.123456]), "d")
+    names = {"dates": dates, "step": av.Quantity(jnp.ones(1), "d"), "t": SECONDS, "np": np}
+    assert av.promotion("step + dates", names).hazards[0].x64
+    assert av.promotion("t * np.sqrt(2)", names).hazards[0].kind == "half precision widened"
+
+
+def test_inside_a_function_of_quantities():
+    trace = av.promotion("speed(METRES, KILOMETRES, SECONDS)", globals())
+    assert [(step.source, step.unit) for step in trace.steps] == [
+        ("(near + far) / time", None),
+        ("speed(METRES, KILOMETRES, SECONDS)", "m / s"),
+    ]
+
+
+def test_comparison_and_result_type_keep_units():
+    columns = answer("METRES + KILOMETRES", globals(), compare=True).columns
+    for title in ("JAX, x64 on", "NumPy"):
+        step = columns[title].steps[-1]
+        assert (step.unit, step.values) == ("m", "[1001.0, 1001.0, 1001.0]")
+    assert av.result_type(SECONDS, av.Quantity(2.0, "m")) == np.float16
