@@ -31,7 +31,7 @@ def _multi_dot(name: str, arrays: Any, **kwargs: Any) -> Any:
 
 @handles("linalg.det")
 def _det(name: str, a: Any) -> Any:
-    return product(name, [a], [np.shape(a)[-1]], partial(_bare_call, name))
+    return product(name, [a], [np.shape(a)[-1]], partial(bare_call, name))
 
 
 @handles("linalg.matrix_power")

@@ -31,12 +31,12 @@ def _strip(tree: Any) -> tuple[Any, list[Tag | None]]:
             tag = tag.scaled(tag.scale * scale)
         leaves.append(leaf)
         tags.append(tag)
-    return structure.unflatten(leaves), tags
+    return jax.tree.unflatten(structure, leaves), tags
 
 
 def _dress(tree: Any, tags: Sequence[Tag | None]) -> Any:
     leaves, structure = jax.tree.flatten(tree)
-    return structure.unflatten([wrap(*pair) for pair in zip(leaves, tags, strict=True)])
+    return jax.tree.unflatten(structure, [wrap(*pair) for pair in zip(leaves, tags, strict=True)])
 
 
 def _derivative(leaf: Any, output: Tag | None, argument: Tag | None) -> Any:
@@ -81,7 +81,7 @@ def _differentiate(
         leaves, structure = jax.tree.flatten(derivatives)
         pairs = [(output, argument) for output in output_tags for argument in input_tags]
         leaves = [_derivative(leaf, *pair) for leaf, pair in zip(leaves, pairs, strict=True)]
-        return _dress(value, output_tags), structure.unflatten(leaves), aux
+        return _dress(value, output_tags), jax.tree.unflatten(structure, leaves), aux
 
     return run
 

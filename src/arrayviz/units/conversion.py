@@ -58,9 +58,12 @@ def _logarithmic(leaf: Any, tag: Tag, target: Tag, equivalencies: Any) -> Any:
     if source.dimensions == _DEX.dimensions or physical.dimensions == _DEX.dimensions:
         return None
     factor = rules.factor(source, physical)
-    library = library_of((leaf,))
     if tag.logarithmic:
         dex = scaling.times(leaf, rules.step(tag).size * tag.scale)
+        if factor is not None and not target.logarithmic and rules.step(tag).size < 0:
+            # A magnitude is a few decades at most, so the factor can wait. A dex may be 45.
+            leaf, source = split(_power_of_ten(dex, source))  # type: ignore[assignment]
+            return convert(leaf, source, target)
         if factor is not None:
             dex = dex + math.log10(factor) if factor != 1 else dex
             return _from_dex(dex, target) if target.logarithmic else _power_of_ten(dex, target)
@@ -70,9 +73,7 @@ def _logarithmic(leaf: Any, tag: Tag, target: Tag, equivalencies: Any) -> Any:
         if linear is None or not target.logarithmic:
             return linear
         leaf, source, factor = linear._leaf, linear._tag, 1.0
-        library = library_of((leaf,))
-    dex = library.function("log10")(leaf) + math.log10(factor * source.scale)
-    return _from_dex(float(dex) if type(leaf) is float else dex, target)
+    return _from_dex(scaling.logarithm("log10", leaf, factor * source.scale), target)
 
 
 def _from_dex(dex: Any, target: Tag) -> Any:

@@ -99,16 +99,7 @@ def _logarithm(name: str, ufunc: Ufunc, function: Function, operands: Any) -> An
     ((leaf, tag),) = operands
     tag = tag or ONE
     scale = ufunc.rule(name, tag.plain).factors[0] * tag.scale
-    library = library_of((leaf,))
-    limits = scaling.limits_for(library, (leaf,))
-    peak = library.peak(leaf) if not scaling.within(scale, limits.free) else 0
-    if peak is None:
-        safe = scaling.within(scale / tag.typical, limits.moderate)
-    else:
-        safe = not peak or scaling.within(peak * scale, limits.moderate)
-    if safe:
-        return wrap(function(scaling.times(leaf, scale)), ONE)
-    return wrap(function(leaf) + float(HOST.function(name)(scale)), ONE)
+    return wrap(scaling.logarithm(name, leaf, scale), ONE)
 
 
 def _small_argument(name: str, ufunc: Ufunc, function: Function, operands: Any) -> Any:
@@ -153,7 +144,7 @@ def _power(name: str, ufunc: Ufunc, function: Function, operands: Any) -> Any:
     fixed = _uniform(exponent) if tag is not ONE else None
     if fixed is None:
         if tag.dimensions:
-            raise u.UnitsError(
+            raise ValueError(
                 f"{name}: the unit of the result depends on the exponent, so for {tag.describe()}"
                 " it must be one known number, not traced or varying."
             )
@@ -225,7 +216,7 @@ _FAMILIES = {
     "reciprocal": _products(-1),
     "power float_power": Ufunc(rules.dimensionless, _power),
     "negative absolute fabs conjugate spacing": Ufunc(rules.linear, _on_leaves),
-    "positive copysign real imag": Ufunc(rules.keep, _on_leaves),
+    "positive copysign": Ufunc(rules.keep, _on_leaves),
     "isfinite isinf isnan sign signbit": Ufunc(rules.drop, _on_leaves),
     "rint floor ceil trunc": Ufunc(rules.keep, _rounding),
     "exp exp2 logaddexp logaddexp2 modf": Ufunc(rules.dimensionless, _on_values),

@@ -1,6 +1,6 @@
 """NumPy's dispatch protocols: from a function or ufunc to the code that handles it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -8,13 +8,13 @@ import numpy as np
 
 from arrayviz.units import algebra, elementwise, histograms, special  # noqa: F401
 from arrayviz.units.handlers import FUNCTIONS
+from arrayviz.units.kernels import COMPILED, Handler, compiled
 from arrayviz.units.operands import UnsupportedOperand, split
 from arrayviz.units.relay import Relay, refuse_out
 from arrayviz.units.shortcuts import OPERATIONS
 from arrayviz.units.signatures import SIGNATURES, UNSUPPORTED
 from arrayviz.units.tagged import Tagged, wrap
 
-Handler = Callable[[Sequence[Any], dict[str, Any]], Any]
 _MODULES = {"numpy": "", "numpy.linalg": "linalg.", "numpy.fft": "fft."}
 
 
@@ -30,9 +30,13 @@ def relay(name: str) -> Handler:
     """What runs the NumPy function `name`, such as "linalg.norm", on quantities."""
     if name in FUNCTIONS:
         function = FUNCTIONS[name]
-        return lambda args, kwargs: function(*args, **kwargs)
+
+        def handler(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+            return function(*args, **kwargs)
+
+        return compiled(handler) if name in COMPILED else handler
     if name in SIGNATURES:
-        return Relay(name, SIGNATURES[name]).__call__
+        return Relay(name, SIGNATURES[name], name in COMPILED).__call__
 
     def refuse(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         raise unsupported(name)
@@ -66,6 +70,9 @@ def array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any)
         if method == "__call__" and not kwargs and ufunc in _BY_UFUNC:
             return _BY_UFUNC[ufunc](*inputs)
         name = ufunc.__name__
+        if name == "clip" and method == "__call__":
+            # The ufunc behind `ndarray.clip`.
+            return call(name, inputs, {"out": kwargs.get("out")})
         if ufunc not in _BY_UFUNC:
             raise unsupported(name)
         if "out" in kwargs:

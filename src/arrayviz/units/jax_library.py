@@ -1,6 +1,7 @@
 """JAX arrays and tracers as the values of quantities."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -8,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from arrayviz.units.libraries import SINGLE, Function, Library, host_peak, limits_of
+from arrayviz.units.libraries import NUMPY_HINTS, SINGLE, Function, Library, host_peak, limits_of
 
 ARRAY_TYPES = (jax.Array, jax.core.Tracer)
 _STEP = 100
@@ -19,12 +20,10 @@ def _device_peak(leaf: jax.Array) -> jax.Array:
     return jnp.max(jnp.abs(leaf), where=jnp.isfinite(leaf), initial=0)
 
 
-@lru_cache(256)
-def _kernel(function: Function, scaled: tuple[bool, ...]) -> Function:
-    def kernel(factor: float, *leaves: Any) -> Any:
-        return function(*(x * factor if s else x for x, s in zip(leaves, scaled, strict=True)))
-
-    return jax.jit(kernel)
+@lru_cache(64)
+def _in_host_memory(sharding: Any) -> bool:
+    """Whether NumPy can view the array without a copy."""
+    return [device.platform for device in sharding.device_set] == ["cpu"]
 
 
 class Jax(Library):
@@ -34,6 +33,13 @@ class Jax(Library):
 
     def _function(self, name: str) -> Function:
         return super()._function({"fix": "trunc"}.get(name, name))
+
+    def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        kwargs = {key: value for key, value in kwargs.items() if key not in NUMPY_HINTS}
+        if "end_values" in kwargs:
+            # jnp.pad takes them as static numbers.
+            kwargs["end_values"] = jax.tree.map(float, kwargs["end_values"])
+        return super().call(name, args, kwargs)
 
     def dtype(self, *leaves: Any) -> Any:
         if len(leaves) == 1 and getattr(leaves[0], "dtype", None) == np.float32:
@@ -54,8 +60,7 @@ class Jax(Library):
     def peak(self, leaf: Any) -> float | None:
         if self.is_traced(leaf):
             return None
-        devices = leaf.sharding.device_set
-        if len(devices) == 1 and next(iter(devices)).platform == "cpu":
+        if _in_host_memory(leaf.sharding):
             return host_peak(np.asarray(leaf))
         with jax.ensure_compile_time_eval():
             return float(_device_peak(leaf))
@@ -81,13 +86,8 @@ class Jax(Library):
             mantissa, exponent = 1.0, exponent - shift
         return leaf
 
-    def fuse(self, function: Function, factors: tuple[float, ...]) -> Function | None:
-        distinct = set(factors) - {1.0}
-        if len(distinct) != 1:
-            return None
-        (factor,) = distinct
-        kernel = _kernel(function, tuple(each != 1 for each in factors))
-        return lambda *leaves: kernel(factor, *leaves)
+    def compile(self, function: Function) -> Function:
+        return jax.jit(function)
 
     def update(self, leaf: Any, index: Any, operation: str, values: Any, **options: Any) -> Any:
         return getattr(jnp.asarray(leaf).at[index], operation)(values, **options)

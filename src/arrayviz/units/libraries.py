@@ -15,6 +15,8 @@ import numpy as np
 
 Function = Callable[..., Any]
 PYTHON_NUMBERS = (float, int, complex, bool)
+# NumPy's options about algorithm and memory, which other libraries decide for themselves.
+NUMPY_HINTS = frozenset(("kind", "overwrite_input", "subok", "casting"))
 
 
 class Limits(NamedTuple):
@@ -24,7 +26,8 @@ class Limits(NamedTuple):
     max: float
     # Applied without a look at the values.
     free: float
-    # Applied, unless the values can be read and would not fit.
+    # Applied if the values are seen to fit. Traced, it waits for other factors to cancel it, but
+    # only until the next product of arrays.
     moderate: float
     # Waits, but is applied when the quantity enters or leaves a JAX transformation.
     large: float
@@ -45,9 +48,10 @@ def limits_of(dtype: Any) -> Limits:
     return HALF if "float" in dtype.name and dtype.itemsize <= 2 else DOUBLE
 
 
+@lru_cache(256)
 def is_inexact(dtype: Any) -> bool:
-    # By name, because bfloat16 and its kin are not NumPy floats.
-    return bool(dtype.kind in "fc" or "float" in dtype.name) and dtype.itemsize > 0
+    # By name, because bfloat16 and its kin are not NumPy floats. JAX's float0 has no size.
+    return ("float" in dtype.name or "complex" in dtype.name) and dtype.itemsize > 0
 
 
 class Library:
@@ -107,8 +111,8 @@ class Library:
         with np.errstate(over="ignore", under="ignore"):
             return (leaf * np.float64(factor)).astype(dtype)
 
-    def fuse(self, function: Function, factors: tuple[float, ...]) -> Function | None:
-        """`function` of operands times moderate factors as one kernel, if the library has such."""
+    def compile(self, function: Function) -> Function | None:
+        """The function as one kernel, if the library can make such."""
         return None
 
     def update(self, leaf: Any, index: Any, operation: str, values: Any, **options: Any) -> Any:

@@ -6,10 +6,10 @@ import astropy.units as u
 
 from arrayviz.units.functions import call, relay
 from arrayviz.units.libraries import Function, library_of, on_host
-from arrayviz.units.operands import UNITS, UnsupportedOperand, split
+from arrayviz.units.operands import UnsupportedOperand, split
 from arrayviz.units.shortcuts import OPERATIONS
 from arrayviz.units.tagged import Tagged, wrap
-from arrayviz.units.tags import tag_of
+from arrayviz.units.tags import UNITS, tag_of
 
 
 def _operator(name: str) -> Function:

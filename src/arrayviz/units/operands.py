@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import astropy.units as u
@@ -12,11 +13,14 @@ from arrayviz.units.rules import ANY
 from arrayviz.units.tagged import Operand, Tagged
 from arrayviz.units.tags import Tag, tag_of
 
-UNITS = (u.UnitBase, u.FunctionUnitBase)
-
 
 class UnsupportedOperand(TypeError):
     """Not a number, an array or a quantity. An operator leaves it to the other operand."""
+
+
+@lru_cache(256)
+def _is_astropy(kind: type) -> bool:
+    return issubclass(kind, u.Quantity) and not hasattr(kind, "mask")
 
 
 def split(value: Any) -> Operand:
@@ -24,9 +28,11 @@ def split(value: Any) -> Operand:
     if isinstance(value, Tagged):
         return value._leaf, value._tag
     kind: Any = type(value)
+    if _is_astropy(kind) and not value.ndim and value.dtype == float:
+        return np.ndarray.item(value), tag_of(value.unit)
     if kind in PYTHON_NUMBERS or library_for(kind) not in (HOST, None):
         return value, None
-    if kind is u.Quantity or isinstance(value, (np.ndarray, np.generic)):
+    if isinstance(value, (np.ndarray, np.generic)):
         return _from_numpy(value)
     if isinstance(value, (list, tuple)) and has_unit(value):
         from arrayviz.units.functions import call
@@ -35,7 +41,10 @@ def split(value: Any) -> Operand:
     if isinstance(value, numbers.Number):
         return complex(value) if isinstance(value, complex) else float(value), None  # type: ignore[arg-type]
     if isinstance(value, (list, tuple, range)):
-        library = library_of(leaves_in(value))
+        items = leaves_in(value)
+        for item in items:
+            _refuse_mask(item)
+        library = library_of(items)
         if library is not HOST:
             return library.namespace.asarray(value), None
         return _from_numpy(np.asarray(value))
@@ -46,15 +55,18 @@ def split(value: Any) -> Operand:
     )
 
 
+def _refuse_mask(value: Any) -> None:
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        raise ValueError(
+            "A Quantity has no mask, so masked entries would count as data."
+            " Fill them first, as in x.filled(np.nan)."
+        )
+
+
 def _from_numpy(value: Any) -> Operand:
     tag = None
     if type(value) is not np.ndarray and isinstance(value, np.ndarray):
-        mask = getattr(value, "mask", None)
-        if mask is not None and np.any(mask):
-            raise ValueError(
-                "A Quantity has no mask, so masked entries would count as data."
-                " Fill them first, as in x.filled(np.nan)."
-            )
+        _refuse_mask(value)
         unit = getattr(value, "unit", None)
         tag = None if unit is None else tag_of(unit)
         value = np.asarray(getattr(value, "unmasked", value))
@@ -89,7 +101,11 @@ def as_float(leaf: Any) -> Any:
     """Integers and booleans become their library's default float."""
     if type(leaf) in PYTHON_NUMBERS:
         return leaf if type(leaf) is complex else float(leaf)
-    return leaf if is_inexact(leaf.dtype) else leaf.astype(float)
+    if is_inexact(leaf.dtype):
+        return leaf
+    if not isinstance(leaf.dtype, np.dtype):
+        raise UnsupportedOperand(f"A Quantity holds numbers, not values of dtype {leaf.dtype}.")
+    return leaf.astype(float)
 
 
 def rule_tags(operands: Sequence[Operand]) -> list[Tag | None]:

@@ -90,11 +90,7 @@ class Quantity(ArrayMethods):
 
     def to_numpy(self) -> Any:
         """As `to_astropy`, under the name by which matplotlib asks: the unit is kept."""
-        return (
-            self.to_astropy().view(interop.Exported)
-            if not self._tag.logarithmic
-            else (interop.Exported(self.to_astropy().value, self.unit))
-        )
+        return interop.Exported(self.to_astropy().view(np.ndarray), self.unit)
 
     def _in_system(self, unit: Any) -> "Quantity":
         if self._tag.logarithmic:
@@ -247,7 +243,11 @@ class Quantity(ArrayMethods):
         raise ValueError("The truth of a Quantity is ambiguous. Compare it, as in q != 0.")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        if sys._getframe(1).f_code is interop.ASTROPY_CONSTRUCTOR:
+        caller = sys._getframe(1).f_code
+        if caller.co_name == "_reshape_2D":
+            # matplotlib's `hist`, given a list of samples, keeps the subclass and so the unit.
+            return self.to_numpy()
+        if caller is interop.ASTROPY_CONSTRUCTOR:
             # astropy's constructor has read `.unit`, so nothing is lost.
             return np.array(self.to_astropy().view(np.ndarray), dtype)
         if dtype is not None and dtype.kind == "O":

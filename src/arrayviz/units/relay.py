@@ -9,7 +9,16 @@ import numpy as np
 
 from arrayviz.units import rules, scaling
 from arrayviz.units.elementwise import one_zero_point
-from arrayviz.units.libraries import HOST, Function, Library, library_for, library_of, on_host
+from arrayviz.units.kernels import compiled
+from arrayviz.units.libraries import (
+    HOST,
+    NUMPY_HINTS,
+    Function,
+    Library,
+    library_for,
+    library_of,
+    on_host,
+)
 from arrayviz.units.operands import has_unit, leaves_in, rule_tags, split
 from arrayviz.units.signatures import Signature
 from arrayviz.units.tagged import Operand, Tagged, wrap
@@ -87,7 +96,8 @@ def _map_results(results: Any, exponents: Any, finish: Function) -> Any:
 class Relay:
     """A NumPy function that takes quantities. Call it with the arguments and the keywords."""
 
-    def __init__(self, name: str, signature: Signature) -> None:
+    def __init__(self, name: str, signature: Signature, compile: bool = False) -> None:
+        self.general = compiled(self.run) if compile else self.run
         self.name, self.signature = name, signature
         self.names = names = parameters(name)
         self.out = names.index("out") if "out" in names else 99
@@ -126,39 +136,43 @@ class Relay:
     def __call__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """The usual case first: device arrays whose units agree, and plain options."""
         if len(args) > self.out or (kwargs and not self._plain_keywords(kwargs)):
-            return self.run(args, kwargs)
+            return self.general(args, kwargs)
         quantity, positions = Tagged.public, self.member_positions
         tags: list[Tag | None] = [None, None]
         bare, kind = list(args), None
         for position, value in enumerate(args):
             if position not in positions:
                 if type(value) not in _PLAIN and (has_unit(value) or type(value) is list):
-                    return self.run(args, kwargs)
+                    return self.general(args, kwargs)
                 continue
             many = not self.quick and type(value) in (list, tuple)
             group = positions[position]
             for item in value if many else (value,):
                 if type(item) is not quantity or (tags[group] or item._tag) is not item._tag:
-                    return self.run(args, kwargs)
+                    return self.general(args, kwargs)
                 tags[group], leaf = item._tag, item._leaf
                 if type(leaf) is not kind:
                     if kind is not None:
-                        return self.run(args, kwargs)
+                        return self.general(args, kwargs)
                     kind = type(leaf)
             bare[position] = [item._leaf for item in value] if many else value._leaf
         route = self.route(kind, *tags)
         if route is None:
-            return self.run(args, kwargs)
+            return self.general(args, kwargs)
         return wrap(route[0](*bare, **kwargs), route[1])
 
     def _plain_keywords(self, kwargs: dict[str, Any]) -> bool:
         for key, value in kwargs.items():
-            if key in self.member_names or (type(value) not in _PLAIN and type(value) is not tuple):
+            if (
+                key in self.member_names
+                or key in NUMPY_HINTS
+                or (type(value) not in _PLAIN and type(value) is not tuple)
+            ):
                 return False
         return not any(type(value) is tuple and has_unit(value) for value in kwargs.values())
 
-    def run(self, args: Sequence[Any], kwargs: dict[str, Any], signature: Any = None) -> Any:
-        name, signature = self.name, signature or self.signature
+    def run(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        name, signature = self.name, self.signature
         if kwargs.get("out") is not None or (len(args) > self.out and args[self.out] is not None):
             raise refuse_out(name)
         args, kwargs = list(args), {key: value for key, value in kwargs.items() if key != "out"}
@@ -218,7 +232,7 @@ class Relay:
     def _rebalance(
         self, library: Library, unified: list[tuple[list[Any], Tag | None]], signature: Signature
     ) -> tuple[list[Tag | None], list[float]]:
-        """Each group's tag and scale, after moving range out of the leaves where products need it."""
+        """Each group's tag and scale, with range moved out of the leaves where need be."""
         tags = [tag for _, tag in unified]
         scales = [tag.scale if tag else 1.0 for tag in tags]
         single = [group for group, (leaves, _) in enumerate(unified) if len(leaves) == 1]
@@ -229,7 +243,7 @@ class Relay:
             for group, leaf, scale in zip(single, leaves, moved, strict=True):
                 unified[group][0][0], scales[group] = leaf, scale
         elif library is not HOST:
-            for group, (leaves, tag) in enumerate(unified):
+            for group, (leaves, _) in enumerate(unified):
                 if leaves and all(map(on_host, leaves)):
                     peak = max(HOST.peak(leaf) or 0 for leaf in leaves)
                     if not scaling.limits_for(library, leaves).holds(peak):

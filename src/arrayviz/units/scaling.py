@@ -39,11 +39,11 @@ def scaled(leaf: Any, tag: Tag, scale: float, typical: float = 1.0) -> Any:
         return wrap(leaf, tag.plain)
     library = library_of((leaf,))
     limits = limits_of(library.dtype(leaf))
-    if (
-        within(scale, limits.free)
-        or not 0 < abs(scale) < math.inf
-        or (within(scale, limits.moderate) and limits.holds((library.peak(leaf) or 0) * abs(scale)))
-    ):
+    safe = within(scale, limits.free) or not 0 < abs(scale) < math.inf
+    if not safe and within(scale, limits.moderate):
+        peak = library.peak(leaf)
+        safe = peak is not None and limits.holds(peak * abs(scale))
+    if safe:
         return wrap(library.multiply(leaf, scale), tag.plain)
     return wrap(leaf if scale > 0 else -leaf, tag.scaled(abs(scale), typical))
 
@@ -63,6 +63,19 @@ def applied(leaf: Any, tag: Tag) -> Any:
             " jax.config.update('jax_enable_x64', True)."
         )
     return library.multiply(leaf, tag.scale)
+
+
+def logarithm(name: str, leaf: Any, scale: float) -> Any:
+    """`log`, `log2` or `log10` of `leaf * scale`, which need not fit the dtype."""
+    library = library_of((leaf,))
+    log, where = library.function(name), library.function("where")
+    limits, values = limits_for(library, (leaf,)), times(leaf, scale)
+    if within(scale, limits.free):
+        return float(log(values)) if type(leaf) is float else log(values)
+    # Where the product fits, its logarithm is more precise than a sum of two.
+    fits = (abs(values) >= limits.tiny) & (abs(values) <= limits.max)
+    result = log(where(fits, values, leaf))
+    return where(fits, result, result + float(HOST.function(name)(scale)))
 
 
 def fitted(leaf: Any, tag: Tag, limits: Limits) -> tuple[Any, Tag]:
@@ -174,11 +187,10 @@ def balanced(
         return leaves, scales
     arrays = [i for i, leaf in enumerate(leaves) if not _is_constant(library, leaf)]
     pending = any(scales[i] != 1 for i in arrays)
-    traced = any(library.is_traced(leaves[i]) for i in arrays)
     shifts = [1.0] * len(leaves)
     for i, (leaf, tag) in enumerate(operands):
         if i not in arrays:
-            bound = limits.free if pending or (tag and not traced) else limits.moderate
+            bound = limits.free if pending or tag else limits.moderate
             peak = HOST.peak(leaf)
             if peak and not within(peak, bound):
                 leaves[i], scales[i] = leaf / peak, scales[i] * peak
@@ -186,7 +198,8 @@ def balanced(
         for i in arrays:
             peak = library.peak(leaves[i])
             if peak is None:
-                shifts[i] = (operands[i][1] or ONE).typical
+                moderate = within(scales[i], limits.moderate)
+                shifts[i] = scales[i] if moderate else (operands[i][1] or ONE).typical
             elif peak and not within(peak, limits.moderate ** (1 / max(1, abs(exponents[i])))):
                 shifts[i] = 1 / power_of_two(peak)
     return (

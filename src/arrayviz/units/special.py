@@ -156,7 +156,7 @@ def _logspace(name: str, start: Any, stop: Any, *args: Any, **kwargs: Any) -> An
     if not (start._tag.logarithmic and stop._tag.logarithmic) or "base" in kwargs or args[2:]:
         raise u.UnitTypeError(
             f"logspace needs logarithmic units such as dex(m), and no base; it got"
-            f" {start._tag.describe()} and {stop._tag.describe()}. Use geomspace between quantities."
+            f" {start._tag.describe()} and {stop._tag.describe()}. Try geomspace."
         )
     unit = u.dex(stop.unit.physical_unit)
     return np.linspace(start.to(unit), stop.to(unit), *args, **kwargs).physical

@@ -9,6 +9,7 @@ from astropy.units import imperial
 
 CACHE_SIZE = 4096
 LONGEST_UNIT = 500
+UNITS = (u.UnitBase, u.FunctionUnitBase)
 
 
 class Tag:
@@ -105,7 +106,7 @@ def tag_of(unit: Any) -> Tag:
     """The tag of a unit, its name, or anything else that `astropy.units.Unit` accepts."""
     if isinstance(unit, str):
         return _parse(unit)
-    if not isinstance(unit, (u.UnitBase, u.FunctionUnitBase)):
+    if not isinstance(unit, UNITS):
         unit = u.Unit(unit.to_astropy() if hasattr(unit, "to_astropy") else unit)
     return _intern(unit)
 
