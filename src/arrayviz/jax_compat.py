@@ -33,6 +33,18 @@ def closed(jaxpr: Any) -> Any:
     return jaxpr if isinstance(jaxpr, core.ClosedJaxpr) else core.ClosedJaxpr(jaxpr, ())
 
 
+def as_run(traced: Any) -> Any:
+    """The jaxpr of a `Traced` in ordinary primitives.
+
+    JAX 0.12 traces `nonzero`, `einsum` and others as one opaque equation, and expands them later.
+    """
+    return traced.lojax.jaxpr
+
+
+def is_expanded(jaxpr: Any) -> bool:
+    return not jaxpr.is_high
+
+
 def sub_jaxprs(params: Mapping[str, Any]) -> list[SubJaxpr]:
     """The bodies in an equation's parameters, in the order in which they first run."""
     found = []
@@ -77,19 +89,24 @@ def frames(source_info: Any) -> Iterator[tuple[CodeType, int]]:
     return zip(*traceback.raw_frames(), strict=True) if traceback else iter(())
 
 
+def function_file(jaxpr: Any) -> str:
+    """The file of the function that was traced, or nothing if JAX does not know it."""
+    return opened(jaxpr).debug_info.func_filename or ""
+
+
 def in_backward_pass(source_info: Any) -> bool:
     stack = source_info.name_stack
     return bool(stack.stack) and "transpose(" in str(stack)
 
 
-Watcher = Callable[[Any, Sequence[Any], Mapping[str, Any], Any], None]
+Watcher = Callable[[Any, Sequence[Any], Mapping[str, Any], Any, Any], None]
 
 
 @contextmanager
 def watching(watcher: Watcher) -> Iterator[None]:
-    """Lets JAX run as usual, but first shows each primitive to `watcher`.
+    """Lets JAX run as usual, and shows each primitive to `watcher`.
 
-    It gets the primitive, the real operands, the parameters and the source info.
+    It gets the primitive, the real operands, the parameters, the source info and the result.
     """
     with core.take_current_trace() as parent:
         pass
@@ -105,8 +122,9 @@ class _WatchingTrace(jax.core.Trace):
 
     def process_primitive(self, primitive: Any, args: Any, params: Any, /) -> Any:
         with core.set_current_trace(self.parent):
-            self.watcher(primitive, args, params, source_info_util.current())
-            return primitive.bind(*args, **params)
+            result = primitive.bind(*args, **params)
+            self.watcher(primitive, args, params, source_info_util.current(), result)
+            return result
 
     def process_custom_jvp_call(self, _: Any, function: Any, *rest: Any, **__: Any) -> Any:
         with core.set_current_trace(self):

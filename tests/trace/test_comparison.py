@@ -34,6 +34,7 @@ TITLES = ["JAX, x64 off", "JAX, x64 on", "JAX, strict", "NumPy", "torch", "Array
         ("jnp.sum(i8)", "int32 int64 int64 int64 int64 int64"),
         ("i8.sum(axis=0)", "int32 int64 int64 int64 int64 int64"),
         ("i8.astype('float32') ** 2", "float32 " * 6),
+        ("i8.astype(float)", "float32 " + "float64 " * 5),
         ("jnp.float32(i8)", "float32 " * 6),
         ("np.concatenate([i8, i32])", "int32 int32 - int32 int32 int32"),
         ("np.linalg.inv(params['w'])", "float32 " * 6),

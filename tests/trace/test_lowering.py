@@ -38,7 +38,7 @@ def test_each_line_and_primitive(platform):
     solve = "custom_call @lapack_strsm_ffi" if platform == "cpu" else "triangular_solve"
     assert f"stablehlo.{solve}" in used(lowering, "triangular_solve", sample, 1)
     assert "stablehlo.scatter" in used(lowering, "scatter-add", sample, 2)
-    assert "stablehlo.reduce_window" in used(lowering, "cumsum", sample, 2)
+    assert {"stablehlo.reduce_window", "chlo.scan"} & used(lowering, "cumsum", sample, 2)
     assert "stablehlo.xor" in used(lowering, "random_bits", sample, 3)
     assert "stablehlo.partition_id" in used(lowering, "axis_index", shard, 1)
     assert "stablehlo.reduce" in used(lowering, "reduce_sum", sample, 5)

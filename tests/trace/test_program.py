@@ -76,6 +76,12 @@ def test_a_cached_library_function_is_shown_at_each_caller():
     ]
 
 
+def test_frames_that_jax_cached_from_another_caller_are_not_shown():
+    av.explain(lambda x: jnp.nonzero(x, size=5), jnp.ones(7))
+    program = av.explain(lambda n: jnp.remainder(n, 7), jnp.ones(5, "int32"))
+    assert {each.source for each in program.equations} == {"jnp.remainder(n, 7)"}
+
+
 def test_a_library_function_alone_is_shown_at_its_own_lines():
     program = av.explain(optax.l2_loss, X, X)
     assert all("optax" in each.span.file for each in program.equations)
@@ -176,6 +182,7 @@ def test_jaxs_own_objects():
         lambda x: jnp.sort(x) + jnp.fft.fft(x).real + jnp.cumsum(x),
         lambda x: jax.lax.switch(x.argmax(), [jnp.sin, jnp.cos, jnp.exp], x),
         lambda x: jax.lax.reduce(x, 0.0, lambda a, b: a * 2 + b, (0,)),
+        lambda x: jnp.einsum("i,j", x, jnp.searchsorted(x, x)),
         lambda x: jax.new_ref(x)[...],
         lambda x: jax.lax.create_token(),
         lambda x: jax.lax.with_sharding_constraint(x, jax.NamedSharding(MESH, jax.P("i"))),
@@ -214,7 +221,7 @@ def test_a_training_step_is_summed_up_by_line():
 
     state = optimiser.init(eqx.filter(model, eqx.is_array))
     program = av.explain(step, model, state, jnp.ones((16, 4), "bfloat16"))
-    assert all(each.span.file == __file__ for each in program.equations[1:])
+    assert not [each for each in program.equations[1:] if each.span.file != __file__]
     backward = {each.source for each in program.equations if each.backward}
     assert "jax.vmap(model)(x)" in backward
     summary = repr(program).partition("\nEquations")[0]

@@ -63,6 +63,28 @@ def test_harmless_functions_have_no_flags():
         assert found and not any(step.hazards for step in found)
 
 
+@pytest.mark.parametrize(
+    ("function", "source", "kind"),
+    [
+        (lambda n, h: 1 + n * 100, "n * 100", "wrap-around"),
+        (lambda n, h: n**7, "n**7", "wrap-around"),
+        (lambda n, h: jnp.exp(h * 12) / 2, "jnp.exp(h * 12)", "overflow"),
+        (lambda n, h: jnp.sum(h * 60000), "jnp.sum(h * 60000)", "overflow"),
+    ],
+)
+def test_arithmetic_that_leaves_the_range(function, source, kind):
+    found = [step for step in casts("f(SMALL, HALF)", f=function) if step.hazards]
+    assert [(step.source, step.hazards[0].kind) for step in found] == [(source, kind)]
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jax.jit])
+def test_a_numpy_argument_is_blamed_only_if_jax_narrows_it(wrap):
+    dates = np.array([2460000.123456, 2460001.5])
+    trace = av.promotion("f(t)", {"f": wrap(lambda t: jnp.sin(t) * 2), "t": dates})
+    assert [(hazard.kind, hazard.x64) for hazard in trace.hazards] == [("lost digits", True)]
+    assert not av.promotion("f(t)", {"f": lambda t: jnp.sin(t - 2460000), "t": dates}).hazards
+
+
 def test_loops_custom_derivatives_and_gradients():
     def total(x):
         x = jax.nn.relu(x)

@@ -9,7 +9,8 @@ import pytest
 
 import arrayviz as av
 
-DTYPES = ["bool", "uint8", "int8", "int16", "uint32", "int32", "uint64", "int64", "float16", "float32", "float64", "complex64"]
+DTYPES = ["bool", "uint8", "int8", "int16", "uint32", "int32", "uint64", "int64"]
+DTYPES += ["float16", "float32", "float64", "complex64"]
 SCALARS = [True, 1, 1.0, 1j]
 
 
@@ -49,7 +50,10 @@ def test_all_triples_in_the_array_api():
 
 def test_all_triples_in_torch():
     torch = pytest.importorskip("torch")
-    dtypes = [getattr(torch, name) for name in ["uint8", "int8", "int64", "float16", "bfloat16", "float64"]]
+    dtypes = [
+        getattr(torch, name)
+        for name in ["uint8", "int8", "int64", "float16", "bfloat16", "float64"]
+    ]
     tensors = [torch.ones(shape, dtype=dtype) for dtype in dtypes for shape in ((1,), ())]
 
     def truth(*operands):

@@ -80,14 +80,16 @@ def retraced(jaxpr: Any) -> Any:
     return jax.jit(jaxpr_as_fun(jaxpr)).trace(*arguments)
 
 
-def lower(name: str, traced: Any, equations: Sequence[Equation], platform: str | None) -> Lowering:
+def lower(
+    name: str, jaxpr: Any, traced: Any, equations: Sequence[Equation], platform: str | None
+) -> Lowering:
     own = _own_platform()
     platform = own if platform is None else platform_named(platform)
     try:
-        lowered = traced.lower(lowering_platforms=(platform,))
+        lowered = (traced or retraced(jaxpr)).lower(lowering_platforms=(platform,))
         # Locations alone cannot tell which primitive an operation is for: `random_bits` is lowered
         # as other primitives, and a function called from two lines is emitted once.
-        tagged = retraced(_tagged(traced.jaxpr)).lower(lowering_platforms=(platform,))
+        tagged = retraced(_tagged(jaxpr)).lower(lowering_platforms=(platform,))
     except Exception as error:
         raise TraceError(failure_of(error, f"Cannot lower {name} for {platform}")) from error
 

@@ -32,8 +32,7 @@ class Program(Record):
 
         For the default device's platform, which is the default, it is compiled too.
         """
-        traced = self._traced or retraced(self.jaxpr)
-        return lower(self.name, traced, self.equations, platform)
+        return lower(self.name, self.jaxpr, self._traced, self.equations, platform)
 
 
 def read_program(
@@ -44,10 +43,12 @@ def read_program(
     units: Sequence[str | None] = (),
 ) -> Program:
     """`names` are the inputs', and `units` the inputs' followed by the outputs'."""
+    names = names or jax_compat.opened(jaxpr).debug_info.arg_names or ()
+    if not jax_compat.is_expanded(jaxpr):
+        jaxpr = jax_compat.as_run(traced or retraced(jaxpr))
     inner = jax_compat.opened(jaxpr)
     ends = zip([*inner.invars, *inner.outvars], units, strict=False)
     walk = Walk({variable: unit for variable, unit in ends if isinstance(variable, Var)})
-    names = names or inner.debug_info.arg_names or ()
     body = walk.body(inner, tuple(map(walk.define, inner.invars, names)))
     equations = tuple(flattened(body.equations))
     return Program(name, body, equations, tuple(walk.constants), jaxpr, traced)

@@ -46,21 +46,31 @@ class Walk:
         label: str = "",
         span: SourceSpan | None = None,
         backward: bool = False,
+        cached: bool = False,
     ) -> Body:
-        """The inputs get new names unless they are given. `span` is that of the enclosing call."""
+        """The inputs get new names unless they are given. `span` is that of the enclosing call.
+
+        JAX traces its own jitted functions once for everyone, so the frames in such a `cached`
+        body can be an earlier caller's.
+        """
         jaxpr = jax_compat.opened(jaxpr)
         scope = {variable: self._constant(variable) for variable in jaxpr.constvars}
         if len(inputs) != len(jaxpr.invars):
             inputs = tuple(map(self.define, jaxpr.invars))
         scope.update(zip(jaxpr.invars, inputs, strict=True))
-        equations = [self._equation(each, scope, span, backward) for each in jaxpr.eqns]
+        equations = [self._equation(each, scope, span, backward, cached) for each in jaxpr.eqns]
         return Body(label, inputs, tuple(equations), self._read(jaxpr.outvars, scope))
 
     def _equation(
-        self, equation: Any, scope: dict[Any, Value], outer: SourceSpan | None, backward: bool
+        self,
+        equation: Any,
+        scope: dict[Any, Value],
+        outer: SourceSpan | None,
+        backward: bool,
+        cached: bool,
     ) -> Equation:
         primitive, params, info = equation.primitive.name, equation.params, equation.source_info
-        span = user_span(jax_compat.frames(info))
+        span = None if cached else user_span(jax_compat.frames(info))
         if outer:
             span = nearer(span, outer)
         backward = backward or jax_compat.in_backward_pass(info)
@@ -69,13 +79,21 @@ class Walk:
         if params and (nested := jax_compat.sub_jaxprs(params)):
             passed = inputs if primitive in jax_compat.CALLS else ()
             bodies = tuple(
-                self.body(each.jaxpr, passed, _label(each), span, backward) for each in nested
+                self.body(
+                    each.jaxpr,
+                    passed,
+                    _label(each),
+                    span,
+                    backward,
+                    is_cached(primitive, each.jaxpr, cached),
+                )
+                for each in nested
             )
         outputs = tuple([self.define(variable) for variable in equation.outvars])
         scope.update(zip(equation.outvars, outputs, strict=True))
         role = _ROLES.get(primitive)
         if primitive == "convert_element_type" and inputs[0].dtype != outputs[0].dtype:
-            role = cast_role(info)
+            role = "implicit cast" if cached else cast_role(info)
             if role == "implicit cast" and _is_routine(inputs[0], outputs[0]):
                 role = None
         elif primitive in ("mul", "div") and inputs[1].literal and _converts_a_unit(info):
@@ -118,6 +136,10 @@ class Walk:
         text = f"{number:.7g}" if isinstance(number, float) else str(number)
         is_whole_float = isinstance(number, float) and text.lstrip("-").isdigit()
         return Value(text + ".0" * is_whole_float, dtype, shape, weak, None, True)
+
+
+def is_cached(primitive: str, body: Any, inside_cached: bool = False) -> bool:
+    return (inside_cached or primitive == "jit") and is_jax_file(jax_compat.function_file(body))
 
 
 def cast_role(source_info: Any) -> Role:

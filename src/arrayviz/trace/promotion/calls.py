@@ -25,6 +25,8 @@ class Call:
     kwargs: dict[str, Any]
     terms: list[Term]
     receiver: Term | None
+    # Whether it is written as `x.at[i].add(y)`.
+    updates: bool
 
     def run(self) -> Any:
         return self.function(*self.args, **self.kwargs)
@@ -47,6 +49,8 @@ class Call:
             return "abs"
         if self.package is None:
             return ""
+        if self.updates:
+            return "set"
         if self._implied_dtype:
             return "astype"
         name = str(getattr(self.function, "__name__", type(self.function).__name__)).lstrip("_")
@@ -78,10 +82,10 @@ class Call:
 
 
 def dtype_argument(value: Any) -> str | None:
+    """Python's own types keep their names, since each library has its own width for them."""
     if any(value is each for each in (bool, int, float, complex)):
-        return str(np.dtype(value))
-    name = spelled(value) if isinstance(value, str) else name_of(value)
-    return np.dtype(name).name if name in ("int", "float", "complex") else name
+        return str(value.__name__)
+    return spelled(value) if isinstance(value, str) else name_of(value)
 
 
 def is_array(value: Any) -> bool:

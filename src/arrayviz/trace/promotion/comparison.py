@@ -12,7 +12,13 @@ import numpy as np
 
 from arrayviz.trace.expression import BadArgument, Expression
 from arrayviz.trace.promotion.calls import Call, dtype_argument
-from arrayviz.trace.promotion.dtypes import WITHOUT_X64, kind_of, name_of
+from arrayviz.trace.promotion.dtypes import (
+    PYTHON_SCALARS,
+    WITHOUT_X64,
+    kind_of,
+    name_of,
+    numpy_dtype,
+)
 from arrayviz.trace.promotion.evaluation import Evaluation
 from arrayviz.trace.promotion.libraries import MODULES, TITLES, dtype_in, namespace
 from arrayviz.trace.promotion.operands import MAX_CHECKED, host_values, is_large, operand_of
@@ -125,7 +131,7 @@ class _Translation(Evaluation):
         elif call.receiver or call.package in (self.library, None) or call.name == "set":
             return replace(call, args=args, kwargs=kwargs).run()
         if dtype and call.name in ("astype", "to", "type"):
-            dtype = dtype_in(self.library, dtype)
+            dtype = self._dtype(dtype)
             return (
                 args[0].to(dtype)
                 if self.library == "torch"
@@ -137,7 +143,12 @@ class _Translation(Evaluation):
 
     def _argument(self, value: Any) -> Any:
         is_dtype = name_of(value) or (isinstance(value, str) and dtype_argument(value))
-        return dtype_in(self.library, dtype_argument(value) or "") if is_dtype else value
+        return self._dtype(dtype_argument(value) or "") if is_dtype else value
+
+    def _dtype(self, name: str) -> Any:
+        if name in PYTHON_SCALARS and self.library == "jax":
+            return type(PYTHON_SCALARS[name])
+        return dtype_in(self.library, numpy_dtype(name).name)
 
     def _find(self, name: str, group: str | None = None) -> Any:
         module = namespace(self.library)

@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +22,8 @@ from arrayviz.trace.promotion.reasons import reason_for
 from arrayviz.trace.promotion.records import Hazard, Operand, Promotion, Step
 
 MAX_DEPTH = 100
+_COVERED = "overflow|will be truncated"
+_VALUE_KEYWORDS = {"min", "max", "a_min", "a_max", "fill_value"}
 _CHAINS = {ast.Add: "+", ast.Sub: "+", ast.Mult: "*"}
 
 
@@ -62,20 +65,17 @@ class Evaluation:
         return value
 
     def call(self, node: ast.expr, depth: int, call: Call) -> Any:
-        finder = None
-        run: Callable[[], Any] = call.run
+        inside = None
         if "jax" in sys.modules and call.runs_users_code:
-            from arrayviz.trace.promotion.inside import CastFinder, takes_jax_arrays
+            from arrayviz.trace.promotion.inside import Inside
 
-            if takes_jax_arrays(call.function, call.args, call.kwargs):
-                finder = CastFinder()
-                run = partial(finder.call, call.function, call.args, call.kwargs)
+            inside = Inside(call)
         first = len(self.steps)
         try:
-            value, notes = self.attempt(node, depth, call.terms, run)
+            value, notes = self.attempt(node, depth, call.terms, (inside or call).run)
         finally:
-            casts = finder.steps if finder else []
-            self.steps[first:first] = [replace(step, depth=depth + 1) for step in casts]
+            found = inside.steps if inside else []
+            self.steps[first:first] = [replace(step, depth=depth + 1) for step in found]
         if call.terms or operand_of(value) or not depth:
             self.record(node, depth, call.name, call.terms, value, notes, call.options)
         return value
@@ -118,7 +118,7 @@ class Evaluation:
         source = self.expression.source_of(node)
         operands = tuple(term.operand for term in terms)
         if (result := operand_of(value, source)) is None:
-            reason = f"The result is a {type(value).__name__}, which has no dtype."
+            reason = f"The result, of type {type(value).__name__}, has no dtype."
             self.steps.append(Step(source, operands, None, reason, depth=depth, notes=notes))
             return
         operation = Operation(name, terms, Term(result, value), options or {})
@@ -129,7 +129,7 @@ class Evaluation:
         if any(map(is_large, (*operands, result))):
             notes += (f"Values were not checked: there are more than {MAX_CHECKED:,}.",)
         # A hazard says what the library's warning about the same thing would.
-        notes = tuple(note for note in notes if not (hazards and "overflow" in note))
+        notes = tuple(note for note in notes if not (hazards and re.search(_COVERED, note)))
         self.steps.append(Step(source, operands, result, reason, hazards, depth, values, notes))
 
     def _value(self, node: ast.expr, depth: int) -> Any:
@@ -210,7 +210,7 @@ class Evaluation:
             kwargs, _ = self.attempt(node, depth, [], partial(_merged, kwargs, more))
             if keyword.arg != "out" and (is_array(value) or keyword.arg in _VALUE_KEYWORDS):
                 terms += self._terms(keyword.value, value)
-        return Call(function, args, kwargs, terms, receiver)
+        return Call(function, args, kwargs, terms, receiver, _is_indexed_update(node))
 
     def method(self, node: ast.Call, depth: int, owner: Any, name: str) -> Any:
         function, _ = self.attempt(node, depth, [], lambda: getattr(owner, name))
@@ -240,11 +240,15 @@ class Evaluation:
         return [hazard] if hazard else []
 
 
-_VALUE_KEYWORDS = {"min", "max", "a_min", "a_max", "fill_value"}
-
-
 def _merged(first: dict[str, Any], second: Any) -> dict[str, Any]:
     return dict(**first, **second)
+
+
+def _is_indexed_update(node: ast.Call) -> bool:
+    match node.func:
+        case ast.Attribute(ast.Subscript(ast.Attribute(_, "at")), method):
+            return method != "get"
+    return False
 
 
 def _is_starred(node: ast.expr) -> bool:

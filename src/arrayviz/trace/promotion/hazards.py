@@ -36,8 +36,11 @@ def hazards_of(operation: Operation) -> list[Hazard]:
     if kind_of(operation.dtype) is None or operation.library == "python":
         return []
     # A result that is wrong because an operand was is not reported again.
-    found = list(_converted_operands(operation)) or list(_wrong_result(operation))
+    found = list(_converted_operands(operation)) or list(result_hazards(operation))
     found += _widened_half(operation)
+    if operation.x64_is_off and operation.asked_dtype in WITHOUT_X64 and not found:
+        message = f"{operation.asked_dtype} was asked for, and the result is {operation.dtype}."
+        found.append(blamed_on_x64(Hazard("narrowed", message, "")))
     if operation.x64_is_off:
         found = [with_x64_advice(hazard) for hazard in found]
     return found
@@ -52,7 +55,7 @@ def with_x64_advice(hazard: Hazard) -> Hazard:
 def _converted_operands(operation: Operation) -> Iterator[Hazard]:
     target = _working_dtype(operation)
     narrowed = _narrowed_for_x64(operation)
-    if target is None and not (operation.x64_is_off and operation.terms):
+    if not operation.name or (target is None and not operation.x64_is_off):
         return
     for index, (operand, _) in enumerate(operation.mixed):
         narrow = WITHOUT_X64.get(operand.dtype) if operation.x64_is_off else None
@@ -65,10 +68,10 @@ def _converted_operands(operation: Operation) -> Iterator[Hazard]:
         hazard = conversion_hazard(values, narrow) if narrow else None
         for_x64 = hazard is not None or narrowed
         if target and not hazard:
-            asked = operation.asked_dtype == target or operand.form == "Python scalar"
+            asked = bool(operation.asked_dtype and not narrowed) or operand.form == "Python scalar"
             hazard = conversion_hazard(values, target, asked=asked and not _is_offset(operation))
         if hazard and _reached_result(hazard, operand, operation):
-            yield _blamed_on_x64(hazard) if for_x64 else hazard
+            yield blamed_on_x64(hazard) if for_x64 else hazard
 
 
 def _is_offset(operation: Operation) -> bool:
@@ -97,7 +100,7 @@ def _narrowed_for_x64(operation: Operation) -> bool:
     return operation.name in STORING - {"set"} and dtypes <= {"int", "float", "complex"}
 
 
-def _blamed_on_x64(hazard: Hazard) -> Hazard:
+def blamed_on_x64(hazard: Hazard) -> Hazard:
     message = f"{hazard.message} JAX narrows to 32 bits because x64 is off."
     other = ", or subtract a reference value first" if hazard.kind == "lost digits" else ""
     return Hazard(hazard.kind, message, f"Call {X64_FIX}{other}.", x64=True)
@@ -120,7 +123,7 @@ def _reached_result(hazard: Hazard, operand: Operand, operation: Operation) -> b
     return not np.allclose(result, exact, rtol=tolerance, atol=0, equal_nan=True)
 
 
-def _wrong_result(operation: Operation) -> Iterator[Hazard]:
+def result_hazards(operation: Operation) -> Iterator[Hazard]:
     kind, dtype = kind_of(operation.dtype), operation.dtype
     if not operation.name or not kind or (result := operation.output) is None:
         return

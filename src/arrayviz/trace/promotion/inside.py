@@ -1,104 +1,184 @@
-"""The casts that JAX makes inside a function, seen while it runs."""
+"""What JAX does to dtypes inside a function, seen while the function runs."""
 
 import sys
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from arrayviz import jax_compat
 from arrayviz.arrays.containers import children, is_container
+from arrayviz.arrays.records import Values
 from arrayviz.arrays.walk import walk
 from arrayviz.source import SourceSpan, nearer, user_span
 from arrayviz.trace.expression import InputError
 from arrayviz.trace.program import TraceError, explain
-from arrayviz.trace.program.equations import Body, Equation, Value, flattened
-from arrayviz.trace.program.literals import wrapped_literal
-from arrayviz.trace.program.walk import Walk, cast_role
+from arrayviz.trace.program.equations import Body, Equation, Value
+from arrayviz.trace.program.walk import Walk, cast_role, is_cached
+from arrayviz.trace.promotion.calls import Call
+from arrayviz.trace.promotion.casts import casts_in
 from arrayviz.trace.promotion.conversions import conversion_hazard
-from arrayviz.trace.promotion.dtypes import HALVES, PYTHON_SCALARS, Kind, kind_of
-from arrayviz.trace.promotion.hazards import widened_by, with_x64_advice
-from arrayviz.trace.promotion.libraries import dtype_operand
+from arrayviz.trace.promotion.dtypes import WITHOUT_X64
+from arrayviz.trace.promotion.hazards import blamed_on_x64, result_hazards, with_x64_advice
 from arrayviz.trace.promotion.operands import host_values, operand_of
-from arrayviz.trace.promotion.records import Form, Hazard, Operand, Step
+from arrayviz.trace.promotion.operation import SYNONYMS, Operation, Term
+from arrayviz.trace.promotion.records import Hazard, Operand, Step
 
-_ARITHMETIC = {"add", "sub", "mul", "div", "max", "min", "pow", "select_n"}
-_MAX_NEIGHBOURS = 200
-_UNCHECKED = "Its values exist only in compiled code, and were not checked."
+# Operations that can be checked from their operands alone, with no need of an axis.
+_CHECKED = {
+    "add",
+    "subtract",
+    "multiply",
+    "divide",
+    "power",
+    "square",
+    "exp",
+    "matmul",
+    "dot",
+    "sum",
+}
 
 
-class CastFinder:
-    """Collects one step for each distinct cast at each place in the source."""
+class _Suspect(NamedTuple):
+    """A 64-bit argument that would be harmed if JAX took it as it is."""
 
-    def __init__(self) -> None:
+    operand: Operand
+    narrowed: Values
+    hazard: Hazard
+
+
+class Inside:
+    """Makes a call once, and collects a step for each distinct cast or fault at each place."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
         self._steps: dict[tuple[Any, ...], Step] = {}
         self._bodies: dict[Any, Body] = {}
+        owner = getattr(call.function, "__self__", call.function)
+        found = walk([owner, *call.args, *call.kwargs.values()]).found
+        self._terms = [Term(operand, each) for _, each in found if (operand := operand_of(each))]
+        self._suspects = [suspect for term in self._terms if (suspect := _suspect(term))]
 
     @property
     def steps(self) -> list[Step]:
         return list(self._steps.values())
 
-    def call(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        """Calls `function` once, as the user would have."""
-        names = getattr(getattr(function, "__code__", None), "co_names", ())
-        values = [function, *args, *kwargs.values(), *_free_variables(function)]
-        if "set_mesh" in names or ("flax.nnx" in sys.modules and _has_flax_state(values)):
-            # Neither can be used under a watching trace, so the casts come from the jaxpr.
+    def run(self) -> Any:
+        call = self._call
+        if not self._suspects and all(term.operand.library != "jax" for term in self._terms):
+            return call.run()
+        if _refuses_watching(call):
             with suppress(TraceError, InputError):
-                self._read(explain(function, *args, **kwargs).body, {}, None, False)
-            return function(*args, **kwargs)
+                self._read(explain(call.function, *call.args, **call.kwargs).body, {}, None, False)
+            return call.run()
         with jax_compat.watching(self._watch):
-            return function(*args, **kwargs)
+            return call.run()
 
-    def _watch(self, primitive: Any, args: Sequence[Any], params: Any, info: Any) -> None:
+    def _watch(
+        self, primitive: Any, args: Sequence[Any], params: Mapping[str, Any], info: Any, result: Any
+    ) -> None:
+        span, backward = user_span(jax_compat.frames(info)), jax_compat.in_backward_pass(info)
+        self._check_narrowing(args, span)
+        before = len(self._steps)
         if primitive.name == "convert_element_type":
-            aval = jax.typeof(args[0])
-            operand = Value("", str(aval.dtype), aval.shape, aval.weak_type)
-            result = Value("", str(params["new_dtype"]), aval.shape, params["weak_type"])
-            span, backward = user_span(jax_compat.frames(info)), jax_compat.in_backward_pass(info)
-            cast = Equation(
-                primitive.name, (operand,), (result,), span, cast_role(info), backward, params, ()
+            operand, cast = _value(args[0]), _value(result)
+            equation = Equation(
+                primitive.name, (operand,), (cast,), span, cast_role(info), backward, params, ()
             )
-            self._read(Body("", (operand,), (cast,), ()), {operand: args[0]}, None, False)
+            self._read(Body("", (operand,), (equation,), ()), {operand: args[0]}, span, backward)
         for _, _, jaxpr in jax_compat.sub_jaxprs(params):
             if jaxpr not in self._bodies:
-                self._bodies[jaxpr] = Walk().body(jaxpr, ())
+                cached = is_cached(primitive.name, jaxpr)
+                self._bodies[jaxpr] = Walk().body(jaxpr, (), cached=cached)
             body = self._bodies[jaxpr]
-            known = (
-                zip(body.inputs, args, strict=False) if primitive.name in jax_compat.CALLS else ()
+            known = zip(body.inputs, args, strict=False)
+            self._read(
+                body, dict(known if primitive.name in jax_compat.CALLS else ()), span, backward
             )
-            span = user_span(jax_compat.frames(info))
-            self._read(body, dict(known), span, jax_compat.in_backward_pass(info))
+        # A result that is wrong because a cast was is not reported again.
+        if not any(step.hazards for step in self.steps[before:]):
+            self._check_result(primitive.name, args, params, result, span)
 
     def _read(
         self, body: Body, known: dict[Value, Any], outer: SourceSpan | None, backward: bool
     ) -> None:
-        equations = list(flattened(body.equations))
-        # A cast's user, and a cast back from it, have the same span.
-        neighbours = defaultdict(list)
-        for equation in equations:
-            neighbours[equation.span, equation.backward].append(equation)
-        for equation in equations:
-            span = nearer(equation.span, outer)
-            scope = neighbours[equation.span, equation.backward][:_MAX_NEIGHBOURS]
-            step = _cast_step(equation, known, scope) or _literal_step(equation)
-            if step is None or span is None:
-                continue
+        for equation, step in casts_in(body, known):
             if backward or equation.backward:
                 step = replace(step, reason="The backward pass undoes a cast made on this line.")
-            key = (span, step.operands[0].dtype, step.dtype, step.reason)
-            if key not in self._steps or (step.hazards and not self._steps[key].hazards):
-                self._steps[key] = replace(step, source=span.text, span=span)
+            if span := nearer(equation.span, outer):
+                self._add(step, span)
+
+    def _add(self, step: Step, span: SourceSpan | None) -> None:
+        key = (span, step.operands[0].dtype, step.dtype, step.reason)
+        if key not in self._steps or (step.hazards and not self._steps[key].hazards):
+            # With no frame of its own, it happened as the arguments went into a compiled function.
+            self._steps[key] = replace(step, source=span.text if span else "argument", span=span)
+
+    def _check_narrowing(self, args: Sequence[Any], span: SourceSpan | None) -> None:
+        """JAX narrows an array before any primitive sees it, so it is recognised by its values."""
+        for suspect in list(self._suspects):
+            operand, narrowed, hazard = suspect
+            operands = (each for each in args if np.shape(each) == narrowed.shape)
+            if any(_is_copy(each, narrowed) for each in operands):
+                result = replace(operand, library="jax", dtype=narrowed.dtype.name)
+                reason = "Implicit cast, on the way into JAX."
+                self._add(Step("", (operand,), result, reason, (hazard,)), span)
+                self._suspects = [each for each in self._suspects if each is not suspect]
+
+    def _check_result(
+        self, name: str, args: Sequence[Any], params: Any, result: Any, span: SourceSpan | None
+    ) -> None:
+        if name == "integer_pow":
+            name, args = "power", [*args, params["y"]]
+        elif name == "jit" and is_cached(name, params["jaxpr"]) and len(result) == 1:
+            name, result = params["name"].lstrip("_").removeprefix("reduce_"), result[0]
+        if (name := SYNONYMS.get(name, name)) not in _CHECKED:
+            return
+        *terms, outcome = (
+            Term(operand, each) for each in (*args, result) if (operand := operand_of(each))
+        )
+        with np.errstate(all="ignore"):
+            found = result_hazards(Operation(name, terms, outcome))
+            hazards = [each for each in found if each.kind != "underflow"]
+        if hazards and span:
+            hazard = hazards[0] if jax.enable_x64.value else with_x64_advice(hazards[0])
+            operands = tuple(term.operand for term in terms)
+            reason = f"{name} works in {outcome.operand.dtype}."
+            self._add(Step("", operands, outcome.operand, reason, (hazard,)), span)
 
 
-def takes_jax_arrays(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-    found = walk([getattr(function, "__self__", function), *args, *kwargs.values()]).found
-    operands = (operand_of(value) for _, value in found)
-    return any(operand and operand.library == "jax" for operand in operands)
+def _value(array: Any) -> Value:
+    aval = jax.typeof(array)
+    return Value("", str(aval.dtype), aval.shape, aval.weak_type)
+
+
+def _suspect(term: Term) -> _Suspect | None:
+    operand = term.operand
+    if operand.library != "numpy" or operand.dtype not in WITHOUT_X64 or jax.enable_x64.value:
+        return None
+    if (values := host_values(term.value, operand)) is None:
+        return None
+    narrow = WITHOUT_X64[operand.dtype]
+    with np.errstate(all="ignore"):
+        hazard = conversion_hazard(values, narrow)
+        return _Suspect(operand, values.astype(narrow), blamed_on_x64(hazard)) if hazard else None
+
+
+def _is_copy(array: Any, values: Values) -> bool:
+    operand = operand_of(array)
+    found = host_values(array, operand) if operand and operand.dtype == values.dtype.name else None
+    return found is not None and np.array_equal(found, values, equal_nan=True)
+
+
+def _refuses_watching(call: Call) -> bool:
+    """`jax.set_mesh` and the updates of a flax model both insist on JAX's own trace."""
+    if "set_mesh" in getattr(getattr(call.function, "__code__", None), "co_names", ()):
+        return True
+    values = [call.function, *call.args, *call.kwargs.values(), *_free_variables(call.function)]
+    return "flax.nnx" in sys.modules and _has_flax_state(values)
 
 
 def _free_variables(function: Any) -> list[Any]:
@@ -119,74 +199,3 @@ def _has_flax_state(values: Iterable[Any], depth: int = 3) -> bool:
         )
         for value in values
     )
-
-
-def _operand(value: Value) -> Operand:
-    if value.weak and not value.shape and (kind := kind_of(value.dtype)):
-        return dtype_operand(list(PYTHON_SCALARS)[kind])
-    form: Form = "array" if value.shape else "0-d"
-    return Operand("", "jax", value.dtype, form, value.weak, value.shape)
-
-
-def _literal_step(equation: Equation) -> Step | None:
-    if not (message := wrapped_literal(equation)):
-        return None
-    dtype = next(value.dtype for value in equation.inputs if value.literal)
-    hazard = Hazard("wrap-around", f"{message}.", "Cast the array to a wider integer first.")
-    reason = f"Implicit cast: a Python int is weak, so it takes on {dtype}."
-    return Step("", (dtype_operand("int"),), Operand("", "jax", dtype, "0-d"), reason, (hazard,))
-
-
-def _cast_step(equation: Equation, known: dict[Value, Any], scope: list[Equation]) -> Step | None:
-    if equation.primitive == "convert_element_type":
-        before, dtype = equation.inputs[0], equation.outputs[0].dtype
-    elif equation.cast:
-        before, dtype = equation.cast
-    else:
-        return None
-    if before.dtype == dtype:
-        return None
-    explicit = equation.role == "explicit cast"
-    is_number = before.weak and not before.shape
-    hazards = list(_value_hazards(known.get(before), dtype, explicit, is_number))
-    if ((is_number and not explicit) or not equation.role) and not hazards:
-        return None
-    result = _operand(before._replace(dtype=dtype, weak=False))
-    user = next((each for each in scope if equation.outputs[0] in each.inputs), equation)
-    user = equation if equation.primitive == "dot_general" else user
-    purpose = "" if user.primitive == "convert_element_type" else f", for {user.primitive}"
-    reason = "Explicit cast." if explicit else f"Implicit cast{purpose}."
-    if not explicit and {before.dtype, dtype} & HALVES:
-        returns = (e.cast for e in scope if e.role == "implicit cast")
-        if any(cast and (cast[0].dtype, cast[1]) == (dtype, before.dtype) for cast in returns):
-            reason = "Implicit cast: JAX works in higher precision here, and casts back."
-            return Step("", (_operand(before),), result, reason, tuple(hazards))
-        hazards += _widening_hazards(equation, user, known)
-    notes = (_UNCHECKED,) if before not in known and _can_lose(before.dtype, dtype) else ()
-    return Step("", (_operand(before),), result, reason, tuple(hazards), notes=notes)
-
-
-def _can_lose(before: str, after: str) -> bool:
-    return bool(kind_of(before) and kind_of(after)) and not np.can_cast(before, after)
-
-
-def _value_hazards(value: Any, dtype: str, explicit: bool, is_number: bool) -> Iterator[Hazard]:
-    operand = operand_of(value)
-    if operand is None or (values := host_values(value, operand)) is None:
-        return
-    with np.errstate(all="ignore"):
-        hazard = conversion_hazard(values, dtype, asked=explicit or is_number)
-    if hazard and not (is_number and hazard.kind == "lost digits"):
-        yield hazard if jax.enable_x64.value else with_x64_advice(hazard)
-
-
-def _widening_hazards(cast: Equation, user: Equation, known: dict[Value, Any]) -> Iterator[Hazard]:
-    before, after = cast.inputs[0], cast.outputs[0]
-    if before.dtype not in HALVES or not before.shape or kind_of(after.dtype) is not Kind.FLOAT:
-        return
-    if user.primitive in _ARITHMETIC:
-        others = [each for each in user.inputs if each != after and each.dtype == after.dtype]
-        if others and not any(each.shape for each in others):
-            from_numpy = others[0].literal or isinstance(known.get(others[0]), np.ndarray)
-            culprit = Operand("", "jax", after.dtype, "NumPy scalar" if from_numpy else "0-d")
-            yield widened_by(culprit, before.dtype, after.dtype)

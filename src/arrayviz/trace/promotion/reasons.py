@@ -35,10 +35,10 @@ def _dtype_reason(operation: Operation) -> str:
         return f"The result is a Python {dtype}, which has no dtype yet."
     if not name:
         return f"The function returns {dtype}."
-    if (asked := operation.asked_dtype) and asked != dtype and operation.x64_is_off:
+    if (asked := operation.asked_dtype) in WITHOUT_X64 and operation.x64_is_off:
         return f"{asked} was asked for, but x64 is off."
     if asked:
-        return f"{dtype} was asked for."
+        return f"{asked} was asked for" + (f", which is {dtype} here." if asked != dtype else ".")
     if name in COMPARISONS:
         common = operation.common_dtype
         if operation.library == "numpy" and common and kind_of(common) is Kind.INTEGER:

@@ -12,6 +12,7 @@ HazardKind: TypeAlias = Literal[
     "lost digits",
     "overflow",
     "underflow",
+    "narrowed",
     "lost imaginary part",
     "half precision widened",
     "depends on order",
