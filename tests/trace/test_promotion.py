@@ -190,6 +190,14 @@ def test_wrap_around_is_flagged_exactly_when_it_happens(dtype, symbol, data):
     assert kinds(av.promotion(f"a {symbol} b", names)) == [WRAP] * wraps
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "uint32"])
+def test_the_suggested_dtype_gives_the_right_value(dtype):
+    names = {"a": np.array([-2]).astype(dtype), "b": np.array([-1]).astype(dtype)}
+    (hazard,) = av.promotion("a - b", names).hazards
+    wider = hazard.fix.split()[1].rstrip(":")
+    assert really(f"a.astype('{wider}') - b", names)[0] == -1
+
+
 def test_the_suggested_order_gives_the_promised_dtype():
     names = {"a": np.ones(1, "int8"), "b": np.ones(1, "uint8"), "h": np.ones(1, "float16")}
     (hazard,) = av.promotion("a * b * (h + h)", names).hazards

@@ -49,7 +49,8 @@ def optimised_view(optimised: Optimised) -> Block:
 def _steps(steps: Sequence[LoweredStep]) -> Iterator[Block]:
     """A row for each primitive of each source line."""
     lines: dict[object, dict[str, list[LoweredStep]]] = defaultdict(lambda: defaultdict(list))
-    for step in steps:
+    # Operations with no primitive only annotate the arguments and results.
+    for step in (each for each in steps if each.primitive):
         lines[line_of(step.span)][step.primitive].append(step)
     width = min(max((len(step.primitive) for step in steps), default=0) + 4, 30)
     rows: list[Phrase] = []
@@ -61,7 +62,7 @@ def _steps(steps: Sequence[LoweredStep]) -> Iterator[Block]:
                 continue
             if index == 0:
                 rows.append(source_line(group[0].span))
-            name = tally({primitive or "(arguments and results)": len(group)}, 1)
+            name = tally({primitive: len(group)}, 1)
             rows += _operations(f"  {name:{width}} → ", group)
     yield Code(rows)
     if left_out:

@@ -44,7 +44,7 @@ def holding(values: Values, kind: Kind) -> str:
     """The narrowest usual dtype of `kind` with the range for `values`."""
     finite = values[np.isfinite(values)]
     if kind is Kind.INTEGER:
-        low, high = finite.min(initial=0), finite.max(initial=0)
+        low, high = int(finite.min(initial=0)), int(finite.max(initial=0))
         ranges = {name: integer_range(name) for name in ("int16", "int32", "int64")}
         fitting = (name for name, (start, end) in ranges.items() if start <= low and high <= end)
         return next(fitting, "float64")

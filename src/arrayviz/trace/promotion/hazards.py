@@ -19,6 +19,7 @@ from arrayviz.trace.promotion.dtypes import (
     Kind,
     bits_of,
     float_info,
+    integer_range,
     is_unsigned,
     kind_of,
     name_of,
@@ -132,10 +133,12 @@ def result_hazards(operation: Operation) -> Iterator[Hazard]:
             return
         # Wrapping moves a value by a multiple of 2**bits, which float64's rounding never does.
         wrong = np.abs(exact - result.astype(float)) > 2.0 ** (bits_of(dtype) - 1)
-        if operation.name == "floor_divide":
+        if operation.name in ("floor_divide", "reciprocal"):
             wrong &= np.isfinite(exact)
         if wrong.any():
-            fix = f"Use {holding(exact, kind)}: cast an operand before this step."
+            # The wider dtype has to hold the operands too.
+            wider = holding(np.append(exact, integer_range(dtype)[1] + 1.0), kind)
+            fix = f"Use {wider}: cast an operand before this step."
             yield Hazard("wrap-around", _should_be(exact, result, wrong, dtype, "wraps to"), fix)
     elif not (finite := np.isfinite(result)).all() and (exact := operation.exact) is not None:
         if (wrong := ~finite & np.isfinite(exact)).any():

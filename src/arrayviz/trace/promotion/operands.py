@@ -91,15 +91,11 @@ def printed(values: Values) -> str:
 
 
 def written(number: Any) -> str:
-    dtype = np.asarray(number).dtype
-    if (
-        kind_of(dtype.name) is Kind.FLOAT
-        and 1000 <= abs(float(number)) < 1e16
-        and float(number).is_integer()
-    ):
-        # NumPy's shortest form of a large float hides its last digits: 1.6777216e+07, 6.55e+04.
-        return repr(float(number))
-    return str(number)
+    is_float = kind_of(np.asarray(number).dtype.name) is Kind.FLOAT
+    if not is_float or not 1000 <= abs(float(number)) < 1e16:
+        return str(number)
+    # NumPy's shortest form of a large float hides its last digits: 1.6777216e+07, 6.55e+04.
+    return repr(float(number if float(number).is_integer() else str(number)))
 
 
 def _is_concrete(array: Any) -> bool:
