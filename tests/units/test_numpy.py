@@ -46,6 +46,7 @@ def lines(text):
 UFUNC_CALLS = [
     *each("F(-a)", "abs fabs negative positive conj sign signbit rint floor ceil trunc square"),
     *each("F(a)", "sqrt cbrt reciprocal exp log sin arcsin modf frexp invert logical_not radians"),
+    *each("F(a)", "absolute bitwise_not"),
     *each("F(n)", "isnan isinf isfinite isposinf isneginf"),
     *each("F(r)", "exp exp2 expm1 log log2 log10 log1p arcsin arccos arctan arcsinh arctanh modf"),
     *each("F(w)", "sin cos tan sinh cosh tanh deg2rad rad2deg radians degrees sinc exp"),
@@ -55,7 +56,7 @@ UFUNC_CALLS = [
     *each("F(a, b)", "maximum minimum fmax fmin arctan2 copysign vecdot nextafter logaddexp"),
     *each("F(a, b)", "equal not_equal less less_equal greater greater_equal power gcd lcm"),
     *each("F(a, b)", "bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor"),
-    *each("F(a, t)", "add maximum less equal arctan2 floor_divide copysign"),
+    *each("F(a, t)", "add maximum less equal arctan2 floor_divide copysign mod true_divide"),
     *each("F(r, 0.3)", "add maximum less logaddexp logaddexp2 power float_power heaviside"),
     *each("F(0, a)", "add subtract maximum less arctan2 copysign multiply"),
     *lines("""
@@ -148,7 +149,7 @@ FUNCTION_CALLS = [
     np.apply_over_axes(np.sum, T, [0, 2]); np.astype(a, np.float32)
     np.piecewise(a, [k], [lambda x: 2 * x, s]); np.may_share_memory(a, b); np.shares_memory(a, a)
     a.reshape(2, 2).T; a.reshape((2, 2)).mT; T.transpose(1, 0, 2); B.flatten(); a.dot(t); a.argmax()
-    A.trace(); a[1:]; a[i]; a[k]; a[None, ..., 0]; s[None]; list(a); len(a); a.sum(); a.var()
+    A.trace(); a[1:]; a[[0, 2]]; a[k]; a[None, ..., 0]; s[None]; list(a); len(a); a.sum(); a.var()
     a.cumsum(); z.real; z.imag; a.all(); a.tolist(); bool(s); float(r[0]); int(r[0] * 100)
     a.item(1); a.repeat(2); a.take(i); s.isscalar
     """),
@@ -234,6 +235,11 @@ def test_behaves_as_astropy(call):
         except BaseException as error:
             error.add_note(f"{name}; astropy gives {expected!r}")
             raise
+
+
+@pytest.mark.filterwarnings("ignore:.*fix is deprecated")
+def test_fix_rounds_towards_zero():
+    assert np.fix(on_device([-1.5, 2.5] * u.m)).value.tolist() == [-1, 2]
 
 
 def test_every_numpy_function_is_classified():

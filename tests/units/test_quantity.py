@@ -52,6 +52,9 @@ def test_python_scalars_stay_weak():
     [
         (("3 km",), 3, "km"),
         (("3", "km"), 3, "km"),
+        (("5 mile", "km"), 8.04672, "km"),
+        ((1, "m·s⁻¹"), 1, "m/s"),
+        ((Quantity(20) * u.ABmag,), 20, "mag(AB)"),
         (("3 km", "m"), 3000, "m"),
         ((2,), 2, ""),
         ((Fraction(1, 2), " km /\u00a0s "), 0.5, "km/s"),
@@ -127,6 +130,13 @@ def test_updates(q):
     assert_is(jax.jit(lambda i: q[i])(1), 2, "km")
     assert_is(q.at[jnp.array(7)].get(mode="fill", fill_value=half), 0.5, "km")
     assert_is(q, [1, 2, 3], "km")
+
+
+def test_bare_zeros_fit_any_unit_where_they_can_be_read():
+    for _ in range(2):
+        assert_is(np.where(KM[0] < KM, KM, jnp.zeros(3)), [0, 2, 3], "km")
+        with pytest.raises(u.UnitConversionError):
+            np.where(KM[0] < KM, KM, jnp.ones(3))
 
 
 def test_text():

@@ -56,6 +56,8 @@ CASES = [
     ("(x * c * c * c * c * c * c) / c**5", [1, 2] * u.s),
     ("x.to('nm').to('m')", [1e20, 1e35] * u.m),
     ("x * G / (1e-20 * u.m) ** 2", [9e-31, 2e-30] * u.kg),
+    ("np.linalg.norm(G / x / c)", [30, 40] * u.s),
+    ("(1 * u.pc + x) ** 3", [1, 2] * u.km),
     ("x * c * c / M_sun", [2e30, 2e36] * u.kg),
 ]
 # These need a look at the values, which jit does not allow.

@@ -36,7 +36,7 @@ class At:
         self._index = index
 
     def __getitem__(self, index: Any) -> "At":
-        return At(self._quantity, index)
+        return At(self._quantity, HOST.to_host(index) if type(index) is list else index)
 
     def get(self, *, fill_value: Any = None, **options: Any) -> Any:
         leaf, tag = indexable(self._quantity, self._index)

@@ -57,6 +57,9 @@ class Jax(Library):
     def from_host(self, array: Any) -> Any:
         return jnp.asarray(array)
 
+    def to_device(self, leaf: Any, device: Any) -> Any:
+        return jax.device_put(leaf, device)
+
     def peak(self, leaf: Any) -> float | None:
         if self.is_traced(leaf):
             return None

@@ -26,7 +26,7 @@ class Limits(NamedTuple):
     max: float
     # Applied without a look at the values.
     free: float
-    # Applied if the values are seen to fit. Traced, it waits for other factors to cancel it, but
+    # Applied if the values are seen to allow it. Traced, it waits for other factors to cancel it, but
     # only until the next product of arrays.
     moderate: float
     # Waits, but is applied when the quantity enters or leaves a JAX transformation.
@@ -92,6 +92,9 @@ class Library:
 
     def from_host(self, array: Any) -> Any:
         return array
+
+    def to_device(self, leaf: Any, device: Any) -> Any:
+        return leaf
 
     def peak(self, leaf: Any) -> float | None:
         """The largest finite magnitude, or None if the values are not known."""

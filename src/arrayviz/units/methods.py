@@ -1,15 +1,17 @@
-"""The operators and array methods of a Quantity. Each relays to a ufunc or a NumPy function."""
+"""The operators, attributes and methods that a Quantity shares with arrays."""
 
+import math
 from typing import Any
 
 import astropy.units as u
+import numpy as np
 
 from arrayviz.units.functions import call, relay
 from arrayviz.units.libraries import Function, library_of, on_host
 from arrayviz.units.operands import UnsupportedOperand, split
 from arrayviz.units.shortcuts import OPERATIONS
 from arrayviz.units.tagged import Tagged, wrap
-from arrayviz.units.tags import UNITS, tag_of
+from arrayviz.units.tags import UNITS
 
 
 def _operator(name: str) -> Function:
@@ -29,7 +31,9 @@ def _reflected(name: str) -> Function:
 
     def method(self: Tagged, other: Any) -> Any:
         if name in ("multiply", "divide") and isinstance(other, UNITS):
-            other = wrap(1.0, tag_of(other))
+            return OPERATIONS["multiply"](
+                self if name == "multiply" else np.reciprocal(self), other
+            )
         try:
             return operation(other, self)
         except UnsupportedOperand:
@@ -112,6 +116,52 @@ class ArrayMethods(Tagged):
     ravel, flatten, repeat = _method("ravel"), _method("ravel"), _method("repeat")
     squeeze, swapaxes = _method("squeeze"), _method("swapaxes")
     round = __round__ = _method("round")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return getattr(self._leaf, "shape", ())
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def isscalar(self) -> bool:
+        return not self.shape
+
+    @property
+    def dtype(self) -> Any:
+        leaf = self._leaf
+        return leaf.dtype if hasattr(leaf, "dtype") else np.dtype(type(leaf))
+
+    @property
+    def weak_type(self) -> bool:
+        return getattr(self._leaf, "weak_type", type(self._leaf) in (float, complex))
+
+    @property
+    def itemsize(self) -> int:
+        return int(self.dtype.itemsize)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def device(self) -> Any:
+        """The array's device; "cpu" for a host value, as in NumPy."""
+        return "cpu" if on_host(self._leaf) else self._leaf.device
+
+    @property
+    def sharding(self) -> Any:
+        """The array's sharding; None for a host value."""
+        return None if on_host(self._leaf) else self._leaf.sharding
+
+    def devices(self) -> set[Any]:
+        return set() if on_host(self._leaf) else set(self._leaf.devices())
 
     def reshape(self, *shape: Any, **options: Any) -> Any:
         return call("reshape", (self, shape[0] if len(shape) == 1 else shape), options)

@@ -7,11 +7,12 @@ from typing import Any
 
 import astropy.units as u
 import numpy as np
+from astropy.units import imperial
 
 from arrayviz.units.libraries import HOST, PYTHON_NUMBERS, is_inexact, library_for, library_of
 from arrayviz.units.rules import ANY
 from arrayviz.units.tagged import Operand, Tagged
-from arrayviz.units.tags import Tag, tag_of
+from arrayviz.units.tags import ONE, Tag, tag_of
 
 
 class UnsupportedOperand(TypeError):
@@ -53,6 +54,13 @@ def split(value: Any) -> Operand:
     raise UnsupportedOperand(
         f"A Quantity holds numbers, NumPy arrays or JAX arrays, not {kind.__name__}."
     )
+
+
+def split_text(text: str) -> Operand:
+    """The number and the unit, if there is one, in text such as "3 km"."""
+    with imperial.enable():
+        leaf, tag = split(u.Quantity(text))
+    return leaf, None if tag is ONE else tag
 
 
 def _refuse_mask(value: Any) -> None:

@@ -21,6 +21,8 @@ def settled(leaf: Any, tag: Tag) -> tuple[Any, Tag]:
     unless it is extreme. Host values that float32 cannot hold gain one. A leaf need not be an
     array: JAX puts shardings, axes and placeholders there.
     """
+    if type(leaf) is float and not tag.pending and SINGLE.holds(abs(leaf)):
+        return leaf, tag
     library = library_for(type(leaf))  # type: ignore[arg-type]
     if library is None or isinstance(leaf, int):
         return leaf, tag

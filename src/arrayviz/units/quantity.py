@@ -1,7 +1,6 @@
 """An array with an astropy unit."""
 
 import copy
-import math
 import sys
 from collections.abc import Iterator
 from importlib import import_module
@@ -15,7 +14,7 @@ from arrayviz.units.conversion import convert, convert_on_request
 from arrayviz.units.indexing import At, indexable
 from arrayviz.units.libraries import HOST, is_inexact, library_named, library_of, limits_of, on_host
 from arrayviz.units.methods import ArrayMethods
-from arrayviz.units.operands import as_float, has_unit, split
+from arrayviz.units.operands import as_float, has_unit, split, split_text
 from arrayviz.units.tagged import Tagged, wrap
 from arrayviz.units.tags import ONE, Tag, tag_of
 
@@ -46,9 +45,7 @@ class Quantity(ArrayMethods):
     __module__ = "arrayviz"
 
     def __init__(self, value: Any, unit: Any = None) -> None:
-        leaf, tag = split(u.Quantity(value) if isinstance(value, str) else value)
-        if isinstance(value, str) and tag is ONE:
-            tag = None
+        leaf, tag = split_text(value) if isinstance(value, str) else split(value)
         leaf = as_float(leaf)
         if tag and unit is not None:
             leaf, tag = split(convert(leaf, tag, tag_of(unit), name="Quantity"))
@@ -123,6 +120,7 @@ class Quantity(ArrayMethods):
         return At(self)
 
     def __getitem__(self, index: Any) -> Any:
+        index = np.array(index) if type(index) is list else index
         leaf, tag = indexable(self, index)
         return wrap(leaf[index], tag)
 
@@ -157,61 +155,16 @@ class Quantity(ArrayMethods):
         leaf = leaf if hasattr(leaf, "astype") else HOST.to_host(leaf)
         return scaling.scaled(leaf.astype(dtype, **options), tag, tag.scale, tag.typical)
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return getattr(self._leaf, "shape", ())
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def isscalar(self) -> bool:
-        return not self.shape
-
-    @property
-    def dtype(self) -> Any:
-        leaf = self._leaf
-        return leaf.dtype if hasattr(leaf, "dtype") else np.dtype(type(leaf))
-
-    @property
-    def weak_type(self) -> bool:
-        return getattr(self._leaf, "weak_type", type(self._leaf) in (float, complex))
-
-    @property
-    def itemsize(self) -> int:
-        return int(self.dtype.itemsize)
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.itemsize
-
-    @property
-    def device(self) -> Any:
-        """The array's device; "cpu" for a host value, as in NumPy."""
-        return "cpu" if on_host(self._leaf) else self._leaf.device
-
-    @property
-    def sharding(self) -> Any:
-        """The array's sharding; None for a host value."""
-        return None if on_host(self._leaf) else self._leaf.sharding
-
-    def devices(self) -> set[Any]:
-        return set() if on_host(self._leaf) else set(self._leaf.devices())
-
     def to_device(self, device: Any, *, stream: Any = None) -> Any:
         """The quantity on a JAX device or sharding, or on the host for "cpu"."""
         leaf, tag = self._leaf, self._tag
         if isinstance(device, str) and device == "cpu":
             return wrap(library_of((leaf,)).to_host(leaf), tag)
-        if on_host(leaf):
+        library = library_of((leaf,))
+        if library is HOST:
             library = library_named("jax")
             leaf, tag = scaling.fitted(leaf, tag, scaling.limits_for(library, (leaf,)))
-        return wrap(import_module("jax").device_put(leaf, device), tag)
+        return wrap(library.to_device(leaf, device), tag)
 
     def block_until_ready(self) -> "Quantity":
         if not on_host(self._leaf):
@@ -223,7 +176,7 @@ class Quantity(ArrayMethods):
         if self._tag.dimensions:
             raise u.UnitTypeError(
                 f"{spelling} would drop the unit {self._tag.describe()}."
-                f" Write q.to_value('{self.unit}') for the bare value."
+                f" Write q.to_value('{self.unit}') for the bare value, or q.to_astropy()."
             )
         return self.to(u.one)
 

@@ -42,7 +42,10 @@ def scaled(leaf: Any, tag: Tag, scale: float, typical: float = 1.0) -> Any:
     safe = within(scale, limits.free) or not 0 < abs(scale) < math.inf
     if not safe and within(scale, limits.moderate):
         peak = library.peak(leaf)
-        safe = peak is not None and limits.holds(peak * abs(scale))
+        # Leave room for a square, unless the values come nearer to 1 than they were.
+        safe = peak is not None and (
+            not peak or within(peak * scale, max(limits.moderate, peak, 1 / peak))
+        )
     if safe:
         return wrap(library.multiply(leaf, scale), tag.plain)
     return wrap(leaf if scale > 0 else -leaf, tag.scaled(abs(scale), typical))
@@ -157,7 +160,8 @@ def _common_scale(
         common = 1.0
     else:
         # Between the operands' scales and nearest to 1: what the dtype can hold stays in range.
-        common = min(max(low, 1.0), high)
+        bounds = [low, high, *filter(None, peaks)]
+        common = min(max(min(bounds), 1.0), max(bounds))
 
     extreme = not (within(low / common, limits.large) and within(high / common, limits.large))
     known = not ordering and (extreme or not all(limits.holds(p / common) for p in peaks))

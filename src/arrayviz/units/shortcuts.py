@@ -25,11 +25,11 @@ from arrayviz.units.libraries import (
 from arrayviz.units.operands import UnsupportedOperand, as_float, split
 from arrayviz.units.scaling import scaled, times, within
 from arrayviz.units.tagged import Operand, Tagged, wrap
-from arrayviz.units.tags import CACHE_SIZE, UNITS, Tag, tag_of
+from arrayviz.units.tags import CACHE_SIZE, ONE, UNITS, Tag, tag_of
 
 _POWERS = ("power", "float_power")
 _NO_SHORTCUT = ("divmod", "modf", "frexp", "heaviside", "ldexp", *_POWERS)
-_HOST = frozenset((float, int, np.ndarray))
+_HOST = frozenset((float, int, np.float64, np.float32, np.ndarray))
 _PRODUCTS = ("multiply", "divide")
 
 
@@ -55,7 +55,7 @@ def _route(name: str, *described: Any) -> tuple[Function, Tag | None, bool] | No
     if not all(within(factor, SINGLE.large) for factor in factors):
         return None
     if _HOST & set(kinds):
-        if kinds[0] in _HOST or factors[0] != 1 or not within(factors[1], SINGLE.moderate):
+        if kinds[1] is not float or factors[0] != 1 or not within(factors[1], SINGLE.moderate):
             return None
         return lambda array, host: function(array, host * factors[1]), result, True
     if result is None and len(factors) == 2:
@@ -127,7 +127,7 @@ def _is_ordinary(host: Any, tag: Tag | None, array: Any, converts: bool) -> bool
             return False
         size = host_peak(host)
     else:
-        size = abs(host)
+        size = abs(float(host))
     if not size or (not converts and 0.25 <= size <= 4):
         return True
     limits = limits_of(array.dtype) if is_inexact(array.dtype) else SINGLE
@@ -140,9 +140,9 @@ def _general(name: str, x: Any, y: Any) -> Any:
         if not isinstance(x, Tagged):
             raise UnsupportedOperand(f"{name} of {type(x).__name__} and a unit")
         other = tag_of(y)
+        if name == "multiply" and x._tag.plain is ONE:
+            return wrap(x._leaf, other.scaled(x._tag.scale))
         result = UFUNCS[name].rule(name, x._tag.plain, other).result
-        if other.logarithmic and name == "multiply" and not x._tag.dimensions:
-            result = other
         return wrap(x._leaf, result and result.scaled(x._tag.scale, x._tag.typical))
     return apply(name, x, y)
 

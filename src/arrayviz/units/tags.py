@@ -9,6 +9,7 @@ from astropy.units import imperial
 
 CACHE_SIZE = 4096
 LONGEST_UNIT = 500
+_TYPOGRAPHY = str.maketrans("·⋅−", "  -")
 UNITS = (u.UnitBase, u.FunctionUnitBase)
 
 
@@ -124,7 +125,7 @@ def _intern(unit: Any) -> Tag:
 def _parse(text: str) -> Tag:
     if len(text) > LONGEST_UNIT:
         raise ValueError(f"A unit has at most {LONGEST_UNIT} characters, not {len(text)}.")
-    text = " ".join(text.split())
+    text = " ".join(text.translate(_TYPOGRAPHY).split())
     try:
         unit = u.Unit(text)
     except ValueError:
