@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.browser.lab import Lab, serve
+from tests.browser.panel import Panel
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +34,15 @@ def lab(browser, server):
         lab = Lab(context.new_page(), server)
         yield lab
         lab.shut_down_kernels()
+
+
+@pytest.fixture
+def panel(lab):
+    """Fails the test if the panel's JavaScript throws."""
+    errors = []
+    lab.page.on("pageerror", lambda error: errors.append(error.stack or ""))
+    yield Panel(lab)
+    assert not [stack for stack in errors if "jupyterlab-arrayviz" in stack]
 
 
 def pytest_itemcollected(item):

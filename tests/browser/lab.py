@@ -32,8 +32,8 @@ class Server:
 
 
 @contextmanager
-def serve(home):
-    """JupyterLab on 127.0.0.1, with all its files under `home`."""
+def serve(home, application="jupyterlab"):
+    """JupyterLab or Notebook 7 ("notebook") on 127.0.0.1, with all its files under `home`."""
     root = home / "root"
     root.mkdir()
     for plugin, values in SETTINGS.items():
@@ -52,7 +52,7 @@ def serve(home):
     }
     environment = {name: str(home / folder) for name, folder in folders.items()}
     command = [
-        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"),
+        *(sys.executable, "-m", application, "--no-browser", "--allow-root", "--ip=127.0.0.1"),
         *(f"--port={port}", "--expose-app-in-browser", "--LabApp.extension_manager=readonly"),
     ]
     with (home / "server.log").open("w") as log:
@@ -127,3 +127,38 @@ class Lab:
 
     def shut_down_kernels(self):
         self.page.evaluate("window.jupyterapp?.serviceManager.sessions.shutdownAll()")
+
+    def run(self, code, wait=True):
+        """Runs `code` as a cell of the first notebook, and gives what it printed."""
+        return self.page.evaluate(_RUN, [code, wait])
+
+    def wait_for_output(self, code, expected):
+        """Runs `code` until it prints `expected`."""
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while (printed := self.run(code)) != expected:
+            assert time.monotonic() < deadline, printed
+            self.page.wait_for_timeout(100)
+
+    def on_session(self, script):
+        """Evaluates JavaScript in which `context` is the first notebook's session context."""
+        return self.page.evaluate(f"async () => {{ {_CONTEXT} return {script}; }}")
+
+
+_CONTEXT = (
+    "const context = [...jupyterapp.shell.widgets('main')]"
+    ".find(each => each.sessionContext).sessionContext;"
+)
+_RUN = f"""async ([code, wait]) => {{
+    {_CONTEXT}
+    await context.ready;
+    const future = context.session.kernel.requestExecute({{code}});
+    let printed = '';
+    const begun = new Promise(resolve => future.onIOPub = ({{content}}) => {{
+        printed += content.text ?? '';
+        if (content.code) resolve();
+    }});
+    if (!wait) return void await begun;
+    const {{content}} = await future.done;
+    if (content.status !== 'ok') throw new Error(`${{content.ename}}: ${{content.evalue}}`);
+    return printed.trim();
+}}"""

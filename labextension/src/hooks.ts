@@ -1,0 +1,76 @@
+import { ISignal } from '@lumino/signaling';
+import { RefObject, useEffect, useLayoutEffect, useReducer, useRef, useState } from 'react';
+
+/** Renders again whenever `signal` is emitted. */
+export function useSignal(signal: ISignal<unknown, void> | undefined): void {
+  const [, render] = useReducer((count: number) => count + 1, 0);
+  useLayoutEffect(() => {
+    const slot = () => render();
+    signal?.connect(slot);
+    render();
+    return () => void signal?.disconnect(slot);
+  }, [signal]);
+}
+
+export interface Answer<T> {
+  /** The latest result, which stays until the next one comes, even after an error. */
+  value?: T;
+  error?: string;
+  pending: boolean;
+}
+
+/**
+ * Runs `task` whenever `inputs` differ as JSON.
+ *
+ * One runs at a time, and of those that come meanwhile only the last, so the kernel never gets a
+ * queue of stale requests.
+ */
+export function useLatest<T>(
+  task: (() => Promise<T>) | null,
+  inputs: unknown,
+  delayMs = 0,
+): Answer<T> {
+  const key = task && JSON.stringify(inputs);
+  const [answer, setAnswer] = useState<{ key?: string; value?: T; error?: string }>({});
+  const [running, setRunning] = useState(false);
+  const latest = useRef(task);
+  latest.current = task;
+  const due = key !== null && key !== answer.key;
+
+  useEffect(() => {
+    if (!due || running) {
+      return;
+    }
+    const run = async () => {
+      setRunning(true);
+      try {
+        setAnswer({ key, value: await latest.current!() });
+      } catch (error) {
+        setAnswer(({ value }) => ({ key, value, error: (error as Error).message }));
+      }
+      setRunning(false);
+    };
+    const timer = setTimeout(() => void run(), delayMs);
+    return () => clearTimeout(timer);
+  }, [key, due, running, delayMs]);
+
+  return { value: answer.value, error: key === null ? undefined : answer.error, pending: due };
+}
+
+export function useSize(ref: RefObject<HTMLElement>): { width: number; height: number } {
+  const [size, setSize] = useState({ width: 0, height: 0 });
+  useLayoutEffect(() => {
+    const node = ref.current!;
+    const measure = () => {
+      // A hidden element keeps the size that it had.
+      if (node.clientWidth) {
+        setSize({ width: node.clientWidth, height: node.clientHeight });
+      }
+    };
+    const observer = new ResizeObserver(measure);
+    observer.observe(node);
+    measure();
+    return () => observer.disconnect();
+  }, [ref]);
+  return size;
+}

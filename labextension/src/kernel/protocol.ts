@@ -1,0 +1,117 @@
+/** The messages of the comm. arrayviz/jupyter/panel/requests.py answers them. */
+
+export const TARGET = 'arrayviz.panel';
+export const VERSION = 1;
+
+/** A variable's name, then the step to each child. */
+export type Path = string[];
+/** Indices along one axis. */
+export type Span = [start: number, count: number, step: number];
+
+export interface Row {
+  name: string;
+  shape: string;
+  dtype: string;
+  unit: string | null;
+  device: string;
+  nbytes: number;
+  size: string;
+  /** Why it has no values, if it has none. */
+  note: string;
+  expands: boolean;
+  viewable: boolean;
+  mutable: boolean;
+}
+
+export interface Badges {
+  nan: number;
+  inf: number;
+  digest: string;
+}
+
+export interface Layout {
+  /** The shape of the slice, in which every axis of the array remains. */
+  shape: number[];
+  axes: { start: number; step: number; size: number; mesh: string }[];
+  dtype: string;
+  numeric: boolean;
+  unit: string | null;
+  otherUnits: string[];
+  range: [number, number] | null;
+  /** Indices of NaN and inf from all over the slice. */
+  bad: number[][];
+  shards: { device: string; start: number[]; stop: number[] }[];
+  colours: { sequential: string[]; diverging: string[]; nan: string; inf: string };
+}
+
+export interface Amount {
+  nbytes: number;
+  size: string;
+}
+
+export type Holder = Amount & { name: string };
+
+export interface DeviceMemory {
+  name: string;
+  kind: string;
+  used: Amount;
+  capacity: Amount | null;
+  named: Amount;
+  unnamed: Amount;
+  variables: Holder[];
+  strays: Holder[];
+}
+
+export interface Computed {
+  error: string | null;
+  html: string;
+  device: string;
+  compileSeconds: number;
+  runSeconds: number;
+  promotion: string;
+  hazards: number;
+  pure: boolean;
+}
+
+export interface Encoding {
+  kind: string;
+  /** The digits that mean something, for values that were converted. */
+  digits: number | null;
+}
+
+type Nothing = Record<string, never>;
+type Sliced = { path: Path; cut: string };
+export type Sought = 'minimum' | 'maximum' | 'bad';
+
+/** For each type of request, its params and its result. */
+export interface Requests {
+  ping: [Nothing, object];
+  variables: [Nothing, { revision: number; rows: Row[] }];
+  children: [{ path: Path; limit: number }, { rows: Row[]; more: boolean }];
+  badges: [{ paths: Path[] }, { badges: (Badges | null)[] }];
+  card: [{ path: Path }, { html: string; badges: Badges }];
+  layout: [Sliced & { unit: string }, Layout];
+  window: [Sliced & { unit: string; shape: number[]; spans: Span[] }, Encoding];
+  find: [
+    Sliced & { shape: number[]; what: Sought; after: number[] | null },
+    { index: number[] | null },
+  ];
+  devices: [
+    { start: boolean },
+    { devices: { name: string; kind: string; accelerator: boolean }[]; dormant: string[] },
+  ];
+  memory: [Nothing, { devices: DeviceMemory[] }];
+  compute: [{ expression: string; device: string | null }, Computed];
+  jaxpr: [{ expression: string }, { html: string }];
+}
+
+export type Params<T extends keyof Requests> = Requests[T][0];
+export type Reply<T extends keyof Requests> = Requests[T][1] & { buffers: Uint8Array[] };
+
+export type KernelEvent =
+  | { event: 'opened'; revision: number; abandoned: string[] }
+  | { event: 'changes'; revision: number; rows: Row[]; removed: string[] }
+  | { event: 'started' }
+  | { event: 'anyoneThere' };
+
+export type Incoming = KernelEvent | { id: number; result?: object; error?: string };

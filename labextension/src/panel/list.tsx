@@ -1,0 +1,179 @@
+import { caretDownIcon, caretRightIcon } from '@jupyterlab/ui-components';
+import React, { KeyboardEvent, RefObject, useEffect, useId, useState } from 'react';
+
+import { useLatest, useSize } from '../hooks';
+import { Badges, Row } from '../kernel/protocol';
+import { PageProps } from './panel';
+import { keyOf, Line, Tree } from './tree';
+
+const ROW_HEIGHT = 40;
+const INDENT = 14;
+/** Lets a scroll or a run of cells finish before any values are read. */
+const SCAN_DELAY_MS = 200;
+const SCAN_BATCH = 8;
+
+const compact = new Intl.NumberFormat('en', { notation: 'compact' });
+
+interface ListProps extends PageProps {
+  tree: Tree;
+  lines: Line[];
+  selected?: Line;
+  node: RefObject<HTMLDivElement>;
+}
+
+/** Only the lines in view are in the page, and only their values are read. */
+export function List({ tree, lines, selected, node, badges, openViewer }: ListProps) {
+  const id = useId();
+  const { height } = useSize(node);
+  const [top, setTop] = useState(0);
+  const perPage = Math.ceil(height / ROW_HEIGHT);
+  const first = Math.max(0, Math.min(Math.floor(top / ROW_HEIGHT), lines.length - perPage));
+  const inView = lines.slice(first, first + perPage + 1);
+  const current = selected ? lines.indexOf(selected) : -1;
+
+  const unscanned = badges ? inView.filter(line => tree.needsScan(line)) : [];
+  const scanInBatches = async () => {
+    for (let start = 0; start < unscanned.length; start += SCAN_BATCH) {
+      await tree.scan(unscanned.slice(start, start + SCAN_BATCH));
+    }
+  };
+  const wanted = unscanned.map(({ key, path }) => [key, tree.scanVersion(path)]);
+  useLatest(unscanned.length ? scanInBatches : null, wanted, SCAN_DELAY_MS);
+
+  useEffect(() => {
+    const list = node.current!;
+    if (current >= 0) {
+      const lowest = (current + 1) * ROW_HEIGHT - list.clientHeight;
+      list.scrollTop = Math.min(Math.max(list.scrollTop, lowest), current * ROW_HEIGHT);
+    }
+  }, [node, current]);
+
+  const open = ({ path, row }: Line) => {
+    if (row?.viewable && !row.expands) {
+      openViewer(path);
+    } else if (row?.expands) {
+      tree.toggle(path);
+    }
+  };
+  const goTo = (index: number) => {
+    const line = lines[Math.max(0, Math.min(index, lines.length - 1))];
+    if (line.row) {
+      tree.select(line.path);
+    } else {
+      tree.showMore(line.path);
+    }
+  };
+  const goUp = (line: Line) => {
+    const parent = keyOf(line.path.slice(0, -1));
+    tree.select((lines.find(each => each.key === parent) ?? line).path);
+  };
+  const onKeyDown = (event: KeyboardEvent) => {
+    const line = selected ?? lines[0];
+    const action = {
+      ArrowDown: () => goTo(current + 1),
+      ArrowUp: () => goTo(lines[current - 1]?.row === null ? current - 2 : current - 1),
+      PageDown: () => goTo(current + perPage - 1),
+      PageUp: () => goTo(current - perPage + 1),
+      Home: () => goTo(0),
+      End: () => goTo(Infinity),
+      ArrowRight: () =>
+        line.expanded ? goTo(current + 1) : line.row?.expands && tree.toggle(line.path),
+      ArrowLeft: () => (line.expanded ? tree.toggle(line.path) : goUp(line)),
+      Enter: () => open(line),
+      Escape: () => tree.select(null),
+    }[event.key];
+    if (action) {
+      event.preventDefault();
+      action();
+    }
+  };
+
+  return (
+    <div
+      ref={node}
+      className="av-list"
+      role="tree"
+      aria-label="Variables"
+      aria-activedescendant={selected && `${id}${current}`}
+      tabIndex={0}
+      onKeyDown={onKeyDown}
+      onScroll={event => setTop(event.currentTarget.scrollTop)}
+    >
+      <div style={{ height: lines.length * ROW_HEIGHT, paddingTop: first * ROW_HEIGHT }}>
+        {inView.map((line, offset) => {
+          const { key, path, row, expanded } = line;
+          const level = path.length + (row ? 0 : 1);
+          const Caret = (expanded ? caretDownIcon : caretRightIcon).react;
+          return (
+            <div
+              key={key}
+              id={`${id}${first + offset}`}
+              className="av-row"
+              role="treeitem"
+              aria-level={level}
+              aria-selected={line === selected}
+              aria-expanded={row?.expands ? expanded : undefined}
+              data-path={row && path.join('')}
+              data-changed={tree.isChanged(line)}
+              title={tree.isChanged(line) ? 'Changed by the last cell' : undefined}
+              style={{ height: ROW_HEIGHT, paddingLeft: (level - 1) * INDENT }}
+              onClick={() => goTo(first + offset)}
+              onDoubleClick={() => open(line)}
+            >
+              <span
+                className="av-caret"
+                onDoubleClick={event => event.stopPropagation()}
+                onClick={event => {
+                  if (row?.expands) {
+                    event.stopPropagation();
+                    tree.toggle(path);
+                  }
+                }}
+              >
+                {row?.expands && <Caret tag="span" width="16px" height="16px" />}
+              </span>
+              {row ? (
+                <Columns row={row} badges={tree.badgesOf(line)} />
+              ) : (
+                <span className="av-link">Show more</span>
+              )}
+            </div>
+          );
+        })}
+      </div>
+    </div>
+  );
+}
+
+function Columns({ row, badges }: { row: Row; badges?: Badges | null }) {
+  const count = (number: number | undefined, name: string) =>
+    !!number && (
+      <span className="av-chip av-bad" title={`${number.toLocaleString('en')} ${name}`}>
+        {compact.format(number)} {name}
+      </span>
+    );
+  return (
+    <div className="av-columns">
+      <div>
+        <span className="av-name" title={row.name}>
+          {row.name.replace(/^\./, '')}
+        </span>
+        {row.unit !== null && <span className="av-chip av-unit">{row.unit}</span>}
+        {row.note && <span className="av-chip av-warn">{row.note}</span>}
+        {count(badges?.nan, 'NaN')}
+        {count(badges?.inf, 'inf')}
+        {badges === null && (
+          <span className="av-chip" title="Too large to read unasked. Select it to look for NaN.">
+            unscanned
+          </span>
+        )}
+        <span className="av-end">{row.size}</span>
+      </div>
+      <div className="av-muted">
+        <span className="av-clip">{row.dtype}</span>
+        <span className="av-clip">{row.shape}</span>
+        <span className="av-end">{row.device}</span>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,104 @@
+import { Signal } from '@lumino/signaling';
+
+import { Computed, Params, Reply } from '../kernel/protocol';
+import { Session } from '../kernel/session';
+
+const MOST_PRINTED = 10_000;
+
+export interface Run {
+  expression: string;
+  printed: string;
+  result?: Computed;
+  error?: string;
+  jaxpr?: { html?: string; error?: string };
+}
+
+/** Runs the user's code on a session's main shell. It lasts as long as the session. */
+export class Runner {
+  readonly changed = new Signal<this, void>(this);
+  draft = '';
+  /** Undefined until the user chooses, and null for "where the data is". */
+  device?: string | null;
+  last: Run | null = null;
+  phase: 'idle' | 'queued' | 'running' | 'stopping' = 'idle';
+
+  private stopWaiting: (() => void) | null = null;
+
+  constructor(private readonly session: Session) {
+    session.started.connect(() => {
+      // An interrupt is safe only now: earlier it would have hit someone's cell.
+      if (this.phase === 'stopping') {
+        this.interrupt();
+      } else {
+        this.enter('running');
+      }
+    });
+  }
+
+  edit(changes: Partial<Pick<Runner, 'draft' | 'device'>>): void {
+    Object.assign(this, changes);
+    this.changed.emit();
+  }
+
+  async compute(expression: string, device: string | null): Promise<void> {
+    const run: Run = { expression, printed: '' };
+    this.last = run;
+    try {
+      run.result = await this.execute('compute', { expression, device }, text => {
+        run.printed = (run.printed + text).slice(-MOST_PRINTED);
+        this.changed.emit();
+      });
+    } catch (error) {
+      run.error = (error as Error).message;
+    }
+    this.enter('idle');
+  }
+
+  async trace(run: Run): Promise<void> {
+    run.jaxpr = {};
+    try {
+      run.jaxpr = await this.execute('jaxpr', { expression: run.expression });
+    } catch (error) {
+      run.jaxpr = { error: (error as Error).message };
+    }
+    this.enter('idle');
+  }
+
+  stop(): void {
+    if (this.phase === 'queued') {
+      this.stopWaiting?.();
+    } else {
+      this.interrupt();
+    }
+    this.enter('stopping');
+  }
+
+  private async execute<T extends 'compute' | 'jaxpr'>(
+    type: T,
+    params: Params<T>,
+    onPrint?: (text: string) => void,
+  ): Promise<Reply<T>> {
+    const release = this.session.hold();
+    this.enter('queued');
+    try {
+      const main = this.session.channel('main');
+      // A message cannot be taken back, so the code is sent only once the shell is free.
+      await new Promise((resolve, reject) => {
+        this.stopWaiting = () => reject(new Error('Stopped before it began.'));
+        main.request('ping', {}).then(resolve, reject);
+      });
+      return await main.request(type, params, onPrint);
+    } finally {
+      release();
+    }
+  }
+
+  private interrupt(): void {
+    void this.session.context.session?.kernel?.interrupt();
+  }
+
+  private enter(phase: Runner['phase']): void {
+    this.phase = phase;
+    this.changed.emit();
+  }
+}

@@ -1,0 +1,169 @@
+import { Signal } from '@lumino/signaling';
+
+import { Badges, Path, Row } from '../kernel/protocol';
+import { Session } from '../kernel/session';
+import { PanelState } from '../stored';
+
+const PAGE = 500;
+const natural = new Intl.Collator(undefined, { numeric: true });
+
+/** A line of the list: a variable, a child, or (with no row) the offer of more children. */
+export interface Line {
+  key: string;
+  path: Path;
+  row: Row | null;
+  expanded: boolean;
+}
+
+interface Branch {
+  path: Path;
+  limit: number;
+  rows: Row[];
+  more: boolean;
+  /** The version and limit that `rows` were read at. */
+  readAt?: string;
+}
+
+export const keyOf = (path: Path) => JSON.stringify(path);
+
+/** What is expanded, selected and known of each variable. It lasts as long as its session. */
+export class Tree {
+  readonly changed = new Signal<this, void>(this);
+  /** Goes up whenever the lines may differ for a reason other than the variables. */
+  edition = 0;
+  selected: Path | null = null;
+  filter = '';
+
+  private readonly branches = new Map<string, Branch>();
+  private readonly scans = new Map<string, { version: number; badges: Badges | null }>();
+  /** When each variable's values were last seen to differ, on the clock of the variables. */
+  private readonly editedAt = new Map<string, number>();
+
+  constructor(private readonly session: Session) {}
+
+  select(path: Path | null): void {
+    this.selected = path;
+    this.changed.emit();
+  }
+
+  setFilter(filter: string): void {
+    this.filter = filter;
+    this.reshape();
+  }
+
+  toggle(path: Path): void {
+    if (!this.branches.delete(keyOf(path))) {
+      this.branches.set(keyOf(path), { path, limit: PAGE, rows: [], more: false });
+    }
+    this.reshape();
+  }
+
+  showMore(path: Path): void {
+    this.branches.get(keyOf(path))!.limit *= 4;
+    this.reshape();
+  }
+
+  lines(sort: PanelState['sort']): Line[] {
+    const { variables } = this.session;
+    const words = this.filter.toLowerCase().split(/\s+/).filter(Boolean);
+    const compare: (a: Row, b: Row) => number = {
+      name: () => 0,
+      size: (a: Row, b: Row) => b.nbytes - a.nbytes,
+      recent: (a: Row, b: Row) => variables.changedAt(b.name) - variables.changedAt(a.name),
+      dtype: (a: Row, b: Row) => natural.compare(a.dtype, b.dtype),
+      device: (a: Row, b: Row) => natural.compare(a.device, b.device),
+    }[sort];
+    const linesOf = (rows: readonly Row[], parent: Path): Line[] =>
+      rows.toSorted(compare).flatMap(row => {
+        const path = [...parent, row.name];
+        const key = keyOf(path);
+        const branch = row.expands ? this.branches.get(key) : undefined;
+        const below = branch ? linesOf(branch.rows, path) : [];
+        if (!below.length && !matches(words, path, row)) {
+          return [];
+        }
+        const more = branch?.more ? [{ key: `${key}+`, path, row: null, expanded: false }] : [];
+        return [{ key, path, row, expanded: !!branch }, ...below, ...more];
+      });
+    return linesOf(
+      variables.rows.toSorted((a, b) => natural.compare(a.name, b.name)),
+      [],
+    );
+  }
+
+  /** The expanded lines whose children are out of date, with what they should be read at. */
+  staleBranches(lines: Line[]): [string, string][] {
+    return lines.flatMap(({ key, path, expanded }) => {
+      const branch = expanded && this.branches.get(key);
+      const wanted = branch && `${this.session.variables.versionOf(path[0], true)}:${branch.limit}`;
+      return branch && wanted && branch.readAt !== wanted ? [[key, wanted]] : [];
+    });
+  }
+
+  async readBranches(stale: [string, string][]): Promise<void> {
+    for (const [key, readAt] of stale) {
+      const branch = this.branches.get(key);
+      if (branch) {
+        const { path, limit } = branch;
+        const { rows, more } = await this.session
+          .request('children', { path, limit })
+          .catch(() => ({ rows: [], more: false }));
+        Object.assign(branch, { rows, more, readAt });
+      }
+    }
+    this.reshape();
+  }
+
+  /** Undefined until they are asked for, and null if the array is too large to read unasked. */
+  badgesOf({ key, path }: Line): Badges | null | undefined {
+    const scan = this.scans.get(key);
+    return scan && scan.version >= this.session.variables.changedAt(path[0])
+      ? scan.badges
+      : undefined;
+  }
+
+  needsScan({ key, path, row }: Line): boolean {
+    return !!row && this.scans.get(key)?.version !== this.scanVersion(path);
+  }
+
+  scanVersion(path: Path): number {
+    return this.session.variables.versionOf(path[0], true);
+  }
+
+  async scan(lines: Line[]): Promise<void> {
+    const paths = lines.map(line => line.path);
+    const versions = paths.map(path => this.scanVersion(path));
+    const { badges } = await this.session.request('badges', { paths });
+    paths.forEach((path, index) => this.note(path, versions[index], badges[index]));
+    this.changed.emit();
+  }
+
+  note(path: Path, version: number, badges: Badges | null): void {
+    const key = keyOf(path);
+    const old = this.scans.get(key);
+    if (old?.version === version && !badges) {
+      return;
+    }
+    const sameVariable = old && old.version >= this.session.variables.changedAt(path[0]);
+    if (sameVariable && old.badges && badges && old.badges.digest !== badges.digest) {
+      this.editedAt.set(key, version);
+    }
+    this.scans.set(key, { version, badges });
+  }
+
+  isChanged({ key, path }: Line): boolean {
+    const { changed, clock } = this.session.variables;
+    return (path.length === 1 && changed.has(path[0])) || this.editedAt.get(key) === clock;
+  }
+
+  private reshape(): void {
+    this.edition++;
+    this.changed.emit();
+  }
+}
+
+function matches(words: string[], path: Path, row: Row): boolean {
+  const shapes = `${row.shape} ${row.shape.replaceAll(', ', 'x')}`;
+  const text = () => [path.join(''), row.dtype, shapes, row.unit, row.device, row.note].join(' ');
+  return words.every(word => text().toLowerCase().includes(word));
+}

@@ -1,0 +1,141 @@
+import { closeIcon, tableRowsIcon } from '@jupyterlab/ui-components';
+import React, { KeyboardEvent, PointerEvent, useMemo, useRef, useState } from 'react';
+
+import { Card, Notice, Problem, Progress, Select, ToolButton } from '../controls';
+import { useLatest, useSignal } from '../hooks';
+import { readPanelState } from '../stored';
+import { List } from './list';
+import { PageProps } from './panel';
+import { perSession } from './per-session';
+import { keyOf, Line, Tree } from './tree';
+
+const SORT_LABELS = [
+  ['name', 'Name'],
+  ['size', 'Size'],
+  ['recent', 'Recent'],
+  ['dtype', 'Dtype'],
+  ['device', 'Device'],
+] as const;
+/** Long enough to pass over a row with the arrow keys. */
+const CARD_DELAY_MS = 60;
+
+const treeOf = perSession(Tree);
+
+export function VariablesTab(props: PageProps) {
+  const { session, state, setState } = props;
+  const tree = treeOf(session);
+  useSignal(tree.changed);
+  const { rows } = session.variables;
+  // eslint-disable-next-line react-hooks/exhaustive-deps -- the tree reads these for itself
+  const lines = useMemo(() => tree.lines(state.sort), [tree, state.sort, tree.edition, rows]);
+  const stale = tree.staleBranches(lines);
+  useLatest(stale.length ? () => tree.readBranches(stale) : null, [stale, tree.edition]);
+  const selectedKey = tree.selected && keyOf(tree.selected);
+  const selected = lines.find(line => line.key === selectedKey);
+  const list = useRef<HTMLDivElement>(null);
+
+  return (
+    <>
+      <div className="av-bar">
+        <input
+          className="av-input av-grow"
+          type="search"
+          aria-label="Filter variables"
+          placeholder="Filter by name, dtype, unit…"
+          spellCheck={false}
+          value={tree.filter}
+          onChange={event => tree.setFilter(event.target.value)}
+          onKeyDown={event => {
+            if (event.key === 'ArrowDown' && lines.length) {
+              event.preventDefault();
+              tree.select((selected ?? lines[0]).path);
+              list.current?.focus();
+            }
+          }}
+        />
+        <Select
+          label="Sort by"
+          value={state.sort}
+          options={SORT_LABELS}
+          onChange={sort => setState({ sort })}
+        />
+      </div>
+      {lines.length ? (
+        <List {...props} {...{ tree, lines, selected }} node={list} />
+      ) : rows.length ? (
+        <Notice title="No match">No variable matches “{tree.filter}”.</Notice>
+      ) : (
+        <Notice title="No arrays yet">Arrays and quantities appear here as cells make them.</Notice>
+      )}
+      {selected && <Details {...props} tree={tree} line={selected} />}
+    </>
+  );
+}
+
+function Details(props: PageProps & { tree: Tree; line: Line }) {
+  const { session, state, setState, tree, line } = props;
+  const { key, path, row } = line;
+  const version = tree.scanVersion(path);
+  const card = useLatest(
+    async () => {
+      const { html, badges } = await session.request('card', { path });
+      tree.note(path, version, badges);
+      tree.changed.emit();
+      return { key, html };
+    },
+    [key, version],
+    CARD_DELAY_MS,
+  );
+  const [dragged, setDragged] = useState<number | null>(null);
+  const share = dragged ?? state.cardShare;
+  const bounded = (cardShare: number) => readPanelState({ cardShare }).cardShare;
+  const drag = (event: PointerEvent) => {
+    const page = event.currentTarget.closest('.av-page')!.getBoundingClientRect();
+    setDragged(bounded((page.bottom - event.clientY) / page.height));
+  };
+  const nudge = ({ key }: KeyboardEvent) => {
+    const step = { ArrowUp: 0.05, ArrowDown: -0.05 }[key];
+    if (step) {
+      setState({ cardShare: bounded(share + step) });
+    }
+  };
+
+  return (
+    <section className="av-details" aria-label="Card" style={{ height: `${share * 100}%` }}>
+      <div
+        className="av-splitter"
+        role="separator"
+        aria-label="Height of the card"
+        aria-valuenow={Math.round(share * 100)}
+        tabIndex={0}
+        onKeyDown={nudge}
+        onPointerDown={event => event.currentTarget.setPointerCapture(event.pointerId)}
+        onPointerMove={event => event.buttons && drag(event)}
+        onLostPointerCapture={() => {
+          setState({ cardShare: share });
+          setDragged(null);
+        }}
+      />
+      <div className="av-bar">
+        <span className="av-name av-grow">{path.join('')}</span>
+        {row?.viewable && (
+          <ToolButton
+            title="Open in the viewer (Enter)"
+            label="View"
+            icon={tableRowsIcon}
+            onClick={() => props.openViewer(path)}
+          />
+        )}
+        <ToolButton title="Close the card" icon={closeIcon} onClick={() => tree.select(null)} />
+      </div>
+      <Progress active={card.pending} />
+      <div className="av-scroll">
+        {card.error && !card.pending ? (
+          <Problem>{card.error}</Problem>
+        ) : (
+          card.value?.key === key && <Card html={card.value.html} />
+        )}
+      </div>
+    </section>
+  );
+}

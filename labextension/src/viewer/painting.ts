@@ -1,0 +1,150 @@
+/** Drawing the heat map. */
+
+import { Cells } from './cells';
+import { Colouring, inkOn } from './colouring';
+import { both, Cell, Pair } from './plane';
+import { readTheme, Scene } from './surface';
+import { Viewport } from './viewport';
+
+/** The room for the indices, above and to the left. */
+export const MARGINS: Pair<number> = [24, 76];
+const TICK_GAPS: Pair<number> = [36, 90];
+/** Cells of this height and width have room for their value. */
+const LABELLED_CELL: Pair<number> = [18, 62];
+/** In cells smaller than this a NaN gets a ring. */
+const RINGED_CELL = 5;
+const MOST_RINGS = 200;
+
+type Context = CanvasRenderingContext2D;
+
+/** One pixel for each cell that was read. */
+export function imageOf(cells: Cells, colouring: Colouring): HTMLCanvasElement {
+  const [[, rows], [, columns]] = cells.region;
+  const pixels = new ImageData(columns, rows);
+  const { data } = pixels;
+  for (let row = 0, at = 0; row < rows; row++) {
+    for (let column = 0; column < columns; column++, at += 4) {
+      const value = cells.magnitude(row * cells.strides[0] + column * cells.strides[1]);
+      if (value !== null) {
+        const colour = colouring.colourOf(value);
+        data[at] = colour[0];
+        data[at + 1] = colour[1];
+        data[at + 2] = colour[2];
+        data[at + 3] = 255;
+      }
+    }
+  }
+  const canvas = document.createElement('canvas');
+  [canvas.width, canvas.height] = [columns, rows];
+  canvas.getContext('2d')!.putImageData(pixels, 0, 0);
+  return canvas;
+}
+
+export function paint(
+  canvas: HTMLCanvasElement,
+  viewport: Viewport,
+  scene: Scene,
+  image: HTMLCanvasElement | null,
+  cursor: Cell | null,
+): void {
+  const context = canvas.getContext('2d')!;
+  const theme = readTheme(canvas);
+  const [y, x] = both(side => (position: number) => viewport.pixelOf(side, position));
+  const [top, left] = [Math.max(0, y(0)), Math.max(0, x(0))];
+  const { lengths } = scene.plane;
+  const bottom = Math.min(viewport.size[0], y(lengths[0]));
+  const right = Math.min(viewport.size[1], x(lengths[1]));
+
+  context.reset();
+  context.scale(devicePixelRatio, devicePixelRatio);
+  context.translate(MARGINS[1], MARGINS[0]);
+  context.font = theme.font;
+  context.textBaseline = 'middle';
+  context.fillStyle = theme.faint;
+  context.textAlign = 'right';
+  for (const row of ticks(viewport, 0)) {
+    context.fillText(scene.plane.label(0, row), left - 6, y(row + 0.5), MARGINS[1] - 8);
+  }
+  context.textAlign = 'center';
+  for (const column of ticks(viewport, 1)) {
+    context.fillText(scene.plane.label(1, column), x(column + 0.5), top - 10);
+  }
+
+  context.rect(left, top, right - left, bottom - top);
+  context.clip();
+  if (scene.cells && image) {
+    const [[row, rows, rowStep], [column, columns, columnStep]] = scene.cells.region;
+    const [height, width] = [
+      y(row + rows * rowStep) - y(row),
+      x(column + columns * columnStep) - x(column),
+    ];
+    context.imageSmoothingEnabled = false;
+    context.drawImage(image, x(column), y(row), width, height);
+    paintValues(context, viewport, scene);
+  }
+
+  context.beginPath();
+  for (const row of scene.borders[0]) {
+    context.rect(left - 2, Math.round(y(row)) - 1, right - left + 4, 1);
+  }
+  for (const column of scene.borders[1]) {
+    context.rect(Math.round(x(column)) - 1, top - 2, 1, bottom - top + 4);
+  }
+  Object.assign(context, { strokeStyle: '#0004', lineWidth: 2 }).stroke();
+  Object.assign(context, { fillStyle: '#fff' }).fill();
+  paintRings(context, viewport, scene);
+  if (cursor) {
+    const [height, width] = viewport.scale.map(size => Math.max(size, 6));
+    context.beginPath();
+    context.rect(x(cursor[1] + 0.5) - width / 2, y(cursor[0] + 0.5) - height / 2, width, height);
+    Object.assign(context, { strokeStyle: '#000', lineWidth: 4 }).stroke();
+    Object.assign(context, { strokeStyle: '#fff', lineWidth: 2 }).stroke();
+  }
+}
+
+/** Round indices in view, far enough apart for their labels. */
+function ticks(viewport: Viewport, side: 0 | 1): number[] {
+  const least = Math.max(1, TICK_GAPS[side] / viewport.scale[side]);
+  const decade = 10 ** Math.floor(Math.log10(least));
+  const step = [1, 2, 5, 10].map(each => each * decade).find(each => each >= least)!;
+  const [first, end] = viewport.visible(side);
+  const found = [];
+  for (let index = Math.ceil(first / step) * step; index < end; index += step) {
+    found.push(index);
+  }
+  return found.filter(index => viewport.pixelOf(side, index + 0.5) >= 0);
+}
+
+function paintValues(context: Context, viewport: Viewport, { cells, colouring }: Scene): void {
+  if (!cells || !colouring || viewport.scale.some((size, side) => size < LABELLED_CELL[side])) {
+    return;
+  }
+  const [rows, columns] = both(side => viewport.visible(side));
+  for (let row = rows[0]; row < rows[1]; row++) {
+    for (let column = columns[0]; column < columns[1]; column++) {
+      const item = cells.itemAt([row, column]);
+      const value = item < 0 ? null : cells.magnitude(item);
+      if (value !== null) {
+        const [y, x] = both(side => viewport.pixelOf(side, [row, column][side] + 0.5));
+        context.fillStyle = inkOn(colouring.colourOf(value));
+        context.fillText(cells.text(item, 3), x, y, viewport.scale[1] - 6);
+      }
+    }
+  }
+}
+
+/** A lone NaN would be lost in a small cell, or between samples. */
+function paintRings(context: Context, viewport: Viewport, { plane }: Scene): void {
+  const bad = plane.layout.bad.filter(index => plane.holds(index));
+  if (Math.min(...viewport.scale) >= RINGED_CELL) {
+    return;
+  }
+  const radius = bad.length > MOST_RINGS ? 1 : 6;
+  context.beginPath();
+  for (const cell of bad.map(index => plane.cellOf(index))) {
+    const [y, x] = both(side => viewport.pixelOf(side, cell[side] + 0.5));
+    context.moveTo(x + radius, y);
+    context.arc(x, y, radius, 0, 2 * Math.PI);
+  }
+  Object.assign(context, { strokeStyle: plane.layout.colours.nan, lineWidth: 2 }).stroke();
+}

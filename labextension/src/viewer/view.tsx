@@ -1,0 +1,164 @@
+import { Clipboard } from '@jupyterlab/apputils';
+import React, { KeyboardEvent, useEffect, useMemo, useRef, useState } from 'react';
+
+import { Notice, Problem, Progress } from '../controls';
+import { useLatest } from '../hooks';
+import { Sought, Span } from '../kernel/protocol';
+import { Session } from '../kernel/session';
+import { Update, ViewerState } from '../stored';
+import { Cells } from './cells';
+import { Colouring } from './colouring';
+import { Footer } from './footer';
+import { Cell, Pair, Plane } from './plane';
+import { Stage } from './stage';
+import { Surface } from './surface';
+import { AxesBar, Options, Toolbar } from './toolbar';
+
+const NOTHING_FOUND = {
+  bad: 'There is no NaN or inf.',
+  minimum: 'There is no finite value.',
+  maximum: 'There is no finite value.',
+};
+
+export interface ViewProps {
+  session: Session;
+  state: ViewerState;
+  setState: Update<ViewerState>;
+  themeChanges: number;
+}
+
+export function ArrayView({ session, state, setState, themeChanges }: ViewProps) {
+  const { path, cut, unit } = state;
+  const version = session.variables.versionOf(path[0]);
+  const described = useLatest(
+    async () => ({ cut, unit, layout: await session.request('layout', { path, cut, unit }) }),
+    [cut, unit, version],
+  );
+  const shown = described.error ? undefined : described.value;
+  const plane = useMemo(
+    () => shown && new Plane(shown.layout, { axes: state.axes, at: state.at }),
+    [shown, state.axes, state.at],
+  );
+  const mode = plane?.layout.numeric === false ? 'grid' : state.mode;
+  const stageKey = `${mode} ${plane?.geometry}`;
+
+  const read = async (region: Pair<Span>) => {
+    const { cut, unit, layout } = shown!;
+    const params = { path, cut, unit, shape: layout.shape, spans: plane!.spans(region) };
+    return new Cells(plane!, region, await session.request('window', params));
+  };
+  const [region, setRegion] = useKeyed<Pair<Span>>(stageKey);
+  const [hover, setHover] = useKeyed<Cell>(stageKey);
+  const [cursor, setCursor] = useKeyed<Cell>(plane?.geometry);
+  const ready = plane && !described.pending;
+  const inputs = [plane?.geometry, plane?.at, shown?.unit, version];
+  const fetched = useLatest(ready && region ? () => read(region) : null, [inputs, region]);
+  const cells = plane && fetched.value?.plane.geometry === plane.geometry ? fetched.value : null;
+
+  const [options, setOptions] = useState<Options>({ shards: true, fitColours: false });
+  const scene = useMemo(
+    () =>
+      plane && {
+        plane,
+        cells,
+        borders: options.shards ? plane.borders() : ([[], []] as Pair<number[]>),
+        colouring:
+          cells && new Colouring(cells.plane.layout, state.scale, cells, options.fitColours),
+      },
+    [plane, cells, state.scale, options],
+  );
+
+  const surface = useRef<Surface | null>(null);
+  const [message, setMessage] = useState('');
+  const [working, setWorking] = useState(false);
+  useEffect(() => setMessage(''), [stageKey, cursor]);
+  const act = (action: () => Promise<string>) => {
+    if (plane && !working) {
+      setWorking(true);
+      void action()
+        .catch((error: Error) => error.message)
+        .then(setMessage)
+        .then(() => setWorking(false));
+    }
+  };
+  const find = (what: Sought) =>
+    act(async () => {
+      const { shape } = plane!.layout;
+      const after = cursor && plane!.indexOf(cursor);
+      const { index } = await session.request('find', { path, cut, shape, what, after });
+      if (!index) {
+        return NOTHING_FOUND[what];
+      }
+      setState({ at: index });
+      surface.current?.reveal(plane!.cellOf(index));
+      return '';
+    });
+  const copy = () =>
+    act(async () => {
+      const block = surface.current?.selection();
+      if (!block) {
+        return 'Select some cells first.';
+      }
+      const copied = await read(block);
+      Clipboard.copyToSystem(tabSeparated(copied));
+      surface.current?.focus();
+      return `Copied ${copied.count.toLocaleString('en')} value${copied.count > 1 ? 's' : ''}.`;
+    });
+  const onKeyDown = (event: KeyboardEvent) => {
+    if ((event.ctrlKey || event.metaKey) && event.key === 'c') {
+      event.preventDefault();
+      copy();
+    }
+  };
+
+  const error = described.error ?? (fetched.pending ? undefined : fetched.error);
+  return (
+    <>
+      <Toolbar
+        {...{ setState, options, setOptions, find, copy }}
+        state={{ ...state, mode }}
+        layout={described.value?.layout}
+        enabled={!!plane}
+      />
+      {plane && <AxesBar plane={plane} setState={setState} />}
+      <Progress active={described.pending || fetched.pending || working} />
+      {error && <Problem>{error}</Problem>}
+      {scene?.plane.layout.shape.includes(0) ? (
+        <Notice title="No elements">The shape is ({scene.plane.layout.shape.join(', ')}).</Notice>
+      ) : (
+        scene && (
+          <>
+            <Stage
+              key={stageKey}
+              {...{ mode, scene, surface, cursor, themeChanges, onKeyDown }}
+              events={{ onRegion: setRegion, onHover: setHover, onCursor: setCursor }}
+            />
+            <Footer
+              {...{ scene, message, read, inputs }}
+              name={path.join('')}
+              cell={hover ?? cursor}
+            />
+          </>
+        )
+      )}
+    </>
+  );
+}
+
+/** State that is forgotten when `key` changes, and is not set again to an equal value. */
+function useKeyed<T>(key: string | undefined): [T | null, (value: T | null) => void] {
+  const [held, setHeld] = useState<{ key?: string; value: T | null }>({ value: null });
+  const set = (value: T | null) =>
+    setHeld(old => (JSON.stringify(old) === JSON.stringify({ key, value }) ? old : { key, value }));
+  return [held.key === key ? held.value : null, set];
+}
+
+function tabSeparated(cells: Cells): string {
+  const [[, rows], [, columns]] = cells.region;
+  const [rowStride, columnStride] = cells.strides;
+  const line = (row: number) =>
+    Array.from({ length: columns }, (_, column) =>
+      cells.text(row * rowStride + column * columnStride).replace(/\s*[\t\n]\s*/g, ' '),
+    );
+  return Array.from({ length: rows }, (_, row) => line(row).join('\t')).join('\n');
+}

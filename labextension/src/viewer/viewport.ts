@@ -1,0 +1,91 @@
+import { Span } from '../kernel/protocol';
+import { both, Cell, clamp, Pair } from './plane';
+
+const LARGEST_CELL = 96;
+/** Planes longer than this many times their width are stretched to fill the view. */
+const MOST_ASPECT = 4;
+/** Bounds the size of a reply, and with it the wait. */
+const MOST_SAMPLES = 120_000;
+const MOST_UNSAMPLED = 512 * 512;
+
+/** Which part of a plane the heat map shows. Pairs are (y, x), like cells. */
+export class Viewport {
+  size: Pair<number> = [1, 1];
+  zoom = 1;
+  /** The position in the plane that is at the middle of the view. */
+  private centre: Pair<number>;
+
+  constructor(private readonly lengths: Pair<number>) {
+    this.centre = both(side => lengths[side] / 2);
+  }
+
+  /** Pixels for each cell. */
+  get scale(): Pair<number> {
+    const fitted = this.fitted();
+    return both(side => Math.min(fitted[side] * this.zoom, Math.max(fitted[side], LARGEST_CELL)));
+  }
+
+  pixelOf(side: 0 | 1, position: number): number {
+    return this.size[side] / 2 + (position - this.centre[side]) * this.scale[side];
+  }
+
+  positionOf(side: 0 | 1, pixel: number): number {
+    return this.centre[side] + (pixel - this.size[side] / 2) / this.scale[side];
+  }
+
+  cellAt(pixel: Pair<number>): Cell | null {
+    const cell = both(side => Math.floor(this.positionOf(side, pixel[side])));
+    return cell.every((index, side) => index >= 0 && index < this.lengths[side]) ? cell : null;
+  }
+
+  /** The first cell in view and the one after the last. */
+  visible(side: 0 | 1): [number, number] {
+    const first = Math.floor(this.positionOf(side, 0));
+    const end = Math.ceil(this.positionOf(side, this.size[side]));
+    return [clamp(first, 0, this.lengths[side] - 1), clamp(end, 1, this.lengths[side])];
+  }
+
+  /** Keeps the point under `pixel` where it is. */
+  zoomBy(factor: number, pixel = both(side => this.size[side] / 2)): void {
+    const held = both(side => this.positionOf(side, pixel[side]));
+    const most = Math.max(1, LARGEST_CELL / Math.min(...this.fitted()));
+    this.zoom = clamp(this.zoom * factor, 1, most);
+    this.centreOn(
+      both(side => held[side] - (pixel[side] - this.size[side] / 2) / this.scale[side]),
+    );
+  }
+
+  panBy(pixels: Pair<number>): void {
+    this.centreOn(both(side => this.centre[side] - pixels[side] / this.scale[side]));
+  }
+
+  centreOn(position: Pair<number>): void {
+    this.centre = both(side => {
+      const half = Math.min(this.size[side] / this.scale[side], this.lengths[side]) / 2;
+      return clamp(position[side], half, this.lengths[side] - half);
+    });
+  }
+
+  /** The cells to read: all in view, or every nth, at places that stay put while panning. */
+  region(): Pair<Span> {
+    const spans = both(side => this.visible(side));
+    const counts = both(side => spans[side][1] - spans[side][0]);
+    if (counts[0] * counts[1] <= MOST_UNSAMPLED) {
+      return both(side => [spans[side][0], counts[side], 1]);
+    }
+    const drawable = both(side => Math.min(counts[side], this.size[side]));
+    const thinning = Math.sqrt(Math.max(1, (drawable[0] * drawable[1]) / MOST_SAMPLES));
+    return both(side => {
+      const step = Math.ceil(counts[side] / Math.max(1, drawable[side] / thinning));
+      const start = spans[side][0] - (spans[side][0] % step);
+      return [start, Math.ceil((spans[side][1] - start) / step), step];
+    });
+  }
+
+  private fitted(): Pair<number> {
+    const filled = both(side => this.size[side] / this.lengths[side]);
+    const square = Math.min(...filled, LARGEST_CELL);
+    const slender = Math.max(...this.lengths) > MOST_ASPECT * Math.min(...this.lengths);
+    return slender ? both(side => Math.min(filled[side], LARGEST_CELL)) : [square, square];
+  }
+}

@@ -1,0 +1,3 @@
+import './controls.css';
+import './panel.css';
+import './viewer.css';

@@ -1,0 +1,1 @@
+"""The kernel's side of the Arrays panel. labextension/src/kernel/protocol.ts has the message types."""

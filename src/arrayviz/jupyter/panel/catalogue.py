@@ -1,0 +1,133 @@
+"""What each cell does to the list of variables. This runs after every cell, so it does little."""
+
+import ast
+import time
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from arrayviz.arrays.brief import is_array
+from arrayviz.arrays.containers import is_container
+from arrayviz.jupyter.panel.protocol import Json
+from arrayviz.jupyter.panel.rows import arrays_in, row_of
+
+# CPU time for looking through containers that the cell does not name.
+_SPARE_SECONDS = 0.0015
+_LONG_SECONDS = 0.02
+
+
+@dataclass(slots=True)
+class _Entry:
+    identity: int
+    # An id can be used again once its object is gone, which a weak reference reveals.
+    references: list["weakref.ref[Any] | None"]
+    stamps: list[object]
+    row: Json | None
+    seconds: float = 0
+
+    def is_due(self, named: bool, spare: float) -> bool:
+        """Whether to look through a container again. Large ones with no array rarely gain one."""
+        return self.seconds <= spare or (named and (bool(self.row) or self.seconds < _LONG_SECONDS))
+
+    def holds(self, arrays: list[object]) -> bool:
+        return self.stamps == list(map(_stamp, arrays)) and all(
+            reference is None or reference() is array
+            for reference, array in zip(self.references, arrays, strict=True)
+        )
+
+
+class Catalogue:
+    """Remembers rows, and never the arrays."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, _Entry] = {}
+
+    def update(self, variables: Mapping[str, object], code: str) -> Json:
+        """The rows of the variables that have changed since last time, as by running `code`."""
+        named, written = _names_in(code)
+        before, self._entries = self._entries, {}
+        rows, spare = [], _SPARE_SECONDS
+        for name, value in variables.items():
+            if (kind := _kind(value)) is None:
+                continue
+            old = before.get(name)
+            same = old if old and old.identity == id(value) and name not in written else None
+            if (same and name not in named and kind == "array" and same.holds([value])) or (same and kind == "container" and not same.is_due(name in named, spare)):
+                entry = same
+            else:
+                entry = _examine(name, value, same, name in named and kind == "array")
+                spare -= entry.seconds if kind == "container" else 0
+            self._entries[name] = entry
+            if entry is not old and entry.row:
+                rows.append(entry.row)
+        removed = [
+            name
+            for name, old in before.items()
+            if old.row and not (name in self._entries and self._entries[name].row)
+        ]
+        return {"rows": rows, "removed": removed}
+
+
+def _kind(value: object) -> str | None:
+    try:
+        return "array" if is_array(value) else "container" if is_container(type(value)) else None
+    except Exception:
+        # Even its type misbehaves.
+        return None
+
+
+def _examine(name: str, value: object, old: _Entry | None, closely: bool) -> _Entry:
+    """Gives `old` back if nothing has changed. Only a close look sees past the stamps."""
+    start = time.thread_time()
+    arrays, complete = arrays_in(value)
+    same = old if old and old.holds(arrays) else None
+    seconds = time.thread_time() - start
+    if same and not closely:
+        same.seconds = seconds
+        return same
+    row = row_of(name, value, arrays, complete) if arrays else None
+    if same and same.row == row:
+        return same
+    references = list(map(_reference, arrays))
+    return _Entry(id(value), references, list(map(_stamp, arrays)), row, seconds)
+
+
+def _reference(array: object) -> "weakref.ref[Any] | None":
+    return weakref.ref(array) if type(array).__weakrefoffset__ else None
+
+
+def _stamp(array: Any) -> object:
+    """What can change while an array stays the same object, for a fraction of a Source's cost."""
+    try:
+        is_deleted = getattr(type(array), "is_deleted", None)
+        return id(array), array.shape, array.dtype, is_deleted and is_deleted(array)
+    except Exception:
+        return id(array)
+
+
+def _names_in(code: str) -> tuple[set[str], set[str]]:
+    """The names that `code` mentions, and those whose items or attributes it writes to."""
+    try:
+        pending: list[ast.AST] = [ast.parse(code)]
+    except (SyntaxError, ValueError, RecursionError):
+        return set(), set()
+    named, targets = set(), []
+    while pending:
+        match node := pending.pop():
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() | ast.Lambda():
+                continue
+            case ast.Name(name):
+                named.add(name)
+            case ast.AugAssign(target) | ast.keyword("out", target):
+                targets.append(target)
+            case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store()):
+                targets.append(node)
+        pending += ast.iter_child_nodes(node)
+    return named, set(filter(None, map(_root, targets)))
+
+
+def _root(node: ast.expr) -> str | None:
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None

@@ -1,0 +1,140 @@
+"""What a panel can ask. Each request is a method, whose annotations are checked.
+
+This loads with the extension, so it imports what it needs when it is asked.
+"""
+
+import sys
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from arrayviz.jupyter.namespace import user_variables
+from arrayviz.jupyter.panel.protocol import Binary, Json, Path, Refusal
+
+if TYPE_CHECKING:
+    from arrayviz.jupyter.panel.catalogue import Catalogue
+    from arrayviz.jupyter.panel.viewing import View
+
+_BROWSING = ["ping", "variables", "children", "badges", "card", "layout", "window", "find", "devices", "memory"]
+# They run the user's code, which only the main shell can interrupt.
+_RUNNING = ["compute", "jaxpr"]
+
+
+class Requests:
+    def __init__(self, shell: InteractiveShell, tell: Callable[[Json], None]) -> None:
+        self._shell, self._tell = shell, tell
+        self._catalogue: Catalogue | None = None
+        self._lock = threading.Lock()
+        # Counts the states of the list, so that the panel can tell if it has missed one.
+        self.revision = 0
+
+    def handler(self, name: Any, on_main_shell: bool) -> Callable[..., Any]:
+        if name in _RUNNING and not on_main_shell:
+            raise Refusal(f"{name} is answered only on the main comm.")
+        if name not in _BROWSING + _RUNNING:
+            raise Refusal(f"Unknown type of request: {str(name)[:100]}.")
+        handler: Callable[..., Any] = getattr(self, name)
+        return handler
+
+    def report_changes(self, code: str) -> None:
+        with self._lock:
+            self._tell({"event": "changes"} | self._changes(code))
+
+    def _changes(self, code: str) -> Json:
+        self.revision += 1
+        if _has_no_arrays():
+            return {"revision": self.revision, "rows": [], "removed": []}
+        from arrayviz.jupyter.panel.catalogue import Catalogue
+
+        self._catalogue = self._catalogue or Catalogue()
+        changes = self._catalogue.update(user_variables(self._shell), code)
+        return {"revision": self.revision} | changes
+
+    def _at(self, path: Path) -> object:
+        from arrayviz.jupyter.panel.paths import resolve
+
+        return resolve(self._shell.user_ns, path)
+
+    def _view(self, path: Path, cut: str, unit: str = "") -> "View":
+        from arrayviz.jupyter.panel.viewing import View
+
+        return View(self._at(path), cut, unit)
+
+    def ping(self) -> Json:
+        return {}
+
+    def variables(self) -> Json:
+        with self._lock:
+            self._catalogue = None
+            changes = self._changes("")
+        return {"revision": changes["revision"], "rows": changes["rows"]}
+
+    def children(self, path: Path, limit: int) -> Json:
+        from arrayviz.jupyter.panel.rows import child_rows
+
+        return child_rows(self._at(path), limit)
+
+    def badges(self, paths: list[Path]) -> Json:
+        from arrayviz.jupyter.panel.rows import badges_of
+
+        return {"badges": [badges_of(self._shell.user_ns, path) for path in paths]}
+
+    def card(self, path: Path) -> Json:
+        from arrayviz.jupyter.panel.rows import card_of
+
+        return card_of(self._at(path))
+
+    def layout(self, path: Path, cut: str, unit: str) -> Json:
+        return self._view(path, cut, unit).layout()
+
+    def window(
+        self, path: Path, cut: str, unit: str, shape: list[int], spans: list[list[int]]
+    ) -> Binary:
+        from arrayviz.jupyter.panel.encoding import encoded
+
+        view = self._view(path, cut, unit)
+        view.require_shape(shape)
+        return encoded(view.window(spans), view.digits)
+
+    def find(
+        self, path: Path, cut: str, shape: list[int], what: str, after: list[int] | None
+    ) -> Json:
+        view = self._view(path, cut)
+        view.require_shape(shape)
+        return {"index": view.find(what, after)}
+
+    def devices(self, start: bool) -> Json:
+        if _has_no_arrays():
+            return {"devices": [], "dormant": []}
+        from arrayviz.jupyter.panel.memory import device_choices
+
+        return device_choices(self._shell, start)
+
+    def memory(self) -> Json:
+        if _has_no_arrays():
+            return {"devices": []}
+        from arrayviz.jupyter.panel.memory import memory_report
+
+        return memory_report(self._shell)
+
+    def compute(self, expression: str, device: str | None) -> Json:
+        from arrayviz.jupyter.panel.compute import compute
+
+        try:
+            self._tell({"event": "started"})
+            return compute(expression, self._shell.user_ns, device)
+        finally:
+            self.report_changes(expression)
+
+    def jaxpr(self, expression: str) -> Json:
+        from arrayviz.jupyter.panel.compute import jaxpr
+
+        self._tell({"event": "started"})
+        return jaxpr(expression, self._shell.user_ns)
+
+
+def _has_no_arrays() -> bool:
+    # Every array library imports NumPy.
+    return "numpy" not in sys.modules

@@ -1,0 +1,62 @@
+"""The Arrays panel and its viewer, as a user reaches them."""
+
+import json
+
+from playwright.sync_api import expect
+
+from tests.browser.lab import notebook_of
+
+LOAD = "%load_ext arrayviz\nimport numpy as np\n"
+JAX = LOAD + "import jax, jax.numpy as jnp\n"
+# Busy until the test creates the file "go".
+LONG_CELL = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.05)\nos.remove('go')\n"
+COMMS = "sum(c.target_name == 'arrayviz.panel' for c in __import__('comm').get_comm_manager().comms.values())"
+
+
+class Panel:
+    def __init__(self, lab):
+        self.lab, self.page = lab, lab.page
+        self.node = self.page.locator("#arrayviz-panel")
+        self.viewer = self.page.locator(".av-viewer:visible")
+        self.readout = self.viewer.locator(".av-readout")
+
+    def start(self, *cells):
+        """Opens a notebook and the panel, and runs the cells."""
+        self.lab.open(notebook_of(*cells))
+        self.show()
+        self.lab.run_all()
+        return self
+
+    def show(self, tab="variables"):
+        self.lab.command("arrayviz:show-panel", tab=tab)
+
+    def row(self, path):
+        return self.node.locator(f"[data-path={json.dumps(path)}]")
+
+    def expect_rows(self, *paths):
+        expect(self.node.locator("[data-path]")).to_have_count(len(paths))
+        self.page.wait_for_function(
+            "paths => [...document.querySelectorAll('#arrayviz-panel [data-path]')]"
+            ".every((row, index) => row.dataset.path === paths[index])",
+            arg=paths,
+        )
+
+    def view(self, path):
+        self.row(path).dblclick()
+        expect(self.page.locator(".lm-TabBar-tab.lm-mod-current", has_text=path)).to_be_visible()
+        expect(self.viewer.locator(".av-footer")).to_be_visible()
+
+    def click(self, name, role="button"):
+        self.viewer.get_by_role(role, name=name, exact=True).click()
+
+    def enter(self, label, text):
+        self.viewer.get_by_label(label, exact=True).fill(text)
+        self.page.keyboard.press("Enter")
+        self.settle()
+
+    def settle(self):
+        expect(self.viewer.locator(".av-progress")).to_have_attribute("data-active", "false")
+
+    def compute(self, expression):
+        self.node.get_by_label("Expression").fill(expression)
+        self.node.get_by_role("button", name="Run", exact=True).click()

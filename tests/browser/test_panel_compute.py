@@ -1,0 +1,66 @@
+import re
+
+from playwright.sync_api import expect
+
+from tests.browser.panel import JAX, LONG_CELL
+
+SETUP = """import time
+samples = jnp.arange(6, dtype="int8")
+calls = []
+def counted(a):
+    calls.append(1)
+    print("called")
+    return jnp.sin(a)
+"""
+
+
+def test_compute(panel):
+    lab, node, keys = panel.lab, panel.node, panel.page.keyboard
+    panel.start(JAX + SETUP)
+    panel.show("compute")
+    box, outcome = node.get_by_label("Expression"), node.locator(".av-outcome")
+    node.get_by_label("Device").select_option("cpu:5")
+    box.fill("counted(sampl")
+    box.press("Tab")
+    expect(box).to_have_value("counted(samples")
+    keys.type(") + jnp.cos")
+    keys.press("Tab")
+    expect(node.get_by_role("option", name="cosh")).to_be_visible()
+    for key in ("ArrowDown", "Enter"):
+        keys.press(key)
+    keys.type("(0.0)\n")
+    expect(node.locator(".av-times dd")).to_have_text(["cpu:5", *[re.compile(r"\d .?s")] * 2])
+    expect(outcome).to_contain_text("called")
+    expect(outcome.locator(".av-card")).to_contain_text("1.841")
+    node.get_by_role("tab", name="Promotion").click()
+    expect(outcome.locator(".av-card")).to_contain_text("int8")
+    node.get_by_role("tab", name="Jaxpr").click()
+    expect(outcome).to_contain_text("calls the functions in this expression again")
+    assert lab.run("print(len(calls), samples.devices())") == "1 {CpuDevice(id=0)}"
+    node.get_by_role("button", name="Trace it").click()
+    expect(outcome.locator(".av-card")).to_contain_text("cosh")
+
+    panel.compute("jnp.tanh(samples + 1000)")
+    expect(node.get_by_role("tab", name="Promotion ⚠")).to_be_visible()
+    expect(outcome.locator(".av-card")).to_contain_text("tanh")
+    panel.compute("sample")
+    expect(outcome.get_by_role("alert")).to_contain_text("Did you mean 'samples'?")
+    box.press("ArrowUp")
+    expect(box).to_have_value("jnp.tanh(samples + 1000)")
+    node.get_by_role("button", name="Insert as a cell").click()
+    expect(panel.page.locator(".jp-Cell .cm-content").last).to_have_text("jnp.tanh(samples + 1000)")
+
+    stop = node.get_by_role("button", name="Stop")
+    panel.compute("print('asleep', flush=True) or time.sleep(1000)")
+    expect(outcome.locator(".av-printed")).to_contain_text("asleep")
+    stop.click()
+    expect(outcome.get_by_role("alert")).to_have_text("Stopped.")
+
+    # Stopping what is queued must neither run it nor interrupt the cell.
+    lab.run(LONG_CELL + "finished = True", wait=False)
+    panel.compute("counted(samples)")
+    expect(outcome).to_contain_text("Waiting for the running cell")
+    stop.click()
+    expect(outcome.get_by_role("alert")).to_have_text("Stopped before it began.")
+    (lab.server.root / "go").touch()
+    assert lab.run("print(finished, len(calls))") == "True 2"
