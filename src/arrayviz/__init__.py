@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
     from arrayviz.arrays.inspection import inspect as inspect
+    from arrayviz.jupyter.explorer import explore as explore
+    from arrayviz.trace.nans import first_nan as first_nan
     from arrayviz.trace.program import explain as explain
     from arrayviz.trace.promotion import promotion as promotion
     from arrayviz.trace.promotion import result_type as result_type
@@ -27,6 +29,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "inspect": "arrays.inspection",
+    "explore": "jupyter.explorer",
     "Quantity": "units.quantity",
     "with_unit": "units.quantity",
     "grad": "units.autodiff",
@@ -37,6 +40,7 @@ _HOMES = {
     "promotion": "trace.promotion",
     "result_type": "trace.promotion",
     "explain": "trace.program",
+    "first_nan": "trace.nans",
 }
 __all__ = list(_HOMES)
 

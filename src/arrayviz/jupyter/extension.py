@@ -26,6 +26,10 @@ def load(shell: InteractiveShell) -> None:
         undo.callback(ArrayFormatter(shell, settings).remove)
         for magics_class in magics_classes():
             _register(shell, magics_class, undo)
+        if hasattr(shell, "kernel"):
+            from arrayviz.jupyter.panel.server import Server
+
+            undo.callback(Server(shell).close)
         _loaded[shell] = undo.pop_all()
 
 
