@@ -95,6 +95,7 @@ def test_a_library_function_alone_is_shown_at_its_own_lines():
         (lambda n: jnp.asarray(n, "int32"), ["explicit cast"]),
         (lambda n: jax.lax.convert_element_type(n, "int32"), ["explicit cast"]),
         (lambda n: n + X, ["implicit cast"]),
+        (lambda n: jax.jit(optax.tree.cast, static_argnums=1)(n, "float32"), ["implicit cast"]),
         (lambda n: jnp.sqrt(n), ["implicit cast"]),
         (lambda n: jnp.where(n > 0, n, 0) * 2, []),
         (lambda n: sharded(lambda a: jax.lax.all_gather(a, "i"))(n), ["collective"]),
@@ -257,6 +258,14 @@ def test_bad_arguments():
         av.explain(lambda tree: tree, cyclic)
     with pytest.raises(ValueError, match="is a function"):
         explain_expression("nested", globals())
+
+
+def test_a_program_that_doubles_at_each_level_is_refused():
+    function = jnp.sin
+    for _ in range(40):
+        function = jax.jit(lambda x, inner=function: inner(inner(x)))
+    with pytest.raises(ValueError, match="over 300,000 equations"):
+        av.explain(function, X)
 
 
 def test_torch_tensors_are_refused():

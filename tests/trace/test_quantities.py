@@ -44,6 +44,11 @@ def test_quantities_in_expressions_and_bare_jaxprs():
     assert bare.equations[0].role == "unit conversion"
 
 
+def test_a_cast_that_a_quantity_makes_is_implicit():
+    program = av.explain(lambda a, b: a + b, METRES, KILOMETRES.astype("float16"))
+    assert [each.role for each in program.equations] == ["implicit cast", "unit conversion", None]
+
+
 def test_scalar_quantities_alone_are_inputs():
     program = av.explain(speed, av.Quantity(1.0, "m"), av.Quantity(2.0, "m"), av.Quantity(3.0, "s"))
     assert [each.unit for each in program.body.inputs] == ["m", "m", "s"]

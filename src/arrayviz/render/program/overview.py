@@ -19,7 +19,9 @@ from arrayviz.trace.program.literals import wrapped_literal
 LARGE_CONSTANT = 2**16
 # A program with more equations than this leads with a table of its source lines.
 _SHORT_PROGRAM = 60
-_LISTING_ROOM = 130_000
+# Characters of HTML for a program that may fit whole, and for the start of one that cannot.
+_ROOM_FOR_ALL, _ROOM_FOR_START = 150_000, 60_000
+_MAY_FIT = 800
 _MAX_LINES = 30
 _MAX_CALLOUTS = 6
 _ADVICE = {
@@ -53,7 +55,7 @@ def _card(program: Program) -> Block:
     results = some([type_of(value) for value in body.outputs], 4) or "nothing"
     signature = Line([Span(f"({typed(body.inputs, 4)}) → {results}", "code")])
     blocks = [header, signature, *_callouts(program)]
-    listing = Listing(_LISTING_ROOM)
+    listing = Listing(_ROOM_FOR_ALL if len(equations) <= _MAY_FIT else _ROOM_FOR_START)
     listed = listing.blocks(body)
     if not equations:
         blocks.append(Line([Span("No JAX operation is needed for the result.", "muted")]))
@@ -113,17 +115,17 @@ def _by_line(equations: Sequence[Equation]) -> Iterator[Block]:
         marked = {
             (each.role, each.cast and each.cast[0].dtype): each for each in group if each.role
         }
-        work = commonest((each.primitive for each in group if not each.bodies), 3)
+        work = commonest((each.primitive for each in group if not each.bodies), 2)
         rows.append(
             [
                 _at(span),
                 Span(clipped(span.line_text, 56) if span else "no source", "code"),
                 *(f"{count:,}" if count else "" for count in counts),
-                work,
                 [part for each in list(marked.values())[:2] for part in (role_chip(each), " ")],
+                work,
             ]
         )
     titles = ["forward", "backward"] if has_gradient else ["equations"]
-    yield Table(["line", "source", *titles, "primitives", ""], rows, f"ll{'r' * len(titles)}ll")
+    yield Table(["line", "source", *titles, "", "primitives"], rows, f"ll{'r' * len(titles)}ll")
     if more := len(lines) - len(busiest):
         yield Line([Span(f"… {counted(more, 'line')} with fewer equations left out", "muted")])

@@ -11,8 +11,10 @@ from jax.extend.core import DropVar, Literal
 
 from arrayviz import jax_compat
 from arrayviz.source import Author, SourceSpan, author_of, is_jax_file, nearer, user_span
+from arrayviz.trace.expression import BadArgument
 from arrayviz.trace.program.equations import Body, Constant, Equation, Role, Value
 
+MAX_EQUATIONS = 300_000
 _COLLECTIVES = """
     all_gather all_gather_invariant all_gather_reduced all_to_all pbroadcast pgather pmax pmin
     ppermute precv psend psum psum2 psum_invariant ragged_all_to_all reduce_scatter
@@ -36,6 +38,7 @@ class Walk:
         self.constants: list[Constant] = []
         self._units = units or {}
         self._numbers = count(1)
+        self._count = 0
         # By id, since hashing a type is slow. The jaxpr keeps them all alive.
         self._types: dict[int, tuple[str, tuple[int, ...], bool]] = {}
 
@@ -54,6 +57,12 @@ class Walk:
         body can be an earlier caller's.
         """
         jaxpr = jax_compat.opened(jaxpr)
+        self._count += len(jaxpr.eqns)
+        if self._count > MAX_EQUATIONS:
+            # Functions that each call the next one twice are small in JAX, and endless here.
+            raise BadArgument(
+                f"With every call expanded, there are over {MAX_EQUATIONS:,} equations."
+            )
         scope = {variable: self._constant(variable) for variable in jaxpr.constvars}
         if len(inputs) != len(jaxpr.invars):
             inputs = tuple(map(self.define, jaxpr.invars))
@@ -70,9 +79,8 @@ class Walk:
         cached: bool,
     ) -> Equation:
         primitive, params, info = equation.primitive.name, equation.params, equation.source_info
-        span = None if cached else user_span(jax_compat.frames(info))
-        if outer:
-            span = nearer(span, outer)
+        own = None if cached else user_span(jax_compat.frames(info))
+        span = nearer(own, outer) if outer else own
         backward = backward or jax_compat.in_backward_pass(info)
         inputs = self._read(equation.invars, scope)
         bodies: tuple[Body, ...] = ()
@@ -93,7 +101,7 @@ class Walk:
         scope.update(zip(equation.outvars, outputs, strict=True))
         role = _ROLES.get(primitive)
         if primitive == "convert_element_type" and inputs[0].dtype != outputs[0].dtype:
-            role = "implicit cast" if cached else cast_role(info)
+            role = cast_role(info) if span is own else "implicit cast"
             if role == "implicit cast" and _is_routine(inputs[0], outputs[0]):
                 role = None
         elif primitive in ("mul", "div") and inputs[1].literal and _converts_a_unit(info):
@@ -149,7 +157,7 @@ def cast_role(source_info: Any) -> Role:
     inside = list(takewhile(lambda code: author_of(code.co_filename) is Author.MACHINERY, codes))
     if shown is None or codes[len(inside)].co_filename != shown.file:
         return "implicit cast"
-    called = [code.co_name for code in reversed(inside) if is_jax_file(code.co_filename)]
+    called = [code.co_name for code in reversed(inside)]
     name = next((name for name in called if name not in _FORWARDERS), None)
     return "explicit cast" if name in _CASTING_FUNCTIONS else "implicit cast"
 

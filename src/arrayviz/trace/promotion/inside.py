@@ -92,7 +92,10 @@ class Inside:
         for _, _, jaxpr in jax_compat.sub_jaxprs(params):
             if jaxpr not in self._bodies:
                 cached = is_cached(primitive.name, jaxpr)
-                self._bodies[jaxpr] = Walk().body(jaxpr, (), cached=cached)
+                self._bodies[jaxpr] = Body("", (), (), ())
+                # A program that is too large to read must still run.
+                with suppress(InputError):
+                    self._bodies[jaxpr] = Walk().body(jaxpr, (), cached=cached)
             body = self._bodies[jaxpr]
             known = zip(body.inputs, args, strict=False)
             self._read(
@@ -106,9 +109,12 @@ class Inside:
         self, body: Body, known: dict[Value, Any], outer: SourceSpan | None, backward: bool
     ) -> None:
         for equation, step in casts_in(body, known):
+            span = nearer(equation.span, outer)
+            if equation.role == "explicit cast" and span is not equation.span:
+                step = replace(step, reason="Implicit cast, by a library.")
             if backward or equation.backward:
                 step = replace(step, reason="The backward pass undoes a cast made on this line.")
-            if span := nearer(equation.span, outer):
+            if span:
                 self._add(step, span)
 
     def _add(self, step: Step, span: SourceSpan | None) -> None:
