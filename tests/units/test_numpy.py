@@ -64,13 +64,14 @@ UFUNC_CALLS = [
     np.power(a, np.array([2, 2, 2, 2])); np.ldexp(a, i); np.frexp(r.to('')); a ** (2 * u.one)
     np.add.reduce(a); np.add.accumulate(a); np.maximum.reduce(a, initial=s * 3); a ** 0
     np.multiply.outer(a, t); np.subtract.outer(a, b); np.multiply.reduce(r.to(''))
-    np.multiply.reduce(a); np.add(a, b, dtype=np.float32); a + 1; 1 - r; a % s; 7 // r; divmod(a, s)
+    np.multiply.reduce(a); np.add(a, b, dtype=np.float32); a + 1; 1 - r; a % s; 7.03 // r; divmod(a, s)
     +a; abs(-a); A @ B; a == b; a == t; a != t; a == 5; a == None; a > 0; a < np.inf; a << u.m
     a / u.s; u.s * a; a * [1, 2, 3, 4]; k * a; a + np.zeros(4); (2 * u.m) ** r.max().to('').round()
     1 / t; z * t[0]; m - m[0]; m + e; e + m; m - e; e - m; m * 2; 2 * m; m / 2; m + m; m * t; m + 1
     m + a; -m; e * t; m > m[0]; m < 1e-4 * u.Jy; m.max(); m.mean(); m.std(); m.var(); m.sum()
     np.ptp(m); np.diff(m); np.sort(m); m.physical; d.physical; d.to('dex(km)'); d + e; np.sqrt(m)
-    (m - m[0]) * t; m.round(); e.to('dex'); (m - m[0]).to(''); d.si; a.si; a.cgs; r.decompose()
+    (m - m[0]) * t; m.round(); m.to(u.MagUnit(u.AB, u.mmag)) + e
+    e.to('dex'); (m - m[0]).to(''); d.si; a.si; a.cgs; r.decompose()
     (A / t[0]).decompose([u.g, u.h])
     """),
 ]

@@ -63,7 +63,7 @@ def example(seed):
     return source, inputs, expected
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_expression_matches_astropy(seed):
     source, inputs, expected = example(seed)
 

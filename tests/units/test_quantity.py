@@ -139,6 +139,20 @@ def test_bare_zeros_fit_any_unit_where_they_can_be_read():
             np.where(KM[0] < KM, KM, jnp.ones(3))
 
 
+@pytest.mark.parametrize("transform", [lambda f: f, jax.jit])
+def test_whole_multiples_survive_conversion(transform):
+    def results(km, m):
+        same = (km == m).all() & np.array_equal(km, m) & np.isin(km, m).all()
+        return km // m, km % m, np.searchsorted(km, m), same
+
+    km = Quantity(jnp.arange(1, 50), "km")
+    quotient, remainder, places, same = transform(results)(km, km.to("m"))
+    assert_is(quotient, np.ones(49), "")
+    assert_is(remainder, np.zeros(49), "km")
+    assert places.tolist() == list(range(49))
+    assert same
+
+
 def test_text():
     assert repr(KM) == "Quantity([1., 2., 3.], 'km', dtype=float32)"
     assert repr(Quantity(1.5, "m/s")) == "Quantity(1.5, 'm / s')"
@@ -244,6 +258,8 @@ def test_namespace():
     assert_is(anp.linalg.norm(KM), 14**0.5, "km")
     assert_is(anp.angle(Quantity(1j, "V"), deg=True), 90, "deg")
     assert_is(anp.broadcast_to(KM[0], (2,)), [1, 1], "km")
+    assert jax.jit(anp.add.reduce)(KM.value) == 6
+    assert_is(anp.add.reduce(KM), 6, "km")
     assert jax.jit(lambda q: anp.any(q > 0))(KM)
 
 

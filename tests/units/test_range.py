@@ -121,6 +121,27 @@ def test_narrowing_keeps_the_range():
     np.testing.assert_allclose(half.to_value("km"), [1000, 2000], rtol=2e-3)
 
 
+@pytest.mark.parametrize("transform", [lambda f: f, jax.jit])
+@pytest.mark.parametrize(
+    ("source", "x"),
+    [
+        ("x.to('uJy')", 20 * u.ABmag),
+        ("x.to('eV', u.spectral())", 500 * u.nm),
+        ("(x * c).to('km')", 0.125 * u.s),
+        ("x.to('m').to('km')", 100 * u.km),
+        ("x // (x.to('Mm') * 0.3).to('hm')", 100 * u.km),
+        ("np.where(x > 1e5 * u.m, x, 2e5 * u.m)", [1, 300] * u.km),
+    ],
+)
+def test_float16(transform, source, x):
+    expected = eval(source, {**NAMES, "x": x})
+    result = transform(lambda x: eval(source, {**NAMES, "x": x}))(
+        Quantity(jnp.asarray(x.value, jnp.float16), x.unit)
+    )
+    assert (result.dtype, result.unit) == (jnp.float16, expected.unit)
+    np.testing.assert_allclose(result.value, expected.value, rtol=2e-3)
+
+
 def test_value_too_small_raises():
     with pytest.raises(OverflowError, match="smaller unit"):
         _ = (Quantity(jnp.ones(2), "s") * constants.h**2).value

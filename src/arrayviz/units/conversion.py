@@ -24,6 +24,13 @@ def convert(leaf: Any, tag: Tag, target: Tag, equivalencies: Any = (), name: str
         # Who converts kg to solar masses expects a value near 1; the other way, had one.
         natural = abs(math.log(abs(target.size))) > abs(math.log(abs(tag.size)))
         return scaling.scaled(leaf, target, scale, abs(scale) if natural else tag.typical)
+    if getattr(leaf, "dtype", None) is not None and leaf.dtype.itemsize <= 2:
+        # A formula's intermediate values need more range than 16 bits have.
+        wide = convert(leaf.astype("float32"), tag, target, equivalencies, name)
+        values, scaled = wide._leaf, wide._tag
+        if library_of((values,)).is_traced(values):
+            values, scaled = scaling.times(values, scaled.scale), target
+        return wrap(values, scaled).astype(leaf.dtype)
     if tag.logarithmic or target.logarithmic:
         converted = _logarithmic(leaf, tag, target, equivalencies)
     else:

@@ -11,8 +11,10 @@ import numpy as np
 from arrayviz.units import rules, scaling
 from arrayviz.units.conversion import convert
 from arrayviz.units.libraries import (
+    HALF,
     HOST,
     PYTHON_NUMBERS,
+    SINGLE,
     Function,
     Library,
     library_of,
@@ -21,7 +23,9 @@ from arrayviz.units.libraries import (
 from arrayviz.units.operands import as_float, rule_tags, split
 from arrayviz.units.rules import Exponent, Rule
 from arrayviz.units.tagged import Operand, wrap
-from arrayviz.units.tags import ONE, Tag, tag_of
+from arrayviz.units.tags import ONE, Tag
+
+STEPPED = ("floor_divide", "remainder", "fmod")
 
 
 class Ufunc(NamedTuple):
@@ -50,7 +54,15 @@ def _on_common_scale(name: str, ufunc: Ufunc, function: Function, operands: Any)
     if ufunc.rule in (rules.like, rules.compare):
         operands = one_zero_point(name, operands)
     factors, result = ufunc.rule(name, *rule_tags(operands))
-    leaves, scale = scaling.aligned(_library(operands), operands, factors, result is None)
+    library = _library(operands)
+    # These jump at whole multiples, so a conversion that rounds would change the answer.
+    exact = (
+        name in STEPPED
+        and scaling.within(factors[0] / factors[1], SINGLE.moderate)
+        and not any(tag and tag.pending for _, tag in operands)
+        and scaling.limits_for(library, [leaf for leaf, _ in operands]) is not HALF
+    )
+    leaves, scale = scaling.aligned(library, operands, factors, exact or result is None)
     if result is None or ufunc.rule in (rules.ratio, rules.direction):
         return wrap(function(*leaves), result)
     first = operands[0][1] or ONE
@@ -121,7 +133,7 @@ def _product(name: str, ufunc: Ufunc, function: Function, operands: Any) -> Any:
         if tag and not other and isinstance(number, (int, float, np.number)):
             # Twice a magnitude is the magnitude of the square.
             physical = tag.unit.physical_unit ** (number if name == "multiply" else 1 / number)
-            result = tag_of(tag.unit.function_unit(physical))
+            result = rules.measuring(tag, physical)
             return wrap(function(leaf, number), result.scaled(tag.scale))
     ufunc.rule(name, *(tag and tag.plain for tag in tags))
     leaves, scales = scaling.balanced(_library(operands), operands, ufunc.exponents)

@@ -26,8 +26,8 @@ class Limits(NamedTuple):
     max: float
     # Applied without a look at the values.
     free: float
-    # Applied if the values are seen to allow it. Traced, it waits for other factors to cancel it, but
-    # only until the next product of arrays.
+    # Applied if the values are seen to allow it. Traced, it waits for other factors to cancel it,
+    # but only until the next product of arrays.
     moderate: float
     # Waits, but is applied when the quantity enters or leaves a JAX transformation.
     large: float

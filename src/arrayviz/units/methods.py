@@ -43,13 +43,11 @@ def _reflected(name: str) -> Function:
 
 
 def _equality(name: str, unlike: bool) -> Function:
-    operation = OPERATIONS[name]
+    operator = _operator(name)
 
     def method(self: Tagged, other: Any) -> Any:
         try:
-            return operation(self, other)
-        except UnsupportedOperand:
-            return NotImplemented
+            return operator(self, other)
         except u.UnitConversionError:
             # A length never equals a time, as in astropy. But a bare array may hold zeros.
             leaf, tag = split(other)
@@ -164,7 +162,8 @@ class ArrayMethods(Tagged):
         return set() if on_host(self._leaf) else set(self._leaf.devices())
 
     def reshape(self, *shape: Any, **options: Any) -> Any:
-        return call("reshape", (self, shape[0] if len(shape) == 1 else shape), options)
+        leaf = self._leaf if hasattr(self._leaf, "reshape") else np.asarray(self._leaf)
+        return wrap(leaf.reshape(*shape, **options), self._tag)
 
     def transpose(self, *axes: Any) -> Any:
         return call("transpose", (self, axes[0] if len(axes) == 1 else axes or None), {})

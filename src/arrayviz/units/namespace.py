@@ -64,6 +64,8 @@ def _with_units(name: str, original: Any) -> Function:
         return _WITH_UNITS[name]
     if isinstance(original, np.ufunc):
         return partial(functions.array_ufunc, None, original, "__call__")
+    if isinstance(ufunc := getattr(original, "__self__", None), np.ufunc):
+        return partial(functions.array_ufunc, None, ufunc, original.__name__)
     # An alias, such as concat, goes by the name of its original.
     handler = functions.relay(functions.name_of(original))
     return lambda *args, **kwargs: handler(args, kwargs)
@@ -85,10 +87,9 @@ def _function(name: str, original: Any) -> Function:
 
     function.__name__ = function.__qualname__ = name.rpartition(".")[2]
     function.__doc__ = f"As `numpy.{name}`, for quantities and bare arrays."
-    for method in (
-        ("reduce", "accumulate", "reduceat", "outer") if isinstance(original, np.ufunc) else ()
-    ):
-        setattr(function, method, getattr(original, method))
+    if isinstance(original, np.ufunc):
+        for method in ("reduce", "accumulate", "reduceat", "outer"):
+            setattr(function, method, _function(f"{name}.{method}", getattr(original, method)))
     return function
 
 

@@ -49,7 +49,7 @@ def split(value: Any) -> Operand:
         if library is not HOST:
             return library.namespace.asarray(value), None
         return _from_numpy(np.asarray(value))
-    if hasattr(value, "to_numpy") and not hasattr(value, "units"):
+    if hasattr(value, "to_numpy") and not hasattr(value, "units") and not hasattr(value, "unit"):
         return _from_numpy(np.asarray(value.to_numpy()))
     raise UnsupportedOperand(
         f"A Quantity holds numbers, NumPy arrays or JAX arrays, not {kind.__name__}."

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units import formatting, functions, interop, scaling, storage
+from arrayviz.units import formatting, functions, interop, rules, scaling, storage
 from arrayviz.units.conversion import convert, convert_on_request
 from arrayviz.units.indexing import At, indexable
 from arrayviz.units.libraries import HOST, is_inexact, library_named, library_of, limits_of, on_host
@@ -91,7 +91,7 @@ class Quantity(ArrayMethods):
 
     def _in_system(self, unit: Any) -> "Quantity":
         if self._tag.logarithmic:
-            return self.to(unit.function_unit(_unscaled(unit.physical_unit)))
+            return self.to(rules.measuring(self._tag, _unscaled(unit.physical_unit)).unit)
         return self.to(_unscaled(unit))
 
     @property
@@ -151,6 +151,9 @@ class Quantity(ArrayMethods):
         if not is_inexact(target):
             leaf, tag = self.value, tag.plain
         elif limits_of(target).max < limits_of(self.dtype).max:
+            peak = library_of((leaf,)).peak(leaf)
+            if peak and limits_of(target).holds(peak * tag.scale):
+                leaf, tag = self.value, tag.plain
             leaf, tag = scaling.fitted(leaf, tag, limits_of(target))
         leaf = leaf if hasattr(leaf, "astype") else HOST.to_host(leaf)
         return scaling.scaled(leaf.astype(dtype, **options), tag, tag.scale, tag.typical)

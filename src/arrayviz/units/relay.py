@@ -1,8 +1,10 @@
 """Running a NumPy function on quantities, as its `Signature` describes."""
 
 import inspect
+import sys
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,10 @@ _C_PARAMETERS = {
     "bincount": "x weights minlength",
     "empty_like": "prototype",
 }
+# Parameters for which NumPy takes a list, and other libraries only an array.
+_ARRAY_OPTIONS = frozenset(
+    ("condition", "where", "indices", "obj", "q", "repeats", "a", "x", "sorter", "weights")
+)
 _PLAIN = frozenset((int, float, bool, str, type(None)))
 
 
@@ -44,6 +50,11 @@ def parameters(name: str) -> tuple[str, ...]:
         return tuple(_C_PARAMETERS[name].split())
     found = inspect.signature(HOST.function(name)).parameters.values()
     return tuple(p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
+
+
+def _position(names: tuple[str, ...], name: str) -> int:
+    """A parameter's position. That of a keyword-only one is beyond every call's arguments."""
+    return names.index(name) if name in names else sys.maxsize
 
 
 def refuse_out(name: str) -> TypeError:
@@ -62,7 +73,9 @@ def number(name: str, value: Any) -> Any:
     return scaling.in_unit([operand], factors)[0]
 
 
-def unify(name: str, operands: Sequence[Operand], library: Library) -> tuple[list[Any], Tag | None]:
+def unify(
+    name: str, operands: Sequence[Operand], library: Library, ordering: bool = False
+) -> tuple[list[Any], Tag | None]:
     """The leaves in one unit and on one scale, and the tag for both."""
     if len(operands) == 1 or not any(tag for _, tag in operands):
         return [leaf for leaf, _ in operands], operands[0][1] if operands else None
@@ -70,11 +83,11 @@ def unify(name: str, operands: Sequence[Operand], library: Library) -> tuple[lis
     factors, tag = rules.same(name, *rule_tags(operands))
     if library is not HOST and all(on_host(leaf) for leaf, _ in operands):
         return scaling.in_unit(operands, factors), tag
-    leaves, scale = scaling.aligned(library, operands, factors)
+    leaves, scale = scaling.aligned(library, operands, factors, ordering)
     first = operands[0][1]
-    return leaves, first if first and first.plain is tag and first.scale == scale else (
-        (tag or ONE).scaled(scale)
-    )
+    if first and first.plain is tag and first.scale == scale:
+        return leaves, first
+    return leaves, (tag or ONE).scaled(scale)
 
 
 def _refill(template: Any, leaves: Iterator[Any]) -> Any:
@@ -100,7 +113,7 @@ class Relay:
         self.general = compiled(self.run) if compile else self.run
         self.name, self.signature = name, signature
         self.names = names = parameters(name)
-        self.out = names.index("out") if "out" in names else 99
+        self.out = _position(names, "out")
         # For each group, its members: position, name, and whether it is a sequence of arrays.
         self.groups: list[list[tuple[int, str, bool]]] = []
         for group in signature.groups:
@@ -108,9 +121,7 @@ class Relay:
             for word in group.split():
                 key = word.strip("[]")
                 key = names[int(key)] if key.isdigit() else key
-                self.groups[-1].append(
-                    (names.index(key) if key in names else 99, key, key != word and word[0] == "[")
-                )
+                self.groups[-1].append((_position(names, key), key, word.startswith("[")))
         members = [member for group in self.groups for member in group]
         self.member_names = frozenset(key for _, key, _ in members) | {"out"}
         self.member_positions = {
@@ -121,7 +132,7 @@ class Relay:
             max([signature.degree, *(abs(each[group]) for each in results if each)])
             for group in range(len(self.groups))
         ]
-        self.quick = not any(sequence for _, _, sequence in members[:1])
+        self.takes_sequence = any(sequence for _, _, sequence in members[:1])
         self.route = lru_cache(256)(self._route)
 
     def _route(self, kind: type, *tags: Tag | None) -> tuple[Function, Tag | None] | None:
@@ -145,7 +156,7 @@ class Relay:
                 if type(value) not in _PLAIN and (has_unit(value) or type(value) is list):
                     return self.general(args, kwargs)
                 continue
-            many = not self.quick and type(value) in (list, tuple)
+            many = self.takes_sequence and type(value) in (list, tuple)
             group = positions[position]
             for item in value if many else (value,):
                 if type(item) is not quantity or (tags[group] or item._tag) is not item._tag:
@@ -186,14 +197,15 @@ class Relay:
         library = library_of(
             [leaf for group in operands for leaf, _ in group] + leaves_in([*args, *kwargs.values()])
         )
-        unified = [unify(name, group, library) for group in operands]
+        unified = [unify(name, group, library, signature.result is None) for group in operands]
         tags, scales = self._rebalance(library, unified, signature)
         for group, (leaves, _) in zip(slots, unified, strict=True):
             remaining = iter(leaves)
             for holder, key, sequence in group:
                 holder[key] = _refill(holder[key], remaining) if sequence else next(remaining)
-        args = [self._option(library, self.names[i:] or "*", value) for i, value in enumerate(args)]
-        kwargs = {key: self._option(library, (key,), value) for key, value in kwargs.items()}
+        named = zip(chain(self.names, repeat("an argument")), args, strict=False)
+        args = [self._option(library, key, value) for key, value in named]
+        kwargs = {key: self._option(library, key, value) for key, value in kwargs.items()}
         results = library.call(name, args, kwargs)
         weak = all(type(leaf) is float for group in operands for leaf, _ in group)
 
@@ -257,17 +269,11 @@ class Relay:
         missing = 2 - len(tags)
         return tags + [None] * missing, scales + [1.0] * missing
 
-    def _option(self, library: Library, names: Sequence[str], value: Any) -> Any:
+    def _option(self, library: Library, key: str, value: Any) -> Any:
         if has_unit(value):
-            if names[0] in ("condition", "where", "indices", "obj") or self.name == "bincount":
-                raise TypeError(f"{names[0]} of {self.name} cannot be a Quantity.")
-            return number(f"{names[0]} of {self.name}", value)
-        if library is not HOST and type(value) is list and names[0] in _ARRAY_OPTIONS:
+            if key in ("condition", "where", "indices", "obj") or self.name == "bincount":
+                raise TypeError(f"{key} of {self.name} cannot be a Quantity.")
+            return number(f"{key} of {self.name}", value)
+        if library is not HOST and type(value) is list and key in _ARRAY_OPTIONS:
             return split(value)[0]
         return value
-
-
-# Parameters for which NumPy takes a list, and other libraries only an array.
-_ARRAY_OPTIONS = frozenset(
-    ("condition", "where", "indices", "obj", "q", "repeats", "a", "x", "sorter", "weights")
-)

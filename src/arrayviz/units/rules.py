@@ -110,13 +110,18 @@ def _additive(sign: int) -> Rule:
         left, right = (
             t.unit.physical_unit if t and t.logarithmic else u.one for t in (first, second)
         )
-        return Plan(factors, tag_of(target.unit(left * right**sign)))
+        return Plan(factors, measuring(logarithmic[0], left * right**sign))
 
     return rule
 
 
 add = _additive(1)
 subtract = _additive(-1)
+
+
+def measuring(tag: Tag, physical: Any) -> Tag:
+    """The logarithmic unit of the tag's kind for another physical unit."""
+    return tag_of(type(tag.unit)(physical, tag.unit.function_unit))
 
 
 def step(tag: Tag) -> Tag:

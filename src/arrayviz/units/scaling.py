@@ -111,8 +111,8 @@ def aligned(
 ) -> tuple[list[Any], float]:
     """The leaves on one common scale, and that scale, for sums, selections and comparisons.
 
-    With `ordering` only the order of the values matters, which overflow keeps and underflow
-    does not.
+    With `ordering` the leaves are only scaled up. Overflow keeps their order and underflow does
+    not, and 3 km is exactly 3000 m but not the other way round.
     """
     leaves = [leaf for leaf, _ in operands]
     scales = [f * tag.scale if tag else f for (_, tag), f in zip(operands, factors, strict=True)]

@@ -11,7 +11,7 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.units import rules
-from arrayviz.units.elementwise import UFUNCS, apply
+from arrayviz.units.elementwise import STEPPED, UFUNCS, apply
 from arrayviz.units.libraries import (
     HALF,
     HOST,
@@ -52,18 +52,21 @@ def _route(name: str, *described: Any) -> tuple[Function, Tag | None, bool] | No
         return function, result, False
     if any(issubclass(kind, library.tracer_types) for kind in kinds):
         return None
-    if not all(within(factor, SINGLE.large) for factor in factors):
+    bound = SINGLE.moderate if name in STEPPED else SINGLE.large
+    if not all(within(factor, bound) for factor in factors):
         return None
     if _HOST & set(kinds):
         if kinds[1] is not float or factors[0] != 1 or not within(factors[1], SINGLE.moderate):
             return None
         return lambda array, host: function(array, host * factors[1]), result, True
-    if result is None and len(factors) == 2:
-        # A comparison scales up, since 3 km is exactly 3000 m but not the other way round.
-        factors = tuple(factor / min(map(abs, factors)) for factor in factors)
+    common = 1.0
+    if name in STEPPED or (result is None and len(factors) == 2):
+        # These scale up, since 3 km is exactly 3000 m but not the other way round.
+        common = min(map(abs, factors))
 
     def converting(*leaves: Any) -> Any:
-        return function(*map(times, leaves, factors))
+        values = function(*(times(x, f / common) for x, f in zip(leaves, factors, strict=True)))
+        return times(values, common) if name in ("remainder", "fmod") else values
 
     kernel = library.compile(converting)
     return kernel and (kernel, result, True)

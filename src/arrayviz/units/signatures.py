@@ -78,13 +78,14 @@ _FAMILIES = {
     "average": Signature(("0", "weights"), [X, Y]),
     """dot vdot inner outer kron cross tensordot convolve correlate linalg.cross linalg.matmul
     linalg.outer linalg.tensordot linalg.vecdot""": Signature(("0", "1"), PRODUCT, "refuse"),
-    "linalg.eigvals linalg.eigvalsh linalg.svdvals": _same(logarithmic="refuse"),
-    "linalg.matrix_norm": _same(logarithmic="refuse", degree=2),
+    "linalg.eigvals linalg.eigvalsh linalg.svdvals linalg.matrix_norm": _same(
+        logarithmic="refuse", degree=2
+    ),
     "linalg.inv linalg.tensorinv linalg.pinv": Signature(("0",), INVERSE),
     "linalg.solve linalg.tensorsolve": Signature(("0", "1"), Y_PER_X),
     "linalg.lstsq": Signature(("0", "1"), [Y_PER_X, (0, 2), BARE, X]),
     "linalg.cholesky": Signature(("0",), (0.5, 0)),
-    "linalg.eig linalg.eigh": Signature(("0",), [X, NUMBER], "refuse"),
+    "linalg.eig linalg.eigh": Signature(("0",), [X, NUMBER], "refuse", degree=2),
 }
 SIGNATURES = {name: each for names, each in _FAMILIES.items() for name in names.split()}
 
