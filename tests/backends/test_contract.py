@@ -85,3 +85,12 @@ def test_device_kernels_need_only_the_standard_and_no_float64(name):
     reader = Reader(replace(source_of(array), parts=lambda: [part]))
     assert_windows_match(reader, values)
     assert reader.tally().stats().std == pytest.approx(av.inspect(values).stats.std, rel=1e-6)
+
+
+def test_promotion_trace(put):
+    array = put(np.full((2, 3), 3e38, "float32"))
+    expected = [] if source_of(array).lazy else ["overflow"]
+    with np.errstate(over="ignore"):
+        (step,) = av.promotion("x + x", {"x": array}).steps
+    assert step.dtype == "float32"
+    assert [hazard.kind for hazard in step.hazards] == expected

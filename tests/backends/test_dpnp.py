@@ -1,3 +1,6 @@
+import itertools
+
+import numpy as np
 import pytest
 
 import arrayviz as av
@@ -37,3 +40,16 @@ def test_work_that_is_still_queued_is_waited_for(usm_type):
         array += 1
     stats = av.inspect(array).stats
     assert (stats.min, stats.max) == (20, 20)
+
+
+def test_result_type_is_dpnps_in_any_order():
+    arrays = [dpnp.ones(2, dtype=name) for name in ("bool", "int8", "uint8", "int64", "float32")]
+    for operands in itertools.permutations([*arrays, 1.0], 3):
+        assert av.result_type(*operands, library="dpnp") == dpnp.result_type(*operands)
+
+
+def test_promotion_has_a_dpnp_column(shell):
+    shell.push({"a": np.full(2, 100, "int8"), "b": dpnp.full(2, 100, dtype="int8")})
+    (step,) = shell.run_line_magic("promote", "--compare a + a").columns["dpnp"].steps
+    assert (step.dtype, len(step.hazards)) == ("int8", 1)
+    assert "wrap-around" in repr(shell.run_line_magic("promote", "b + b"))

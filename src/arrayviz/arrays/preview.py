@@ -74,7 +74,7 @@ def histogram(reader: Reader, summary: Summary, tally: Tally, picture: Thumbnail
         flat = _scattered(summary.size)
         values = _floats(reader.gather(np.unravel_index(flat, reader.shape)), tally)
     else:
-        values = _floats(reader.window([np.arange(length) for length in reader.shape]), tally)
+        values = _floats(reader.whole(), tally)
     values = np.ma.filled(values, np.nan).ravel()
     if tally.count < summary.size:
         values = values[np.isfinite(values)]

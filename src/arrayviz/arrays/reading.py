@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.records import Index, Values
 from arrayviz.arrays.source import Part, Source
 from arrayviz.arrays.tally import Tally, merge
@@ -35,6 +36,13 @@ class Reader:
     def window(self, indices: Sequence[Values]) -> Values:
         """Every combination of the given indices along each axis."""
         return self.gather(np.ix_(*indices))
+
+    def whole(self) -> Values:
+        """All of the array on the host, which is a view if it is there already."""
+        part = self.parts[0]
+        if isinstance(part, HostPart) and part.shape == self.shape and self._scale == 1:
+            return part.data if part.mask is None else np.ma.MaskedArray(part.data, part.mask)
+        return self.window([np.arange(length) for length in self.shape])
 
     def _gather_across_parts(self, indices: Sequence[Values]) -> Values:
         points = np.broadcast_arrays(*indices)

@@ -42,6 +42,8 @@ class Source:
     scale: float = 1
     # Whether reading runs a computation, which only happens when the user asks.
     lazy: bool = False
+    # For a wrapper, the library of the array inside.
+    inner_library: str = ""
 
     def relabelled(self, **changes: Any) -> "Source":
         return replace(self, summary=replace(self.summary, **changes))

@@ -49,4 +49,5 @@ def _tagged(library: str, quantity: object, value: object) -> Source:
     inner = _inner(value)
     name = type(quantity).__name__.partition("[")[0]
     inside = f"{inner.summary.library} {inner.summary.kind}".rstrip()
+    inner = replace(inner, inner_library=inner.summary.library)
     return inner.relabelled(library=library, kind=f"{name} ({inside})")

@@ -12,7 +12,16 @@ from arrayviz.trace.promotion.dtypes import name_of, spelled
 from arrayviz.trace.promotion.operands import numbers_of, operand_of
 from arrayviz.trace.promotion.operation import SYNONYMS, TORCH_CASTS, Term
 
-_ARRAY_PACKAGES = {"numpy", "jax", "jaxlib", "torch", "array_api_strict", "ml_dtypes", "arrayviz"}
+_ARRAY_PACKAGES = {
+    "numpy",
+    "jax",
+    "jaxlib",
+    "torch",
+    "dpnp",
+    "array_api_strict",
+    "ml_dtypes",
+    "arrayviz",
+}
 _MAX_ITEMS = 64
 
 

@@ -40,6 +40,7 @@ COLUMNS = (
     Column("NumPy", "numpy"),
     Column("torch", "torch"),
     Column("Array API", "array_api"),
+    *([Column("dpnp", "dpnp")] if find_spec("dpnp") else []),
 )
 
 

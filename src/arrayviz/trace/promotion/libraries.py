@@ -19,8 +19,20 @@ from arrayviz.trace.promotion.dtypes import (
 from arrayviz.trace.promotion.operands import operand_of
 from arrayviz.trace.promotion.records import Operand
 
-MODULES = {"jax": "jax.numpy", "numpy": "numpy", "torch": "torch", "array_api": "array_api_strict"}
-TITLES = {"jax": "JAX", "numpy": "NumPy", "torch": "torch", "array_api": "the Array API"}
+MODULES = {
+    "jax": "jax.numpy",
+    "numpy": "numpy",
+    "torch": "torch",
+    "array_api": "array_api_strict",
+    "dpnp": "dpnp",
+}
+TITLES = {
+    "jax": "JAX",
+    "numpy": "NumPy",
+    "torch": "torch",
+    "array_api": "the Array API",
+    "dpnp": "dpnp",
+}
 _ALIASES = {
     "jnp": "jax",
     "jax_numpy": "jax",
@@ -35,7 +47,7 @@ def result_type(*operands: Any, library: str = "jax") -> Any:
     """The dtype that `library` promotes the operands to, whatever their order.
 
     Operands are arrays, quantities, dtypes or their names, and Python scalars, from any library.
-    `library` is "jax", "numpy", "torch" or "array_api", and the result is one of its own dtypes.
+    `library` is "jax", "numpy", "torch", "dpnp" or "array_api". The result is its own dtype.
     """
     name = re.sub(r"[\s.-]+", "_", str(library).strip().lower())
     name = _ALIASES.get(name, name)
@@ -69,7 +81,7 @@ def dtype_in(library: str, name: str) -> Any:
     dtype = getattr(namespace(library), name, None)
     if name_of(dtype) is None:
         raise TypeError(f"There is no {name} in {TITLES[library]}.")
-    return dtype
+    return np.dtype(dtype) if library == "dpnp" else dtype
 
 
 def dtype_operand(name: str, source: str = "") -> Operand:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.arrays.inspection import describe
+from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Values
-from arrayviz.arrays.source import adapter_for
+from arrayviz.arrays.source import adapter_for, source_of
 from arrayviz.trace.promotion.dtypes import PYTHON_SCALARS, Kind, kind_of, numpy_dtype
 from arrayviz.trace.promotion.records import Form, Operand
 
@@ -26,8 +26,9 @@ def operand_of(value: Any, source: str = "") -> Operand | None:
             return Operand(source, "python", name, "Python scalar", weak=True)
     if adapter_for(type(value)) is None:  # type: ignore[arg-type]
         return None
-    summary = describe(value)
-    library = _LIBRARIES.get(summary.library, summary.library)
+    array = source_of(value)
+    summary, library = array.summary, array.inner_library or array.summary.library
+    library = _LIBRARIES.get(library, library)
     # Only arrays that could be somewhere else say where they are.
     devices = () if library in ("numpy", "array_api") else summary.placement.devices
     form: Form = "array" if summary.shape else "0-d"
@@ -65,23 +66,15 @@ def host_values(value: Any, operand: Operand) -> Values | None:
     """The numbers in NumPy. None if there are too many, or none within reach."""
     if kind_of(operand.dtype) is None or is_large(operand):
         return None
-    if operand.unit is not None:
-        value, scale, _ = getattr(value, "stored", (value, 1, None))
-        if scale != 1:
-            # The quantity holds a factor apart, so its array is in no danger.
-            return None
-    match operand.library:
-        case "python":
-            return _python_values(value)
-        case "numpy":
-            return np.asarray(value.filled(0) if hasattr(type(value), "filled") else value)
-        case "jax" if _is_concrete(value):
-            return np.asarray(value)
-        case "torch":
-            return _torch_values(value, operand.dtype)
-        case "array_api":
-            return np.from_dlpack(value)
-    return None
+    if operand.library == "python":
+        return _python_values(value)
+    array = source_of(value)
+    # A quantity that holds a factor apart has an array that is in no danger.
+    if array.parts is None or array.lazy or array.scale != 1 or array.summary.placement.partial:
+        return None
+    if not array.summary.size:
+        return np.empty(operand.shape, numpy_dtype(operand.dtype))
+    return np.asarray(np.ma.filled(Reader(array).whole(), 0))
 
 
 def printed(values: Values) -> str:
@@ -98,12 +91,6 @@ def written(number: Any) -> str:
     return repr(float(number if float(number).is_integer() else str(number)))
 
 
-def _is_concrete(array: Any) -> bool:
-    return type(array).__name__ == "ArrayImpl" and (
-        not array.is_deleted() and array.is_fully_addressable
-    )
-
-
 def _python_values(numbers: Any) -> Values | None:
     try:
         values = np.asarray(numbers)
@@ -111,14 +98,3 @@ def _python_values(numbers: Any) -> Values | None:
         return values.astype(float) if values.dtype == object else values
     except (ValueError, OverflowError):
         return None
-
-
-def _torch_values(tensor: Any, dtype: str) -> Values | None:
-    if tensor.is_meta or tensor.is_nested or str(tensor.layout) != "torch.strided":
-        return None
-    # A copy, since torch cannot resize a tensor that NumPy has seen.
-    copy = tensor.detach().to("cpu", copy=True)
-    if dtype.startswith(("bfloat", "float8")):
-        return np.asarray(copy.float().numpy()).astype(numpy_dtype(dtype))
-    is_readable = dtype in np.sctypeDict and dtype != "complex32"
-    return np.asarray(copy.numpy(force=True)) if is_readable else None
