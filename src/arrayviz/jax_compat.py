@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import jax
 from jax.extend import core, source_info_util
 
-JAXPR_TYPES = (core.Jaxpr, core.ClosedJaxpr)
+_ClosedJaxpr: Any = core.ClosedJaxpr  # type: ignore[attr-defined]
+JAXPR_TYPES = (core.Jaxpr, _ClosedJaxpr)
 
 # Primitives that run their one body on their own operands, in order.
 CALLS = frozenset(
@@ -30,7 +31,7 @@ def opened(jaxpr: Any) -> Any:
 
 
 def closed(jaxpr: Any) -> Any:
-    return jaxpr if isinstance(jaxpr, core.ClosedJaxpr) else core.ClosedJaxpr(jaxpr, ())
+    return jaxpr if isinstance(jaxpr, _ClosedJaxpr) else _ClosedJaxpr(jaxpr, ())
 
 
 def as_run(traced: Any) -> Any:
@@ -142,3 +143,41 @@ class _WatchingTrace(jax.core.Trace):
     def __getattr__(self, name: str) -> Any:
         # Primitives such as `shard_map` add methods of their own to JAX's traces.
         return getattr(self.parent, name)
+
+
+def scan_counts(params: Mapping[str, Any]) -> tuple[int, int]:
+    """How many of a scan's operands are constants, and how many are carried."""
+    if "ft_in" in params:
+        constants, carried, _ = params["ft_in"].unpack()
+        return len(constants), len(carried)
+    return params["num_consts"], params["num_carry"]
+
+
+Runner = Callable[[Any, Sequence[Any], Mapping[str, Any], Any], Any]
+
+
+@contextmanager
+def intercepting(runner: Runner) -> Iterator[None]:
+    """Like `watching`, but `runner` runs each primitive itself and returns the result."""
+    with core.take_current_trace() as parent:
+        pass
+    with core.set_current_trace(_InterceptingTrace(parent, runner)):
+        yield
+
+
+class _InterceptingTrace(_WatchingTrace):
+    def process_primitive(self, primitive: Any, args: Any, params: Any, /) -> Any:
+        with core.set_current_trace(self.parent):
+            return self.watcher(primitive, args, params, source_info_util.current())
+
+    def process_shard_map(self, primitive: Any, function: Any, args: Any, **params: Any) -> Any:
+        # Run eagerly, its body would leave this trace. Under `jit` it arrives as one primitive.
+        trees = []
+
+        def mapped(*operands: Any) -> list[Any]:
+            trees.append(primitive.bind(*operands, subfuns=(function,), **params))
+            return list(trees[0])
+
+        with core.set_current_trace(self):
+            results = jax.jit(mapped)(*args)
+        return trees[0].update(results)

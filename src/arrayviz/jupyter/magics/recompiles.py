@@ -1,0 +1,66 @@
+"""The `%%recompiles` magic."""
+
+import ast
+import keyword
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.core.magic import (
+    Magics,
+    cell_magic,
+    magics_class,
+    no_var_expand,
+    output_can_be_silenced,
+)
+from IPython.display import display
+
+
+@magics_class
+class RecompilesMagics(Magics):
+    @no_var_expand
+    @output_can_be_silenced
+    @cell_magic
+    def recompiles(self, line: str, cell: str) -> Any:
+        """Run a cell, and list what JAX traced or compiled: how often, for how long, and why.
+
+        Usage::
+
+          %%recompiles [NAME]
+
+        The reason is what changed since the time before: a shape, dtype, weak type, unit,
+        sharding or static argument, or a new function object. The list is shown even if the cell
+        fails or is interrupted. With NAME, it is also kept in that variable.
+
+        Example::
+
+          %%recompiles
+          for batch in batches:
+              params = step(params, batch)
+        """
+        name = line.partition("#")[0].strip()
+        if name and (not name.isidentifier() or keyword.iskeyword(name)):
+            raise UsageError(
+                "Put the code on the lines below %%recompiles. Its own line takes only a name "
+                "for the report."
+            )
+        shell: Any = self.shell
+        # The blank line stands for the magic's, so that line numbers are those of the cell.
+        blank = "\n" * (1 + cell[: len(cell) - len(cell.lstrip())].count("\n"))
+        source = blank + shell.transform_cell(cell)
+        file = shell.compile.cache(source, shell.execution_count - 1, raw_code=blank + cell)
+        statements = shell.transform_ast(shell.compile.ast_parse(source, file)).body
+        last = statements.pop() if statements and isinstance(statements[-1], ast.Expr) else None
+        code = shell.compile(ast.Module(statements, []), file, "exec")
+        result = last and shell.compile(ast.Expression(last.value), file, "eval")
+
+        from arrayviz.trace.recompiles import Watch
+
+        watch = Watch()
+        try:
+            with watch:
+                exec(code, shell.user_global_ns, shell.user_ns)
+                return result and eval(result, shell.user_global_ns, shell.user_ns)
+        finally:
+            if name:
+                shell.user_ns[name] = watch.report
+            display(watch.report)

@@ -1,0 +1,105 @@
+"""Where a NaN or an infinity came from."""
+
+import cmath
+
+from arrayviz.render import numbers
+from arrayviz.render.display import view
+from arrayviz.render.excerpt import clipped, excerpt, location
+from arrayviz.render.nodes import Block, Card, Fold, Line, Phrase, Span, Stack, Table
+from arrayviz.render.program.notation import short_dtype
+from arrayviz.trace.nans.records import AllFinite, Culprit, Iteration, Number, Operand
+
+_MOST_OPERANDS = 6
+
+
+@view.register
+def all_finite_view(record: AllFinite) -> Block:
+    expression = Span(clipped(record.expression, 120), "code")
+    return Card([Line([Span("finite", "good"), ["No NaN or infinity in ", expression]])], "good")
+
+
+@view.register
+def culprit_view(culprit: Culprit) -> Block:
+    blocks = _blocks(culprit, "from")
+    if culprit.becomes_nan:
+        blocks.append(Stack(_blocks(culprit.becomes_nan, "follows at"), indent=True))
+    blocks += [Line([Span(advice, "muted")]) for advice in culprit.advice]
+    reaches: list[Phrase] = [
+        [Span("Reaches ", "muted"), Span(clipped(culprit.reaches, 120), "code")]
+    ]
+    if callers := [span for span in culprit.callers if location(span)]:
+        reaches.append(Span(f"through {numbers.counted(len(callers), 'call')}", "muted"))
+        blocks.append(Fold(reaches, [excerpt(span) for span in reversed(callers)], in_text=False))
+    else:
+        blocks.append(Line(reaches))
+    return Card(blocks, "bad")
+
+
+def _blocks(culprit: Culprit, link: str) -> list[Block]:
+    is_nan = cmath.isnan(culprit.value)
+    kind = "NaN" if is_nan else "-inf" if culprit.value == -cmath.inf else "inf"
+    header: list[Phrase] = [Span(kind, "bad" if is_nan else "warn"), _title(culprit, link)]
+    if culprit.backward and link == "from":
+        hint = "It reaches the result through the backward pass. The line is the forward one."
+        header.append(Span("in the gradient", "info", hint))
+    header += map(_turn, culprit.loops)
+    if culprit.shard is not None:
+        header.append(Span(f"shard {culprit.shard}", "neutral"))
+    blocks: list[Block] = [Line(header)]
+    if culprit.span:
+        blocks.append(excerpt(culprit.span))
+    return [*blocks, Line([culprit.reason]), _values(culprit, kind)]
+
+
+def _title(culprit: Culprit, link: str) -> Phrase:
+    if culprit.argument is not None:
+        return ["from the argument ", Span(clipped(culprit.argument, 120), "strong")]
+    if culprit.origin == "constant":
+        return ["from ", Span("a constant", "strong")]
+    return [f"{link} ", Span(culprit.primitive or "", "strong")]
+
+
+def _turn(turn: Iteration) -> Span:
+    total = "" if turn.length is None else f" of {turn.length:,}"
+    where = f"The loop at {location(turn.span)}. " if turn.span and location(turn.span) else ""
+    return Span(
+        f"{turn.loop} iteration {turn.number:,}{total}", "neutral", where + "Counted from 0."
+    )
+
+
+def _values(culprit: Culprit, kind: str) -> Table:
+    operands = culprit.operands[:_MOST_OPERANDS]
+    rows = [
+        _row(f"operand {number}" if len(operands) > 1 else "operand", operand, "")
+        for number, operand in enumerate(operands, 1)
+    ]
+    value = Operand(culprit.dtype, culprit.shape, culprit.index, culprit.value)
+    others = f"{culprit.count - 1:,} more {kind} in this array" if culprit.count > 1 else ""
+    rows.append(_row("output" if culprit.origin == "operation" else "value", value, others))
+    return Table((), rows, "lllll")
+
+
+def _row(name: str, operand: Operand, note: str) -> list[Phrase]:
+    if operand.value is not None:
+        shown = _number(operand.value, operand.dtype)
+    elif operand.low is None or operand.high is None:
+        shown = "empty"
+    else:
+        shown = f"{_number(operand.low, operand.dtype)} … {_number(operand.high, operand.dtype)}"
+    return [
+        Span(name, "muted"),
+        Span(f"{short_dtype(operand.dtype)}[{','.join(map(str, operand.shape))}]", "muted"),
+        Span(f"at {numbers.index(operand.where)}" if operand.where else "", "muted"),
+        Span(shown, "code"),
+        Span(note, "muted"),
+    ]
+
+
+def _number(value: Number, dtype: str) -> str:
+    if isinstance(value, complex):
+        imaginary = _number(value.imag, dtype)
+        return f"{_number(value.real, dtype)}{'+' * (imaginary[0] != '-')}{imaginary}j"
+    # Enough digits to show that 1.0000001 is outside the domain of acos.
+    digits = 16 if dtype in ("float64", "complex128") else 8
+    near_one = 0 < abs(abs(value) - 1) < 1e-4
+    return numbers.number(value, digits if near_one else 5).replace("nan", "NaN")

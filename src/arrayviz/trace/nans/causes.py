@@ -1,0 +1,104 @@
+"""Why an operation gave a NaN or an infinity, and what to do about it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from arrayviz import jax_compat
+from arrayviz.trace.nans.control import can_enter
+from arrayviz.trace.nans.events import Event
+from arrayviz.trace.nans.overflow import overflow
+from arrayviz.trace.nans.records import Number
+
+_NEGATIVE_LOG = "The logarithm of a negative number is undefined."
+_NEGATIVE_ROOT = "The square root of a negative number is undefined."
+_DOMAINS = {
+    **dict.fromkeys(("log", "log2"), _NEGATIVE_LOG),
+    **dict.fromkeys(("sqrt", "rsqrt"), _NEGATIVE_ROOT),
+    **{
+        name: f"{name} is defined only from -1 to 1."
+        for name in ("acos", "asin", "atanh", "erf_inv")
+    },
+    "acosh": "acosh is defined only from 1 up.",
+    "log1p": "log1p is undefined below -1.",
+    "pow": "A negative number has no real fractional power.",
+    "div": "0 / 0 is undefined.",
+    "rem": "The remainder of a division by zero is undefined.",
+    "gather": "An index is out of bounds, and the gather fills its place with NaN.",
+    "cholesky": "The matrix is not positive definite, at this precision.",
+}
+_POLES = {
+    **dict.fromkeys(("log", "log2"), "The logarithm of zero is -inf."),
+    **{
+        name: f"{name} is infinite at this point."
+        for name in ("atanh", "digamma", "erf_inv", "log1p", "polygamma", "rsqrt", "zeta")
+    },
+    "gather": "An index is out of bounds, and the gather fills its place with this value.",
+}
+_OF_INFINITY = {
+    **dict.fromkeys(
+        ("add", "add_any", "sub", "reduce_sum", "cumsum", "psum", "psum_invariant"), "inf - inf"
+    ),
+    **dict.fromkeys(("mul", "reduce_prod", "cumprod"), "0 × inf"),
+    **dict.fromkeys(("dot_general", "conv_general_dilated"), "0 × inf or inf - inf"),
+    "div": "inf / inf",
+}
+_GIVEN = {
+    "argument": "It came in with an argument.",
+    "constant": (
+        "It is a constant here: a literal, an array that was closed over or computed outside "
+        "JAX, or what a JAX function returns for input that it has no answer for."
+    ),
+}
+_ROUNDING = (
+    "It appears only in compiled code, where fused operations round differently: run one at a "
+    "time, they stay finite."
+)
+_GUARD = (
+    "Masking the output does not protect a gradient, because 0 × NaN and 0 × inf are NaN. "
+    "Give this line a safe input instead, as in f(jnp.where(ok, x, 1.0))."
+)
+
+
+def explanation(
+    event: Event, parts: Sequence[Any], value: Number, backward: bool
+) -> tuple[str, tuple[str, ...]]:
+    """The reason and the advice. `parts` are the operands' elements behind `value`."""
+    if event.origin != "operation":
+        masking = "Masking the loss does not keep it out of the gradient: replace it before use."
+        return _GIVEN[event.origin], (masking,) * backward
+    name = event.place.primitive.name
+    if np.isfinite(value) or name in jax_compat.CALLS | {"scan", "while", "cond", "shard_map"}:
+        return _ROUNDING if _is_replayed(event) else f"It comes out of this {name}.", ()
+    if reason := _undefined(name, parts, value, backward):
+        return reason, (_GUARD,) * backward
+    if np.isinf(value) and (found := overflow(event, parts)):
+        return found
+    return f"{name} gives {'NaN' if np.isnan(value) else 'an infinity'} for these operands.", ()
+
+
+def _is_replayed(event: Event) -> bool:
+    place = event.place
+    return not jax_compat.sub_jaxprs(place.params) or can_enter(place, event.operands)
+
+
+def _undefined(name: str, parts: Sequence[Any], value: Number, backward: bool) -> str | None:
+    """The reason, unless the true result is a number that is merely too large."""
+    if np.isnan(value) and any(np.isinf(part).any() for part in parts):
+        return f"{_OF_INFINITY.get(name, f'{name} of an infinity')} is undefined."
+    if name == "triangular_solve" and not np.diagonal(parts[0]).all():
+        return "The matrix is singular: a pivot is zero."
+    if np.isnan(value):
+        return _DOMAINS.get(name)
+    if name == "div" and parts[1] == 0:
+        if backward and parts[0] == 0.5:
+            return "The derivative of a square root, 0.5 / sqrt(x), is infinite at zero."
+        return "Division by zero."
+    if name in ("pow", "integer_pow") and parts[0] == 0:
+        return "Zero to a negative power is infinite."
+    if name == "lgamma" and parts[0] <= 0:
+        return "The gamma function is infinite at zero and the negative integers."
+    if name in ("reduce_max", "reduce_min") and not parts[0].size:
+        return "There are no elements to choose from."
+    return _POLES.get(name)

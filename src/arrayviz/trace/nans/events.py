@@ -1,0 +1,46 @@
+"""The moments of a run at which a NaN or an infinity can appear."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from arrayviz import jax_compat
+from arrayviz.source import SourceSpan, nearer, user_span
+from arrayviz.trace.nans.records import Iteration, Origin
+
+
+class Place(NamedTuple):
+    """An equation, and the way that the run took to it."""
+
+    primitive: Any = None
+    params: Mapping[str, Any] = {}
+    span: SourceSpan | None = None
+    backward: bool = False
+    loops: tuple[Iteration, ...] = ()
+    callers: tuple[SourceSpan, ...] = ()
+    shard: Any = None
+
+    def at(self, primitive: Any, params: Mapping[str, Any], source_info: Any) -> "Place":
+        """The place of an equation in this one's body."""
+        span = nearer(user_span(jax_compat.frames(source_info)), self.span)
+        callers = self.callers
+        if self.span and span and self.span[:2] != span[:2]:
+            callers += (self.span,)
+        backward = self.backward or jax_compat.in_backward_pass(source_info)
+        return Place(primitive, params, span, backward, self.loops, callers, self.shard)
+
+    def in_turn(self, number: Any) -> "Place":
+        """The place of this loop's body."""
+        turn = Iteration(self.primitive.name, self.span, number, self.params.get("length"))
+        return self._replace(loops=(*self.loops, turn))
+
+
+class Event(NamedTuple):
+    """One result of an equation, a constant that it reads, or an argument."""
+
+    origin: Origin
+    place: Place
+    operands: Sequence[Any]
+    value: Any
+    # The labels that the operands passed on to `value`, if they had any.
+    inherited: Any = None
+    argument: str | None = None

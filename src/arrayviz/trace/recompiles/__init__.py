@@ -1,0 +1,6 @@
+"""What JAX traced and compiled, and why."""
+
+from arrayviz.trace.recompiles.records import Recompiles
+from arrayviz.trace.recompiles.watch import Watch
+
+__all__ = ["Recompiles", "Watch"]
