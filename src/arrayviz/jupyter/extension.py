@@ -7,6 +7,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics
 
 from arrayviz.arrays import progress
+from arrayviz.jupyter.completer import units_matcher
 from arrayviz.jupyter.formatter import ArrayFormatter
 from arrayviz.jupyter.magics import magics_classes
 from arrayviz.jupyter.progress import ProgressLine
@@ -23,6 +24,7 @@ def load(shell: InteractiveShell) -> None:
         settings = ArrayViz(parent=shell)
         _append(shell.configurables, settings, undo)
         _append(progress.listeners, ProgressLine(shell), undo)
+        _append(shell.Completer.custom_matchers, units_matcher(shell), undo)
         undo.callback(ArrayFormatter(shell, settings).remove)
         for magics_class in magics_classes():
             _register(shell, magics_class, undo)

@@ -1,0 +1,5 @@
+"""`python -m arrayviz`."""
+
+from arrayviz.cli import main
+
+raise SystemExit(main())

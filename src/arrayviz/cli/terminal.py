@@ -1,0 +1,47 @@
+"""Prints results to standard output and errors to standard error."""
+
+import io
+import sys
+from dataclasses import replace
+from typing import TextIO
+
+from arrayviz.render import display
+from arrayviz.units.calculator import Answer, Calculator, Failure
+from arrayviz.units.calculator.records import Outcome, Remark
+
+
+class Terminal:
+    def __init__(self, steps: bool, digits: int | None, terse: bool) -> None:
+        self.calculator = Calculator()
+        self.steps, self.digits, self.terse = steps, digits, terse
+        self.failed = False
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+
+    def run(self, text: str, line: int | None = None) -> None:
+        for outcome in self.calculator.run(text, steps=self.steps, digits=self.digits).outcomes:
+            if isinstance(outcome, Failure):
+                self.failed = True
+                _show(replace(outcome, line=line or outcome.line), sys.stderr)
+            elif self.terse and isinstance(outcome, Answer) and outcome.text:
+                print(outcome.text, flush=True)
+            elif not isinstance(outcome, Remark):
+                _show(outcome, sys.stdout)
+
+    def run_input(self) -> None:
+        """Answers each line as it comes."""
+        lines = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace")
+        for number, line in enumerate(lines, 1):
+            if line.strip() in ("exit", "quit"):
+                break
+            self.run(line, number)
+
+
+def _show(outcome: Outcome, stream: TextIO) -> None:
+    if stream.isatty():
+        from rich.console import Console
+
+        Console(file=stream).print(display.as_rich(outcome), soft_wrap=True)
+    else:
+        print(display.as_text(outcome), file=stream, flush=True)

@@ -1,0 +1,183 @@
+"""From the reading of a line to the value that it gives, and to its record."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import astropy.units as u
+import numpy as np
+
+from arrayviz.units.calculator import spellings, targets, temperature, tidying, vocabulary
+from arrayviz.units.calculator.readings import Reading
+from arrayviz.units.calculator.records import Answer
+from arrayviz.units.calculator.statements import Statement
+from arrayviz.units.calculator.tree import Node
+from arrayviz.units.calculator.values import (
+    as_quantity,
+    host_number,
+    is_discrete,
+    is_logarithmic,
+    kind_of,
+    number_of,
+    unit_of,
+)
+from arrayviz.units.calculator.writing import (
+    number_text,
+    parts_text,
+    quantity_text,
+    unit_text,
+    written,
+)
+from arrayviz.units.quantity import Quantity
+
+# Longer arrays get a card.
+_LISTED = 10
+
+
+def _is_as_typed(tree: Node) -> bool:
+    """Whether the line names its own unit: a conversion, a variable, or one number and units."""
+    if tree.kind in ("conversion", "variable", "constant", "index"):
+        return True
+    while tree.kind == "unary" or (tree.kind == "binary" and tree.children[1].is_unit):
+        if tree.kind == "binary" and tree.text not in ("", "/", "*"):
+            return False
+        if tree.text == "/" and tree.children[1].base.text in vocabulary.BODIES:
+            return False
+        tree = tree.children[0]
+    return tree.is_unit or tree.is_numeric
+
+
+def result_of(reading: Reading, *, for_display: bool) -> Any:
+    """The value in a sensible unit. Only a display is worth another pass over an array."""
+    value, tree = reading.value, reading.tree
+    if is_discrete(value) and not isinstance(value, Quantity):
+        return value
+    quantity = as_quantity(value)
+    typed = quantity.unit
+    if _is_as_typed(tree) and (tree.kind == "conversion" or not _cancels(typed)):
+        return quantity
+    from_constants = any(
+        (node.kind == "constant" and node.value.reference) for node in tree.walk()
+    )
+    try:
+        unit, is_new = tidying.tidied(typed, from_constants)
+        number = host_number(quantity)
+        if number is not None and (is_new or from_constants) and not is_logarithmic(unit):
+            unit = tidying.by_size(unit, abs(number) * typed.to(unit))
+        if unit is typed or (quantity.size > _LISTED and not for_display and typed != unit):
+            return quantity
+        tidy = quantity.to(unit, None)
+    except (OverflowError, u.UnitsError):
+        # The factor between the two units is past the range of float64.
+        return quantity
+    after = host_number(tidy)
+    return quantity if number and after is not None and not 0 < abs(after) < math.inf else tidy
+
+
+def _cancels(unit: Any) -> bool:
+    return not is_logarithmic(unit) and len(unit.bases) > 1 and not unit.decompose().bases
+
+
+def answer(statement: Statement, reading: Reading, value: Any) -> Answer:
+    evaluation, unit = reading.evaluation, unit_of(value)
+    text, also = _text(value, reading.tree, statement.digits), ()
+    if isinstance(value, Quantity) and reading.tree.kind != "conversion":
+        also = tuple(_other_forms(value, statement.digits))  # type: ignore[assignment]
+    summary = None
+    if host_number(value) is None and not isinstance(value, (bool, np.bool_)):
+        from arrayviz.arrays.inspection import Depth, record_of
+
+        summary = record_of(value, Depth.PICTURES) if np.ndim(value) and not text else None
+    kind = "" if is_discrete(value) else kind_of(unit)
+    if temperature.is_temperature(unit):
+        kind = "temperature" + " difference" * temperature.has_step(unit)
+    return Answer(
+        value,
+        statement.name,
+        written(reading.tree),
+        text,
+        kind,
+        summary,  # type: ignore[arg-type]
+        also,
+        tuple(dict.fromkeys(evaluation.equivalencies)),
+        tuple(dict.fromkeys((*_notes(reading.tree), *evaluation.notes))),
+        tuple(dict.fromkeys(_steps(evaluation.steps))),
+        statement.steps,
+        statement.comment,
+    )
+
+
+def _text(value: Any, tree: Node, digits: int | None) -> str:
+    shape = np.shape(value)
+    if len(shape) > 1 or math.prod(shape) > _LISTED:
+        return ""
+    if is_discrete(value):
+        return str(np.asarray(value).tolist())
+    if value.itemsize < 8 or "complex64" in str(value.dtype):
+        digits = digits or (6 if value.itemsize > 2 else 4)
+    if shape:
+        numbers = ", ".join(number_text(each, digits) for each in value.to_astropy().value.tolist())
+        return f"[{numbers}] {unit_text(value.unit)}".rstrip()
+    number = number_of(value)
+    parts = targets.parts_of(tree.children[1]) if tree.kind == "conversion" else ()
+    if parts and type(number) is float and math.isfinite(number):
+        if value.unit is u.hourangle and parts[0] is u.h:
+            return parts_text(number, parts, digits).replace(" min", " m")
+        if value.unit is parts[0]:
+            return parts_text(number, parts, digits)
+    return quantity_text(number, value.unit, digits)
+
+
+def _other_forms(quantity: Quantity, digits: int | None) -> Iterator[str]:
+    number, unit = host_number(quantity), quantity.unit
+    if type(number) is not float or not number or not math.isfinite(number):
+        return
+    if temperature.is_point(unit) or is_logarithmic(unit):
+        linear = quantity.physical if is_logarithmic(unit) else temperature.on_scale(quantity, u.K)
+        linear = linear.to(u.Jy) if linear.unit is u.AB else linear
+        if linear.unit.bases:
+            yield quantity_text(number_of(linear), linear.unit, digits)
+        return
+    sized = unit if 0.01 <= abs(number) < 1e4 and unit is not u.rad else tidying.by_size(unit, number)
+    shown = {unit_text(unit)}
+    for other in (sized, tidying.si_unit(unit)):
+        factor = unit.to(other)
+        is_prefixed = unit_text(unit)[1:] == unit_text(other) and other is not sized
+        if unit_text(other) not in shown and not math.isclose(factor, 1) and not is_prefixed:
+            shown.add(unit_text(other))
+            yield quantity_text(number * factor, other, digits)
+
+
+def _notes(tree: Node) -> Iterator[str]:
+    for node in tree.walk():
+        if node.kind == "unit" and getattr(node.value, "name", "") in spellings.REMARKS:
+            yield f"{node.text} is {spellings.REMARKS[node.value.name]}"
+        elif not node.contested:
+            continue
+        elif node.kind == "unit":
+            yield f"{node.text} is the unit {vocabulary.long_name(node.value)}"
+        elif node.kind == "variable":
+            yield f"{node.text} is your variable"
+        else:
+            yield f"{node.text} is {'the ' * bool(node.value.reference)}{title_of(node.value)}"
+
+
+def title_of(constant: vocabulary.Constant) -> str:
+    """astropy's name for it, as it goes in a sentence."""
+    first = constant.title.split()[0]
+    common = first in ("Gravitational", "Gas", "Standard", "Electron")
+    return constant.title.lower() if common else constant.title
+
+
+def _steps(steps: list[tuple[Node, Any]]) -> Iterator[tuple[str, str, str]]:
+    # The parts of `9.8 m/s^2` are no steps.
+    for node, value in steps:
+        if node.kind not in ("conversion", "variable", "constant", "index") and _is_as_typed(node):
+            continue
+        if isinstance(value, tuple):
+            shape, unit = value
+            text = f"{shape} array {unit_text(unit)}" if shape else unit_text(unit)
+        else:
+            unit = unit_of(value)
+            text = quantity_text(number_of(as_quantity(value)), unit, 6)
+        yield written(node), text.rstrip(), kind_of(unit)

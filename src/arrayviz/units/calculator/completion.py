@@ -1,0 +1,72 @@
+"""What Tab offers."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from arrayviz.units.calculator import vocabulary
+from arrayviz.units.calculator.conversion import EQUIVALENCIES
+from arrayviz.units.calculator.functions import FUNCTIONS
+from arrayviz.units.calculator.scanning import NAME
+from arrayviz.units.calculator.scope import is_usable
+from arrayviz.units.calculator.values import kind_of
+
+_WORD = re.compile(rf"(?:{NAME}|°\w*)?$")
+_MOST = 100
+
+
+class Completion(NamedTuple):
+    """`text` replaces what lies between `start` and the cursor."""
+
+    text: str
+    start: int
+    # "variable", "constant", "unit", "function" or "keyword".
+    role: str
+    detail: str = ""
+
+
+def completions(
+    text: str, cursor: int | None = None, namespace: Mapping[str, Any] | None = None
+) -> list[Completion]:
+    """The names that continue the word before the cursor, likeliest first. It computes nothing."""
+    before = text[:cursor]
+    line = before.rpartition("\n")[2][-200:]
+    match = _WORD.search(line)
+    word = match[0] if match else ""
+    if "#" in line:
+        return []
+    previous = line[: len(line) - len(word)].split()[-1:]
+    found: dict[str, Completion] = {}
+    for name, role in _names(word, previous[0] if previous else "", namespace or {}):
+        if name.lower().startswith(word.lower()) and name not in found:
+            found[name] = Completion(name, len(before) - len(word), role)
+    ranked = sorted(
+        found.values(),
+        key=lambda each: (not each.text.startswith(word), each.role != "variable", len(each.text)),
+    )
+    return [each._replace(detail=_detail(each)) for each in ranked[:_MOST]]
+
+
+def _names(word: str, previous: str, namespace: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    if previous in ("with", "using"):
+        yield from ((name, "keyword") for name in EQUIVALENCIES)
+        return
+    if previous in ("to", "in", "->"):
+        yield from ((name, "keyword") for name in ("si", "cgs", "dms", "hms"))
+    for name, value in list(namespace.items()):
+        if isinstance(name, str) and not name.startswith("_") and is_usable(value):
+            yield name, "variable"
+    if word:
+        yield from ((name, "constant") for name in vocabulary.constant_names())
+        yield from ((name, "unit") for name in vocabulary.unit_names())
+        yield from ((name, "function") for name in FUNCTIONS)
+
+
+def _detail(completion: Completion) -> str:
+    if completion.role == "constant" and (constant := vocabulary.constant_named(completion.text)):
+        return constant.title
+    if completion.role == "unit":
+        unit = vocabulary.unit_named(vocabulary.normalised(completion.text))
+        long = vocabulary.long_name(unit)
+        return ", ".join(filter(None, (long * (long != completion.text), kind_of(unit))))
+    return ""

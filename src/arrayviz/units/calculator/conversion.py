@@ -1,0 +1,107 @@
+"""What `to` does: by a factor if there is one, or else by the one equivalency that fits."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import astropy.units as u
+
+from arrayviz.units.calculator import temperature
+from arrayviz.units.calculator.values import is_logarithmic, is_plain, kind_of
+from arrayviz.units.quantity import Quantity
+
+# What can follow `with`, and an example of the argument of those that need one.
+EQUIVALENCIES = {
+    **dict.fromkeys(
+        "spectral temperature temperature_energy mass_energy parallax molar_mass_amu "
+        "magnetic_flux_field dimensionless_angles logarithmic doppler_redshift".split(),
+        "",
+    ),
+    **dict.fromkeys(("doppler_radio", "doppler_optical", "doppler_relativistic"), "1420.4 MHz"),
+    "spectral_density": "500 nm",
+    "brightness_temperature": "100 GHz",
+    "thermodynamic_temperature": "100 GHz",
+    "beam_angular_area": "2 arcsec^2",
+    "pixel_scale": "0.2 arcsec/pix",
+    "plate_scale": "10 arcsec/mm",
+    "zero_point_flux": "3631 Jy",
+}
+_PER_SECOND = u.cycle / u.s
+
+
+@cache
+def _standard() -> dict[str, Any]:
+    names = ("spectral", "mass_energy", "temperature_energy", "molar_mass_amu", "parallax")
+    return {
+        **{name: getattr(u, name)() for name in (*names, "magnetic_flux_field")},
+        "dimensionless_angles": [(u.rad, u.one), (u.sr, u.one)],
+        "cycles": [(_PER_SECOND, u.Hz)],
+    }
+
+
+def _physical(unit: Any) -> Any:
+    return unit.physical_unit if is_logarithmic(unit) else unit
+
+
+def _fitting(source: Any, target: Any) -> Iterator[str]:
+    source, target = _physical(source), _physical(target)
+    names = " ".join(str(base) for unit in (source, target) for base in unit.bases)
+    for name, equivalency in _standard().items():
+        # Not every length is a star's distance, and rad/s is too often mistaken for Hz.
+        if name == "parallax" and "pc" not in names and "lyr" not in names:
+            continue
+        if name == "cycles" and "cycle" not in names and "rpm" not in names:
+            continue
+        for first, second, *_ in equivalency:
+            if any(
+                source.is_equivalent(start, None) and target.is_equivalent(end, None)
+                for start, end in ((first, second), (second, first))
+            ):
+                yield name
+                break
+
+
+def convert(quantity: Quantity, target: Any, using: Any, used: Callable[[str], None]) -> Quantity:
+    """`used` hears of an equivalency that was not asked for. Raises UnitConversionError."""
+    source = quantity.unit
+    if temperature.is_point(source) or temperature.is_point(target):
+        if temperature.has_step(source) or temperature.has_step(target):
+            return temperature.as_step(quantity).to(temperature.step_of(target), None)  # type: ignore[no-any-return]
+        if source is not target:
+            used("temperature")
+        if not temperature.is_temperature(source):
+            quantity = convert(quantity, u.K, using, used)
+        elif not temperature.is_temperature(target):
+            return convert(temperature.on_scale(quantity, u.K), target, using, used)
+        return temperature.on_scale(quantity, target)
+    if using is not None:
+        return quantity.to(target, using)
+    try:
+        return quantity.to(target, None)
+    except u.UnitConversionError:
+        fitting = list(_fitting(source, target))
+        if len(fitting) != 1:
+            raise
+    used(fitting[0])
+    return quantity.to(target, _standard()[fitting[0]])
+
+
+def advice(source: Any, target: Any) -> str:
+    """What to try when there is no conversion."""
+    source, target = (temperature.step_of(_physical(unit)) for unit in (source, target))
+    if is_plain(source):
+        return "Give the number a unit. For inches before another unit, write inch."
+    if any(_fitting(source, u.eV)) and any(_fitting(u.eV, target)):
+        return "Convert by way of energy: add to eV before the last to."
+    for name in ("spectral_density", "doppler_radio", "brightness_temperature"):
+        if source.is_equivalent(target, getattr(u, name)(1 * u.GHz)):
+            return f"Name an equivalency, as in: with {name}({EQUIVALENCIES[name]})"
+    ratio = (target / source).decompose()
+    if ratio.bases == [u.rad]:
+        return "An angle is missing on one side. Multiply or divide by rad, or by cycle for turns."
+    for verb, unit in (("Multiply", ratio), ("Divide", ratio**-1)):
+        if (kind := kind_of(unit)) and sum(unit.powers) > 0:
+            return f"{verb} by a quantity of {kind}, or choose another unit."
+    if kind := kind_of(ratio) or kind_of(ratio**-1):
+        return f"The two differ by a factor of {kind}."
+    return "Choose a unit of the same kind, or si."

@@ -1,0 +1,53 @@
+"""The calculator's own error, and the limits past which it refuses."""
+
+from typing import NamedTuple, Protocol
+
+LONGEST_LINE = 2000
+MOST_LINES = 1000
+MOST_BRACKETS = 30
+DEEPEST_TREE = 100
+LARGEST_UNIT_POWER = 100
+MOST_READINGS = 64
+MOST_POINTS = 1_000_000
+
+
+class Placed(Protocol):
+    @property
+    def start(self) -> int: ...
+
+    @property
+    def end(self) -> int: ...
+
+
+class Mark(NamedTuple):
+    """A stretch of the line, and what to call it."""
+
+    start: int
+    end: int
+    label: str = ""
+
+
+class CalculatorError(ValueError):
+    """Text that the calculator cannot use. Its message has a caret, the cause and a suggestion."""
+
+    def __init__(self, cause: str, suggestion: str = "", *places: Placed) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.suggestion = suggestion
+        self.marks = tuple(Mark(at.start, at.end, getattr(at, "label", "")) for at in places)
+        # The readings that remain: how to write each, and what it comes to.
+        self.readings: tuple[tuple[str, str], ...] = ()
+        self.source = ""
+        self.line: int | None = None
+
+    def __str__(self) -> str:
+        from arrayviz.units.calculator.records import Failure
+
+        return repr(Failure.of(self))
+
+    def _render_traceback_(self) -> list[str]:
+        return str(self).splitlines()
+
+
+class UnitClash(CalculatorError):
+    """The units do not work out, so this reading of the line gives way to any other."""

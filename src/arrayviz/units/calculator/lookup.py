@@ -1,0 +1,99 @@
+"""What a bare unit, constant or function is."""
+
+import math
+import re
+from typing import Any
+
+import astropy.units as u
+
+from arrayviz.units.calculator import spellings, temperature, tidying, vocabulary
+from arrayviz.units.calculator.functions import FUNCTIONS
+from arrayviz.units.calculator.records import Entry, Lookup
+from arrayviz.units.calculator.scanning import scan
+from arrayviz.units.calculator.scope import Scope
+from arrayviz.units.calculator.statements import Statement
+from arrayviz.units.calculator.values import is_logarithmic, kind_of, number_of, unit_of
+from arrayviz.units.calculator.writing import number_text, quantity_text, unit_text
+from arrayviz.units.quantity import Quantity
+
+_FAMILIAR = (
+    "Å nm mm cm m km inch ft mi nmi R_earth R_sun AU lyr pc Mpc ms s min h d wk yr Gyr u g kg t oz "
+    "lb M_earth M_jup M_sun eV MeV erg J cal kcal kWh BTU Ry W kW hp L_sun Pa bar atm psi Torr dyn "
+    "N lbf mas arcsec arcmin deg rad cycle mL L gallon cup foz barn acre ha mph kph kn G T Hz GHz "
+    "bit byte KiB MiB GiB MB GB percent ppm Jy sr sqdeg"
+)
+_MOST = 8
+
+
+def look_up(statement: Statement, scope: Scope) -> Lookup | None:
+    """None unless the statement is one name, which is no variable."""
+    if re.match(r"[\d(\[]", statement.expression):
+        return None
+    tokens = scan(statement.line, statement.start, statement.end, FUNCTIONS)
+    if len(tokens) != 1 or tokens[0].kind != "NAME":
+        return None
+    name = tokens[0].text
+    meanings = scope.meanings(name)
+    if meanings.variable is not None:
+        return None
+    entries = []
+    if meanings.unit is not None and name not in vocabulary.BODIES and name != "k":
+        entries.append(_unit(meanings.unit, statement.digits))
+    if constant := meanings.constant or (name in vocabulary.BODIES and vocabulary.constant_named(name)):
+        entries.append(_constant(constant, statement.digits))
+    if name in FUNCTIONS:
+        _, fewest, most = FUNCTIONS[name]
+        arguments = ", ".join("xyz"[:fewest]) + ", …" * (most > fewest)
+        entries.append(Entry("function", name, f"{name}({arguments})"))
+    return Lookup(name, tuple(entries)) if entries else None
+
+
+def _unit(unit: Any, digits: int | None) -> Entry:
+    one = Quantity(1.0, unit)
+    if temperature.is_point(unit):
+        zero = Quantity(0.0, unit)
+        scales = [each for each in (u.K, u.deg_C, u.imperial.deg_F) if each is not unit]
+        first, *others = (_text(temperature.on_scale(zero, each), digits) for each in scales)
+        definition = f"{_text(zero, digits)} = {first}"
+    elif is_logarithmic(unit):
+        zero = Quantity(0.0, unit)
+        definition = f"{_text(zero, digits)} = {_text(zero.to(tidying.si_unit(unit.physical_unit)), digits)}"
+        others = []
+    else:
+        si = tidying.si_unit(unit)
+        si = si if unit_text(si) != unit_text(unit) else u.CompositeUnit(1, unit.decompose().bases, unit.decompose().powers)
+        is_base = unit_text(si) == unit_text(unit)
+        definition = "a base unit" if is_base else f"{_text(one, digits)} = {_text(one.to(si), digits)}"
+        others = _conversions(one, digits, {unit_text(unit), unit_text(si)})
+    remark = spellings.REMARKS.get(getattr(unit, "name", ""), "")
+    return Entry("unit", vocabulary.long_name(unit), definition, kind_of(unit), remark, tuple(others))
+
+
+def _constant(constant: vocabulary.Constant, digits: int | None) -> Entry:
+    value = constant.value
+    if not isinstance(value, Quantity):
+        return Entry("constant", constant.title, number_text(value, digits or 16))
+    others = _conversions(value, digits, {unit_text(value.unit)})
+    if not others:
+        units = [tidying.cgs_unit(value.unit)]
+        if u.J in value.unit.bases:
+            units.append(value.unit * u.eV / u.J)
+        others = [_text(value.to(unit), digits) for unit in units if unit is not None and unit != value.unit]
+    kind = kind_of(unit_of(value))
+    return Entry("constant", constant.title, _text(value, digits), kind, constant.reference, tuple(others))
+
+
+def _text(quantity: Quantity, digits: int | None) -> str:
+    return quantity_text(number_of(quantity), quantity.unit, digits)
+
+
+def _conversions(quantity: Quantity, digits: int | None, shown: set[str]) -> list[str]:
+    """In the familiar units that are nearest in size."""
+    familiar = [*map(vocabulary.unit_named, _FAMILIAR.split()), u.km / u.s, u.km / u.h]
+    converted = [
+        quantity.to(unit)
+        for unit in familiar
+        if unit.is_equivalent(quantity.unit, None) and unit_text(unit) not in shown
+    ]
+    nearest = sorted(converted, key=lambda each: abs(math.log(number_of(each))))[:_MOST]
+    return [_text(each, digits) for each in sorted(nearest, key=number_of, reverse=True)]

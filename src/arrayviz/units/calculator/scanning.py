@@ -1,0 +1,197 @@
+"""From a line of text to tokens."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from arrayviz.units.calculator import numerals, spellings, vocabulary
+from arrayviz.units.calculator.errors import MOST_BRACKETS, CalculatorError, Mark
+
+
+@dataclass(slots=True)
+class Token:
+    """`kind` is a terminal of the grammar. `spaced` tells whether a space comes before it."""
+
+    kind: str
+    text: str
+    start: int
+    end: int
+    spaced: bool = False
+    value: Any = None
+
+
+_PLAIN_FORMS = str.maketrans(
+    {
+        **dict.fromkeys("\t\u00a0\u2002\u2003\u2005\u2007\u2008\u2009\u200a\u202f\u205f\u3000", " "),
+        **dict.fromkeys("\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\u2061\u00ad\r"),
+        **{chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},
+        **dict.fromkeys("−–—‐‑‒", "-"),
+        **dict.fromkeys("⋅∙•", "·"),
+        **dict.fromkeys("✕⨯", "×"),
+        **dict.fromkeys("º˚∘◦", "°"),
+        **dict.fromkeys("’‘´", "'"),
+        **dict.fromkeys("”“", '"'),
+        **dict(zip("∕⁄∗∆ˆ⊙µ", "//*Δ^☉μ", strict=True)),
+        **{"℃": "°C", "℉": "°F", "ℏ": "ħ"},
+    }
+)
+_LATEX = [
+    (r"\\(?:mathrm|text|textrm|mbox|operatorname) ?\{([^{}]*)\}|\{\\rm ([^{}]*)\}", r"\1\2"),
+    (r"\$|\\rm\b|\\left|\\right", ""),
+    (r"\\[,;: !]|~", " "),
+    (r"\^\{?\\circ\}?", "°"),
+    (r"\\mu ?", "μ"),
+    (r"\\times", "×"),
+    (r"\\cdot", "·"),
+    (r"\\odot", "☉"),
+    (r"\\oplus", "⊕"),
+    (r"\\pm", "±"),
+    (r"\\AA\b", "Å"),
+    (r"\\Omega", "Ω"),
+    (r"\\frac\{([^{}]*)\}\{([^{}]*)\}", r"((\1)/(\2))"),
+    (r"\\(?=%|pi\b|hbar\b|sqrt\b)", ""),
+    (r"_\{([^{}]*)\}", r"_\1"),
+]
+
+
+def cleaned(line: str) -> str:
+    """The line in one spelling of each sign, without LaTeX. Carets refer to this form."""
+    line = line.translate(_PLAIN_FORMS).replace("A\u030a", "Å")
+    if "\\" in line or line.count("$") > 1:
+        for pattern, plain in _LATEX:
+            line = re.sub(pattern, plain, line)
+    return line.strip()
+
+
+_LETTER = rf"[^\W\d{numerals.SUPERSCRIPTS}{numerals.FRACTIONS}]"
+_INNER = rf"[^\W{numerals.SUPERSCRIPTS}{numerals.FRACTIONS}]"
+NAME = rf"{_LETTER}{_INNER}*"
+_PHRASES = list(spellings.PHRASES.items())
+_PHRASE = "|".join(
+    f"(?P<phrase{i}>{pattern.replace(' ', '[ -]')})" for i, (pattern, _) in enumerate(_PHRASES)
+)
+_TOKEN = re.compile(
+    rf"""(?i:{_PHRASE})(?!{_LETTER})
+    |(?P<body>G?[MRL]_?[☉⊕])
+    |(?P<NAME>{NAME}|[°%‰′″∞]|''|['"])
+    |(?P<RAISED>[⁻⁺-]?[{numerals.SUPERSCRIPTS}]+(?:[ᐟ/·.][{numerals.SUPERSCRIPTS}]+)?)
+    |(?P<doubt>±|\+/?-(?=\ ))
+    |(?P<TO>->|→|=>|⟶|➞)
+    |(?P<POWER>\*\*|\^)
+    |(?P<TIMES>//|[*/×·÷@])
+    |(?P<SIGN>[+-])
+    |(?P<COMPARE>[<>=!]=|[<>≤≥≠])
+    |(?P<LOGIC>[&|])
+    |(?P<ROOT>[√∛])
+    |(?P<ELLIPSIS>\.\.\.)
+    |(?P<OPEN>[({{])|(?P<CLOSE>[)}}])|(?P<LIST>\[)|(?P<END>\])
+    |(?P<COMMA>,)|(?P<COLON>:)|(?P<EQUALS>=)|(?P<DOT>\.)""",
+    re.VERBOSE,
+)
+_KEY = re.compile(r"""\[ *(?:"([^"]*)"|'([^']*)') *\]""")
+_SAME = {"×": "*", "÷": "/", "≤": "<=", "≥": ">=", "≠": "!=", "''": '"'}
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+
+
+@dataclass(slots=True)
+class _Bracket:
+    token: Token
+    # Whether its commas separate items. Elsewhere a comma can only be part of a number.
+    has_items: bool
+    spaced_comma: bool = False
+    comma_in_number: Mark | None = None
+
+
+def scan(line: str, start: int, end: int, functions: Any) -> list[Token]:
+    """The tokens of `line[start:end]`. `functions` has the names that take arguments."""
+    tokens: list[Token] = []
+    brackets: list[_Bracket] = []
+    position = start
+    while position < end:
+        if line[position].isspace():
+            position += 1
+            continue
+        previous = tokens[-1] if tokens else None
+        token = _token_at(line, position, end, previous, bool(brackets and brackets[-1].has_items))
+        token.spaced = previous is not None and previous.end < position
+        if token.kind in ("OPEN", "LIST"):
+            called = previous is not None and previous.text.lower() in functions
+            brackets.append(_Bracket(token, called or token.kind == "LIST"))
+            if len(brackets) > MOST_BRACKETS:
+                cause = f"Brackets are nested more than {MOST_BRACKETS} deep."
+                raise CalculatorError(cause, "Give the inner parts names first.", token)
+        elif token.kind in ("CLOSE", "END"):
+            _close(brackets, token)
+        elif token.kind == "COMMA" and brackets:
+            _note_comma(brackets[-1], line, position)
+        tokens.append(token)
+        position = token.end
+    if brackets:
+        opener = brackets[-1].token
+        raise CalculatorError(
+            "This bracket is never closed.", f"Add a {_CLOSERS[opener.text]}.", opener
+        )
+    return tokens
+
+
+def _token_at(line: str, start: int, end: int, previous: Token | None, in_items: bool) -> Token:
+    after = previous.kind if previous else ""
+    if after in ("NAME", "KEY") and (key := _KEY.match(line, start, end)):
+        return Token("KEY", key[0], start, key.end(), value=key[1] or key[2] or "")
+    # The dot of `kg.m2` or `x.T` starts no number.
+    if line[start] != "." or not previous or previous.end < start or after != "NAME":
+        in_exponent = line[:start].rstrip(" +-").endswith(("^", "**"))
+        if number := numerals.read(line, start, end, in_items=in_items, in_exponent=in_exponent):
+            return Token("NUMBER", line[start : number[1]], start, number[1], value=number[0])
+    match = _TOKEN.match(line, start, end)
+    if match is None:
+        raise _stray(line, start)
+    kind, text = str(match.lastgroup), _SAME.get(match[0], match[0])
+    token = Token(kind, text, start, match.end())
+    if kind == "doubt":
+        cause = "The calculator does not carry uncertainties."
+        raise CalculatorError(cause, "Keep the central value only.", token)
+    if kind == "RAISED":
+        token.value = numerals.superscript(text, token)
+    elif kind == "body":
+        token.kind = "NAME"
+        token.text = text[:-1].rstrip("_") + ("_sun" if text[-1] == "☉" else "_earth")
+    elif kind.startswith("phrase"):
+        token.kind, token.text = "NAME", _PHRASES[int(kind.removeprefix("phrase"))][1]
+    elif kind == "NAME":
+        token.text = vocabulary.normalised(text)
+    return token
+
+
+def _stray(line: str, position: int) -> CalculatorError:
+    character = line[position]
+    place = Mark(position, position + 1)
+    if character == "\ufffd":
+        return CalculatorError("This is not UTF-8 text.", "Save the input as UTF-8.", place)
+    suggestion = {
+        "!": "There is no factorial.",
+        "?": "To convert, write 5 km to mi.",
+        **dict.fromkeys("$€£¥", "There are no currencies."),
+    }.get(character, "Remove it.")
+    return CalculatorError(f"The character {character!r} has no meaning here.", suggestion, place)
+
+
+def _note_comma(bracket: _Bracket, line: str, position: int) -> None:
+    bracket.spaced_comma |= line[position + 1 : position + 2] == " "
+    if re.match(r"\d,\d{3}(?!\d)", line[position - 1 : position + 5]):
+        bracket.comma_in_number = Mark(position - 1, position + 4)
+
+
+def _close(brackets: list[_Bracket], token: Token) -> None:
+    if not brackets:
+        raise CalculatorError("This bracket was never opened.", "Remove it.", token)
+    bracket = brackets.pop()
+    if (closer := _CLOSERS[bracket.token.text]) != token.text:
+        cause = "These brackets do not match."
+        raise CalculatorError(cause, f"Close it with {closer}.", bracket.token, token)
+    if bracket.spaced_comma and bracket.comma_in_number:
+        raise CalculatorError(
+            "This comma could separate thousands or two items.",
+            "Remove it, or put a space after it.",
+            bracket.comma_in_number,
+        )

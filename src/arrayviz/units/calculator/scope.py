@@ -1,0 +1,70 @@
+"""What a name can mean: a variable, a constant or a unit."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import astropy.constants
+import astropy.units as u
+
+from arrayviz.arrays.source import adapter_for
+from arrayviz.units import foreign
+from arrayviz.units.calculator import spellings, vocabulary
+from arrayviz.units.calculator.records import Answer
+from arrayviz.units.calculator.vocabulary import Constant
+from arrayviz.units.calculator.values import UNITS
+
+LAST_RESULT = ("ans", "_")
+
+
+class Meanings(NamedTuple):
+    variable: Any = None
+    constant: Constant | None = None
+    unit: Any = None
+
+    @property
+    def known(self) -> bool:
+        return any(meaning is not None for meaning in self)
+
+    @property
+    def is_value(self) -> bool:
+        return self.variable is not None or self.constant is not None
+
+
+def is_usable(value: object) -> bool:
+    """Whether a variable holds something to calculate with. Others collide with nothing."""
+    kind: type = type(value)
+    if isinstance(value, (list, tuple)):
+        return bool(value) and (isinstance(value[0], (list, tuple)) or is_usable(value[0]))
+    return (
+        issubclass(kind, (numbers.Number, Answer, *UNITS))
+        or adapter_for(kind) is not None
+        or foreign.is_foreign(value)
+        or kind.__name__ == "Series"
+    )
+
+
+class Scope(NamedTuple):
+    variables: Mapping[str, Any]
+    last: Any = None
+
+    def variable(self, name: str) -> Any:
+        if name == "_" and self.last is not None:
+            return self.last
+        value = self.variables.get(name)
+        if value is None or not is_usable(value):
+            return self.last if name == "ans" else None
+        return value.value if isinstance(value, Answer) else value
+
+    def meanings(self, name: str) -> Meanings:
+        variable, unit = self.variable(name), vocabulary.unit_named(name)
+        constant = None if vocabulary.is_unit_too(name) else vocabulary.constant_named(name)
+        if constant and vocabulary.is_rare(name):
+            unit = None
+        if name in spellings.EITHER:
+            unit = vocabulary.unit_named(spellings.EITHER[name][0])
+        if isinstance(variable, UNITS) and (unit is None or variable == unit):
+            return Meanings(None, constant, variable)
+        if variable is not None and variable is vars(astropy.constants).get(name):
+            variable = None
+        return Meanings(variable, constant if variable is None else None, unit)

@@ -1,0 +1,58 @@
+"""What to say about a name that means nothing."""
+
+from difflib import get_close_matches
+
+from arrayviz.units.calculator import spellings, vocabulary
+from arrayviz.units.calculator.errors import CalculatorError
+from arrayviz.units.calculator.functions import FUNCTIONS
+from arrayviz.units.calculator.scanning import Token
+from arrayviz.units.calculator.scope import LAST_RESULT, Scope, is_usable
+
+
+def unusable(token: Token, value: object) -> CalculatorError:
+    return CalculatorError(
+        f"{token.text} is a {type(value).__name__}, and not a number, an array or a quantity.",
+        'Work it out in Python first, or pick a column, as in table["flux"].',
+        token,
+    )
+
+
+def unknown_name(token: Token, scope: Scope, *, called: bool) -> CalculatorError:
+    name = token.text
+    if name in LAST_RESULT:
+        return CalculatorError("There is no last result yet.", "Calculate something first.", token)
+    if name.lower() in FUNCTIONS:
+        return CalculatorError(f"{name} is a function.", f"Write {name.lower()}(…).", token)
+    if called and (near := get_close_matches(name, FUNCTIONS, 2) or len(name) > 3):
+        advice = f"Did you mean {' or '.join(near)}?" if isinstance(near, list) else ""
+        advice = advice or "The calculator has its own functions, and runs no Python."
+        return CalculatorError(f"There is no function {name}.", advice, token)
+    if name in scope.variables:
+        return unusable(token, scope.variables[name])
+    cause = f"{name} is no unit, constant or variable."
+    if name in spellings.HINTS:
+        return CalculatorError(cause, spellings.HINTS[name], token)
+    variables = [key for key, value in list(scope.variables.items()) if isinstance(key, str) and is_usable(value)]
+    twins = [key for key in variables if key.lower() == name.lower()] + vocabulary.case_twins(name)
+    if twins:
+        cause = f"{name} is no unit, constant or variable: upper and lower case matter in symbols."
+    singular = name.removesuffix("s")
+    near = twins or _joined_symbols(name) or vocabulary.case_twins(singular)
+    if not near and len(name) > 2:
+        names = dict.fromkeys((*variables, *vocabulary.unit_names(), *vocabulary.constant_names()))
+        near = get_close_matches(name, names, 2, 0.75) or get_close_matches(name.lower(), names, 2, 0.7)
+    if not near:
+        return CalculatorError(cause, f"Check the spelling, or define it: {name} = 3 km.", token)
+    return CalculatorError(cause, f"Did you mean {' or '.join(map(_glossed, near[:3]))}?", token)
+
+
+def _joined_symbols(name: str) -> list[str]:
+    """`kgm` as `kg m`."""
+    common = ("m", "s", "kg", "g", "h", "K", "N", "J", "W", "V", "A", "Pa", "cm", "km", "Hz", "mol")
+    return [f"{first} {name[len(first):]}" for first in common if name.startswith(first) and name[len(first):] in common]
+
+
+def _glossed(name: str) -> str:
+    unit = vocabulary.unit_named(name)
+    long = name if unit is None or len(name) > 3 else vocabulary.long_name(unit)
+    return name if long == name else f"{name} ({long})"

@@ -1,0 +1,135 @@
+"""Degrees Celsius and Fahrenheit, whose zero is not nothing.
+
+°C and °F are points on a scale, and Δ°C and Δ°F steps along it. A step converts by a factor.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import astropy.units as u
+from astropy.units import imperial
+
+from arrayviz.units.calculator.errors import UnitClash
+from arrayviz.units.calculator.tree import Factor, Node
+from arrayviz.units.calculator.values import as_quantity, is_logarithmic, is_plain, unit_of
+from arrayviz.units.calculator.vocabulary import DELTA_C, DELTA_F
+from arrayviz.units.quantity import Quantity
+
+# The kelvins at the zero of each scale are its offset times its step.
+_SCALES = ((u.deg_C, DELTA_C, 273.15), (imperial.deg_F, DELTA_F, 459.67))
+
+
+def is_point(unit: Any) -> bool:
+    return unit is u.deg_C or unit is imperial.deg_F
+
+
+def has_step(unit: Any) -> bool:
+    bases = () if is_logarithmic(unit) else unit.bases
+    return any(base is DELTA_C or base is DELTA_F for base in bases)
+
+
+def is_temperature(unit: Any) -> bool:
+    return is_point(unit) or (not is_logarithmic(unit) and unit.is_equivalent(u.K, None))
+
+
+def step_of(unit: Any) -> Any:
+    return next((step for point, step, _ in _SCALES if unit is point), unit)
+
+
+def relabelled(quantity: Any, unit: Any) -> Quantity:
+    return Quantity(quantity.value, unit)
+
+
+def as_step(value: Any) -> Any:
+    unit = unit_of(value)
+    return relabelled(as_quantity(value), step_of(unit)) if is_point(unit) else value
+
+
+def with_steps(quantity: Quantity) -> Quantity:
+    """A variable in J/(kg °C) as the calculator would have read that unit."""
+    unit = quantity.unit
+    if is_logarithmic(unit) or is_point(unit) or not any(map(is_point, unit.bases)):
+        return quantity
+    if unit.powers == [1] and unit.scale == 1:
+        return relabelled(quantity, unit.bases[0])
+    bases = [step_of(base) for base in unit.bases]
+    return relabelled(quantity, u.CompositeUnit(unit.scale, bases, unit.powers))
+
+
+def as_steps_in_compounds(factors: list[Factor]) -> list[Factor]:
+    """In °C/min or J/(kg °C), a degree is a step."""
+
+    def stepped(node: Node) -> Node:
+        if node.kind == "unit":
+            return replace(node, value=step_of(node.value))
+        return replace(node, children=tuple(map(stepped, node.children)))
+
+    for i, factor in enumerate(factors):
+        node = factor.node
+        if node.base.kind != "unit" or not is_point(node.base.value):
+            continue
+        after_unit = i > 0 and factors[i - 1].node.is_unit
+        before_unit = i + 1 < len(factors) and factors[i + 1].node.is_unit
+        if after_unit or before_unit or factor.operator == "/" or node.kind == "power":
+            factors[i] = factor._replace(node=stepped(node))
+    return factors
+
+
+def absolute(quantity: Quantity) -> Quantity:
+    """A point as its distance from absolute zero."""
+    for point, step, offset in _SCALES:
+        if quantity.unit is point:
+            return Quantity(quantity.value + offset, step)
+    return quantity
+
+
+def on_scale(quantity: Quantity, target: Any) -> Quantity:
+    """A temperature in another unit, where either of the two may have an offset."""
+    if quantity.unit is target:
+        return quantity
+    if is_point(quantity.unit) and is_point(target):
+        # Directly, so that 32 °F is exactly 0 °C.
+        value = quantity.value
+        return Quantity((value - 32) / 1.8 if target is u.deg_C else value * 1.8 + 32, target)
+    for point, step, offset in _SCALES:
+        if target is point:
+            return Quantity(quantity.to_value(step) - offset, point)
+    return absolute(quantity).to(target)
+
+
+def add(sign: str, left: Quantity, right: Quantity, note: Callable[[str], None]) -> Any:
+    if sign == "-" and is_point(right.unit) and not has_step(left.unit):
+        step = step_of(left.unit)
+        return Quantity(left.value - on_scale(right, left.unit).value, step)
+    if not is_point(left.unit):
+        if sign == "-":
+            raise u.UnitsError("A temperature cannot be subtracted from a temperature difference.")
+        left, right = right, left
+    if is_point(right.unit):
+        note("the second temperature is taken as a difference")
+    change = as_step(right).to_value(step_of(left.unit))
+    return Quantity(left.value + change if sign == "+" else left.value - change, left.unit)
+
+
+def factors(node: Node, values: Sequence[Any]) -> list[Any]:
+    """The operands of a product or quotient with a point, if the offset plays no part in it."""
+    position = 0 if is_point(unit_of(values[0])) else 1
+    other = unit_of(values[1 - position])
+    divides = node.text == "/"
+    if is_plain(other) and not (divides and position):
+        return list(values)
+    is_rate = divides and not position and not is_point(other) and u.K not in other.decompose().bases
+    per_degree = has_step(other) and not is_temperature(other)
+    if is_rate or per_degree:
+        return [as_step(value) for value in values]
+    raise refusal(node.children[position], unit_of(values[position]))
+
+
+def refusal(node: Node, unit: Any) -> UnitClash:
+    symbol = "°C" if unit is u.deg_C else "°F"
+    return UnitClash(
+        f"Here a temperature in {symbol} could be an absolute one or a difference.",
+        f"Convert it first, as in (20 {symbol} to K), or write delta_deg{symbol[1]} for a difference.",
+        node,
+    )

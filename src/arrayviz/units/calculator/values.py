@@ -1,0 +1,72 @@
+"""What a part of a line comes to: a float, a bare array, an astropy unit or a Quantity."""
+
+from typing import Any
+
+import astropy.units as u
+import numpy as np
+
+from arrayviz.units.quantity import Quantity
+
+UNITS = (u.UnitBase, u.FunctionUnitBase)
+_ON_HOST = (float, complex, np.ndarray, np.generic)
+
+
+def unit_of(value: Any) -> Any:
+    if isinstance(value, UNITS):
+        return value
+    return value.unit if isinstance(value, Quantity) else u.one
+
+
+def counted(value: Any) -> Any:
+    """One of a unit, and anything else as it is."""
+    return Quantity(1.0, value) if isinstance(value, UNITS) else value
+
+
+def as_quantity(value: Any) -> Quantity:
+    value = counted(value)
+    return value if isinstance(value, Quantity) else Quantity(value)
+
+
+def is_logarithmic(unit: Any) -> bool:
+    return isinstance(unit, u.FunctionUnitBase)
+
+
+def is_plain(unit: Any) -> bool:
+    """Whether a quantity in this unit is just a number, as with km/m."""
+    return not is_logarithmic(unit) and not unit.decompose().bases
+
+
+def host_number(value: Any) -> float | complex | None:
+    """The number of a scalar on the host. Reading any other value would wait for a device."""
+    if isinstance(value, Quantity):
+        leaf, scale, _ = value.stored
+        return None if value.shape or not isinstance(leaf, _ON_HOST) else _python(leaf) * scale
+    return _python(value) if isinstance(value, (float, complex, np.inexact)) else None
+
+
+def _python(number: Any) -> Any:
+    return complex(number) if isinstance(number, complex) or np.iscomplexobj(number) else float(number)
+
+
+def number_of(quantity: Quantity) -> Any:
+    """The number of a scalar, wherever it is."""
+    number = host_number(quantity)
+    return _python(quantity.to_astropy().value) if number is None else number
+
+
+def is_discrete(value: Any) -> bool:
+    """Whether it holds truth values or integers, which a Quantity would make floats."""
+    name = str(getattr(value, "dtype", ""))
+    return isinstance(value, bool) or "bool" in name or "int" in name
+
+
+def kind_of(unit: Any) -> str:
+    """The physical type, or "" if it has no name."""
+    if unit in (u.mag, u.dex, u.dB):
+        return ""
+    names = str(unit.physical_type).split("/")
+    usual = [name for name in names if name in _USUAL_NAMES]
+    return "" if names == ["unknown"] else usual[0] if usual else " or ".join(names[:2])
+
+
+_USUAL_NAMES = ("energy", "pressure", "speed", "power", "momentum", "irradiance", "heat capacity")

@@ -1,0 +1,212 @@
+"""Numbers, units and readings as text that the calculator reads back."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+import astropy.units as u
+from astropy.units import imperial
+
+from arrayviz.units.calculator import vocabulary
+from arrayviz.units.calculator.tree import Node
+from arrayviz.units.calculator.values import is_logarithmic, is_plain, kind_of
+
+_SYMBOLS = {
+    "deg_C": "°C",
+    "deg_F": "°F",
+    "Angstrom": "Å",
+    "Ohm": "Ω",
+    "l": "L",
+    "k": "kayser",
+    "R": "rayleigh",
+    "solMass": "M_sun",
+    "solRad": "R_sun",
+    "solLum": "L_sun",
+    "earthMass": "M_earth",
+    "earthRad": "R_earth",
+    "jupiterMass": "M_jup",
+    "jupiterRad": "R_jup",
+}
+_RANKS = {
+    "conversion": 0,
+    **dict.fromkeys(("&", "|"), 1),
+    **dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), 2),
+    **dict.fromkeys(("+", "-", "and", "parts"), 3),
+    "unary": 4,
+    **dict.fromkeys(("*", "/", "//", "mod", "@"), 5),
+    "": 6,
+    "power": 7,
+}
+
+
+def number_text(number: float | complex, digits: int | None = None) -> str:
+    """Six significant digits, or up to thirteen where they are all that the number has."""
+    if isinstance(number, complex):
+        return f"complex({number_text(number.real, digits)}, {number_text(number.imag, digits)})"
+    if not math.isfinite(number):
+        return str(number)
+    if digits is None:
+
+        def significant(count: int) -> int:
+            return len(f"{abs(number):.{count - 1}e}".partition("e")[0].rstrip("0")) - 1
+
+        digits = max(significant(15), 6) if significant(15) <= 13 else 6
+        # 1.00000005 must not pass for 1.
+        while digits < 15 and significant(digits) <= 1 < significant(15):
+            digits += 3
+    rounded = float(f"{number:.{digits}g}")
+    is_exact = abs(rounded - number) <= 1e-14 * abs(number)
+    text = f"{number + 0.0:.{digits}g}"
+    if is_exact and 1e6 <= abs(rounded) < 1e10 and len(text.partition("e")[0]) > 4:
+        text = f"{rounded:.15g}"
+    return text.replace("e+", "e").replace("e0", "e").replace("e-0", "e-")
+
+
+def _symbol(unit: Any, alone: bool) -> str:
+    name = str(unit.name)
+    if unit is u.percent:
+        return "%" if alone else "percent"
+    if name in vocabulary.BODIES or (alone and name in _SYMBOLS) or name in ("k", "R", "l"):
+        return _SYMBOLS.get(name, name)
+    if name in ("Angstrom", "Ohm"):
+        return _SYMBOLS[name]
+    micro = "µ" + name[1:] if name[0] == "u" and len(name) > 1 else name
+    for symbol in (micro, name, *unit.names):
+        if vocabulary.unit_named(vocabulary.normalised(symbol)) is unit and not vocabulary.is_rare(symbol):
+            return str(symbol)
+    return name
+
+
+def _power_text(power: float) -> str:
+    if power == 1:
+        return ""
+    fraction = Fraction(power).limit_denominator(100)
+    if fraction.denominator > 1 and math.isclose(fraction, power):
+        return f"^({fraction})"
+    return f"^{power:.15g}"
+
+
+@lru_cache(1024)
+def _unit_text(unit: Any, key: str) -> str:
+    if is_logarithmic(unit):
+        return f"{unit_text(unit.function_unit)}({unit_text(unit.physical_unit) or 1})"
+    pairs = list(zip(unit.bases, unit.powers, strict=True))
+    # `Mpc/h` would be read as with the Hubble parameter.
+    cosmic = any(base.name in ("kpc", "Mpc", "Gpc", "solMass") for base, _ in pairs)
+    above, below = (
+        [
+            ("hr" if cosmic and base is u.h else _symbol(base, len(pairs) == 1))
+            + _power_text(float(abs(power)))
+            for base, power in pairs
+            if (power > 0) == positive
+        ]
+        for positive in (True, False)
+    )
+    text = " ".join(above)
+    if below:
+        text += f"/{below[0]}" if len(below) == 1 else f"/({' '.join(below)})"
+    if unit.scale != 1:
+        text = f"× ({number_text(float(unit.scale), 15)} {text}".rstrip() + ")"
+    return text
+
+
+def unit_text(unit: Any) -> str:
+    """What follows the number: `km/s`, `/s`, or `× (100 km)`."""
+    # Equal units may be spelled differently, so the spelling is part of the key.
+    return _unit_text(unit, repr([id(base) for base in getattr(unit, "bases", ())]))
+
+
+def quantity_text(number: float | complex, unit: Any, digits: int | None = None) -> str:
+    text = unit_text(unit)
+    return f"{number_text(number, digits)}{' ' * (text[:1] not in '/')}{text}".rstrip()
+
+
+def parts_text(number: float, units: Sequence[Any], digits: int | None = None) -> str:
+    """`5 ft 10.8661 inch`, for a number of the first unit."""
+    sizes = [units[0].to(unit) for unit in units]
+    rest = round(abs(number) * sizes[-1], digits or 4)
+    texts = []
+    for unit, size in zip(units[:-1], sizes, strict=False):
+        count, rest = divmod(rest + 1e-9, sizes[-1] / size)
+        texts.append(quantity_text(count, unit))
+    texts.append(quantity_text(round(rest, digits or 4), units[-1]))
+    return "-" * (number < 0) + " ".join(texts)
+
+
+def described(unit: Any) -> str:
+    """As in "length (km)"."""
+    text = unit_text(unit)
+    text = "1" * text.startswith("/") + text.removeprefix("× ")
+    if is_plain(unit):
+        return "a plain number"
+    kind = "temperature" if unit is imperial.deg_F else kind_of(unit)
+    return f"{kind} ({text})" if kind else text
+
+
+def written(node: Node, explicit: bool = False) -> str:
+    """A reading, with the brackets that show it. `explicit` spells out names that collide."""
+
+    def inner(child: Node, lowest: int) -> str:
+        text = written(child, explicit)
+        rank = _RANKS.get(child.text if child.kind == "binary" else child.kind, 8)
+        return f"({text})" if rank < lowest else text
+
+    children = node.children
+    match node.kind:
+        case "number":
+            return number_text(node.value, None if len(node.text) < 14 else 15)
+        case "unit" if explicit and node.contested:
+            return vocabulary.long_name(node.value)
+        case "unit":
+            return unit_text(node.value)
+        case "constant":
+            physical = node.value.reference and explicit and node.contested
+            return f"const.{node.value.name}" if physical else str(node.value.name)
+        case "variable":
+            return f"({node.text})" if explicit and node.contested else node.text
+        case "unary":
+            return node.text + inner(children[0], 5)
+        case "power":
+            literal = children[1].literal
+            power = f"^{inner(children[1], 8)}" if literal is None else _power_text(literal)
+            return inner(children[0], 8) + power
+        case "parts":
+            return " + ".join(written(child, explicit) for child in children)
+        case "binary":
+            return _binary_text(node, inner)
+        case "conversion":
+            source, goal, *using = (written(child, explicit) for child in children)
+            return f"{source} to {goal}" + "".join(f" with {each}" for each in using)
+        case "slice":
+            return ":".join(written(child, explicit) for child in children)
+        case "keyword":
+            return f"{node.text}={written(children[0], explicit)}"
+        case "index":
+            indices = ", ".join(written(child, explicit) for child in children[1:])
+            return f"{inner(children[0], 8)}[{indices}]"
+    items = ", ".join(written(child, explicit) for child in children)
+    if node.kind == "list":
+        return f"[{items}]"
+    return f"{node.text}({items})" if children else node.text.replace("none", "None")
+
+
+def _binary_text(node: Node, inner: Any) -> str:
+    left, right = node.children
+    sign, rank = node.text, _RANKS[node.text]
+    if sign == "" and right.is_unit and left.text != "/":
+        return f"{inner(left, 4 if left.kind == 'unary' else 6)} {inner(right, 6)}"
+    if sign == "" and right.is_unit:
+        return f"({inner(left, 0)}) {inner(right, 6)}"
+    if sign == "/" and right.is_unit and _ends_in_unit(left):
+        return f"{inner(left, 5)}/{inner(right, 7)}"
+    if sign == "/":
+        return f"{inner(left, 5)} / {inner(right, 7)}"
+    if sign in ("", "*"):
+        return f"{inner(left, 5)} × {inner(right, 6)}"
+    return f"{inner(left, rank)} {sign} {inner(right, rank + 1)}"
+
+
+def _ends_in_unit(node: Node) -> bool:
+    return node.is_unit or (node.kind == "binary" and node.text in ("", "/") and node.children[1].is_unit)
