@@ -24,6 +24,7 @@ export abstract class SessionWidget extends ReactWidget {
     super.processMessage(message);
     if (['after-show', 'after-hide', 'after-attach', 'after-detach'].includes(message.type)) {
       this.setHolding(this.isVisible);
+      this.update();
     }
   }
 

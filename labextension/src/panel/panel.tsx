@@ -61,7 +61,9 @@ export class ArraysPanel extends SessionWidget {
   }
 
   protected render() {
-    const { session, state, setState, badges } = this;
+    const { state, setState, badges } = this;
+    // Hidden, it asks nothing of a kernel that a viewer keeps connected.
+    const session = this.isVisible ? this.session : null;
     const { openViewer } = this.actions;
     return <Content {...{ session, state, setState, badges, openViewer }} />;
   }

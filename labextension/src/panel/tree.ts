@@ -146,7 +146,7 @@ export class Tree {
     }
     const sameVariable = old && old.version >= this.session.variables.changedAt(path[0]);
     if (sameVariable && old.badges && badges && old.badges.digest !== badges.digest) {
-      this.editedAt.set(key, version);
+      this.editedAt.set(key, this.session.variables.clock);
     }
     this.scans.set(key, { version, badges });
   }

@@ -32,6 +32,8 @@ export class Cells {
   constructor(
     readonly plane: Plane,
     readonly region: Pair<Span>,
+    /** Equal for windows of the same values. */
+    readonly source: string,
     reply: Reply<'window'>,
   ) {
     const [[, rows], [, columns]] = region;

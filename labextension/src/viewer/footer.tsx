@@ -16,14 +16,14 @@ interface FooterProps {
   message: string;
   read: (region: Pair<Span>) => Promise<Cells>;
   /** What the values depend on. */
-  inputs: unknown;
+  inputs: string;
 }
 
 /** The exact value under the pointer or the cursor, and the colour scale. */
 export function Footer({ name, scene, cell, message, read, inputs }: FooterProps) {
   const { plane, cells, colouring } = scene;
   const holding = (window?: Cells | null) =>
-    cell && window?.plane === plane && window.itemAt(cell) >= 0 ? window : null;
+    cell && window?.source === inputs && window.itemAt(cell) >= 0 ? window : null;
   // The cursor can be out of view, or between the samples.
   const lone = useLatest(
     cell && !holding(cells) ? () => read(both(side => [cell[side], 1, 1])) : null,
@@ -47,7 +47,7 @@ export function Footer({ name, scene, cell, message, read, inputs }: FooterProps
           </>
         ) : (
           <span className="av-muted">
-            {dtype} ({shape.join(', ')}) {unit}
+            {dtype} ({shape.length === 1 ? `${shape[0]},` : shape.join(', ')}) {unit}
           </span>
         )}
       </span>

@@ -97,9 +97,17 @@ class ValueRenderer extends TextRenderer {
   }
 }
 
-/** Leaves copying to the viewer, which reads cells that are out of view and all their digits. */
 class KeyHandler extends BasicKeyHandler {
-  protected override onKeyC(): void {}
+  override onKeyDown(grid: DataGrid, event: KeyboardEvent): void {
+    if (event.key === 'a' && (event.ctrlKey || event.metaKey)) {
+      event.preventDefault();
+      const all = { r1: 0, c1: 0, r2: Infinity, c2: Infinity };
+      grid.selectionModel?.select({ ...all, cursorRow: 0, cursorColumn: 0, clear: 'all' });
+    } else if (event.key !== 'Tab' && event.key !== 'c') {
+      // Tab must leave the grid, and the viewer copies, since it reads what is out of view.
+      super.onKeyDown(grid, event);
+    }
+  }
 }
 
 export class Grid implements Surface {

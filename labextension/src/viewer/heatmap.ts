@@ -28,7 +28,7 @@ export class HeatMap implements Surface {
     canvas.className = 'av-heatmap';
     canvas.tabIndex = 0;
     canvas.setAttribute('role', 'application');
-    canvas.setAttribute('aria-label', 'Heat map. Arrows move, plus and minus zoom, 0 fits.');
+    canvas.setAttribute('aria-label', 'Heat map. Cursor keys move, plus and minus zoom, 0 fits.');
     canvas.addEventListener('wheel', event => this.onWheel(event), { passive: false });
     canvas.onpointerdown = event => {
       canvas.setPointerCapture(event.pointerId);

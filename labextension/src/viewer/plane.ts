@@ -31,6 +31,11 @@ export class Plane {
     this.geometry = JSON.stringify([this.axes, shape, layout.axes]);
   }
 
+  /** The indices of the axes that are not on show. */
+  get held(): number[] {
+    return this.indexOf([0, 0]);
+  }
+
   indexOf(cell: Cell): number[] {
     return this.at.map((held, axis) => cell[this.axes.indexOf(axis)] ?? held);
   }

@@ -25,15 +25,16 @@ export interface ViewProps {
   state: ViewerState;
   setState: Update<ViewerState>;
   themeChanges: number;
+  visible: boolean;
 }
 
-export function ArrayView({ session, state, setState, themeChanges }: ViewProps) {
+export function ArrayView({ session, state, setState, themeChanges, visible }: ViewProps) {
   const { path, cut, unit } = state;
   const version = session.variables.versionOf(path[0]);
-  const described = useLatest(
-    async () => ({ cut, unit, layout: await session.request('layout', { path, cut, unit }) }),
-    [cut, unit, version],
-  );
+  const describe = async () => {
+    return { cut, unit, version, layout: await session.request('layout', { path, cut, unit }) };
+  };
+  const described = useLatest(visible ? describe : null, [cut, unit, version]);
   const shown = described.error ? undefined : described.value;
   const plane = useMemo(
     () => shown && new Plane(shown.layout, { axes: state.axes, at: state.at }),
@@ -42,16 +43,22 @@ export function ArrayView({ session, state, setState, themeChanges }: ViewProps)
   const mode = plane?.layout.numeric === false ? 'grid' : state.mode;
   const stageKey = `${mode} ${plane?.geometry}`;
 
+  const inputs = JSON.stringify([
+    shown?.cut,
+    shown?.unit,
+    shown?.version,
+    plane?.axes,
+    plane?.held,
+  ]);
   const read = async (region: Pair<Span>) => {
     const { cut, unit, layout } = shown!;
     const params = { path, cut, unit, shape: layout.shape, spans: plane!.spans(region) };
-    return new Cells(plane!, region, await session.request('window', params));
+    return new Cells(plane!, region, inputs, await session.request('window', params));
   };
   const [region, setRegion] = useKeyed<Pair<Span>>(stageKey);
   const [hover, setHover] = useKeyed<Cell>(stageKey);
   const [cursor, setCursor] = useKeyed<Cell>(plane?.geometry);
   const ready = plane && !described.pending;
-  const inputs = [plane?.geometry, plane?.at, shown?.unit, version];
   const fetched = useLatest(ready && region ? () => read(region) : null, [inputs, region]);
   const cells = plane && fetched.value?.plane.geometry === plane.geometry ? fetched.value : null;
 

@@ -52,8 +52,8 @@ export class Viewer extends SessionWidget {
   }
 
   protected render() {
-    const { state, setState, themeChanges } = this;
-    return <Content session={this.session!} {...{ state, setState, themeChanges }} />;
+    const { state, setState, themeChanges, isVisible: visible } = this;
+    return <Content session={this.session!} {...{ state, setState, themeChanges, visible }} />;
   }
 }
 
