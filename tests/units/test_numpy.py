@@ -64,7 +64,8 @@ UFUNC_CALLS = [
     np.power(a, np.array([2, 2, 2, 2])); np.ldexp(a, i); np.frexp(r.to('')); a ** (2 * u.one)
     np.add.reduce(a); np.add.accumulate(a); np.maximum.reduce(a, initial=s * 3); a ** 0
     np.multiply.outer(a, t); np.subtract.outer(a, b); np.multiply.reduce(r.to(''))
-    np.multiply.reduce(a); np.add(a, b, dtype=np.float32); a + 1; 1 - r; a % s; 7.03 // r; divmod(a, s)
+    np.multiply.reduce(a); np.add(a, b, dtype=np.float32); a + 1; 1 - r; a % s; 7.03 // r
+    divmod(a, s)
     +a; abs(-a); A @ B; a == b; a == t; a != t; a == 5; a == None; a > 0; a < np.inf; a << u.m
     a / u.s; u.s * a; a * [1, 2, 3, 4]; k * a; a + np.zeros(4); (2 * u.m) ** r.max().to('').round()
     1 / t; z * t[0]; m - m[0]; m + e; e + m; m - e; e - m; m * 2; 2 * m; m / 2; m + m; m * t; m + 1
