@@ -142,7 +142,7 @@ export class Grid implements Surface {
     grid.node.addEventListener('pointerleave', () => events.onHover(null));
     Widget.attach(grid, host);
     // Lumino would lay it out in the next frame, too late for a scroll to the cursor.
-    MessageLoop.flush();
+    MessageLoop.sendMessage(grid, Widget.Msg.FitRequest);
   }
 
   show(scene: Scene): void {
@@ -185,9 +185,12 @@ export class Grid implements Surface {
     const { grid } = this;
     const place = { r1: row, r2: row, c1: column, c2: column };
     this.selections.select({ ...place, cursorRow: row, cursorColumn: column, clear: 'all' });
+    const { rowHeight, columnWidth } = grid.defaultSizes;
+    // By whole cells, since half a number reads as another number.
     grid.scrollTo(
-      grid.columnOffset('body', column) - grid.pageWidth / 2,
-      grid.rowOffset('body', row) - grid.pageHeight / 2,
+      grid.columnOffset('body', column) -
+        Math.floor(grid.pageWidth / columnWidth / 2) * columnWidth,
+      grid.rowOffset('body', row) - Math.floor(grid.pageHeight / rowHeight / 2) * rowHeight,
     );
   }
 

@@ -78,10 +78,11 @@ export function ArrayView({ session, state, setState, themeChanges, visible }: V
   const surface = useRef<Surface | null>(null);
   const [message, setMessage] = useState('');
   const [working, setWorking] = useState(false);
-  useEffect(() => setMessage(''), [stageKey, cursor]);
+  useEffect(() => setMessage(''), [stageKey, cursor, inputs]);
   const act = (action: () => Promise<string>) => {
     if (plane && !working) {
       setWorking(true);
+      setMessage('');
       void action()
         .catch((error: Error) => error.message)
         .then(setMessage)

@@ -62,8 +62,10 @@ def result_of(reading: Reading, *, for_display: bool) -> Any:
     try:
         unit, is_new = tidying.tidied(typed, from_constants)
         number = host_number(quantity)
-        if number is not None and (is_new or from_constants) and not is_logarithmic(unit):
-            unit = tidying.by_size(unit, abs(number) * typed.to(unit))
+        if number is not None and not is_logarithmic(unit):
+            size = abs(number) * typed.to(unit)
+            if is_new or from_constants or (unit != typed and not 1e-3 <= size < 1e6):
+                unit = tidying.by_size(unit, size)
         if unit is typed or (quantity.size > _LISTED and not for_display and typed != unit):
             return quantity
         tidy = quantity.to(unit, None)
@@ -138,13 +140,12 @@ def _other_forms(quantity: Quantity, digits: int | None) -> Iterator[str]:
         if linear.unit.bases:
             yield quantity_text(number_of(linear), linear.unit, digits)
         return
-    sized = unit if 0.01 <= abs(number) < 1e4 and unit is not u.rad else tidying.by_size(unit, number)
-    shown = {unit_text(unit)}
-    for other in (sized, tidying.si_unit(unit)):
-        factor = unit.to(other)
-        is_prefixed = unit_text(unit)[1:] == unit_text(other) and other is not sized
-        if unit_text(other) not in shown and not math.isclose(factor, 1) and not is_prefixed:
-            shown.add(unit_text(other))
+    sized, si = tidying.by_size(unit, number), tidying.si_unit(unit)
+    # km says as much as m does, but a parsec does not.
+    is_metric = math.isclose(math.log10(sized.to(si)), round(math.log10(sized.to(si))), abs_tol=1e-9)
+    others = [sized] if is_metric and len(sized.bases) == 1 else [sized, si]
+    for other in dict.fromkeys(others):
+        if not math.isclose(factor := unit.to(other), 1):
             yield quantity_text(number * factor, other, digits)
 
 

@@ -24,6 +24,7 @@ from arrayviz.units.calculator.tree import Factor, Node
 _SELDOM_UNITS = frozenset("abdtkuBCDFGHPRST")
 # Constants under a name that is not astropy's, which give way to the unit more readily.
 _INFORMAL = ("g", "kB")
+_FOR_K = "Write K for kelvin, e3 for a thousand, k_B or kayser."
 
 
 class Place(Enum):
@@ -118,7 +119,7 @@ def _chain(factors: Sequence[Factor], choices: Choices, place: Place | None) -> 
             node = _e(node, factors, choices)
         elif node.base.text == "ms" and (node.exponent or 0) < 0 and not meanings.is_value:
             # Typed for "m s⁻¹" at least as often as for "per millisecond".
-            if choices.either(node, False, True):
+            if (choices.either if node.exponent == -1 else choices.usually)(node, True, False):
                 metre = Node("unit", "m", node.start, node.start + 1, (), u.m)
                 done.append(factor._replace(node=metre))
                 factor = Factor("", True, node)
@@ -183,7 +184,9 @@ def _place(done: Sequence[Factor], rest: Sequence[Factor]) -> Place | None:
             return Place.VALUE
         if has_unit:
             return joined
-        if name in ("R", "k") or any(_meanings(f.node).variable is not None for f in (factor, *run)):
+        if name == "k" and not is_variable:
+            raise CalculatorError("k alone is no unit here.", _FOR_K, factor.node)
+        if name == "R" or any(_meanings(f.node).variable is not None for f in (factor, *run)):
             return Place.OPEN
         in_formula = any(_is_plain_value(later.node) for later in rest[1:])
         return Place.OPEN if in_formula and not informal else Place.UNIT
@@ -239,7 +242,7 @@ def _refuse_missing_variable(
     if leaf.kind != "unit":
         return
     if leaf.text == "k":
-        raise UnitClash("k alone is no unit here.", "Write K, k_B, kayser or e3.", leaf)
+        raise UnitClash("k alone is no unit here.", _FOR_K, leaf)
     suspect = vocabulary.is_rare(leaf.text) or (len(leaf.text) == 1 and leaf.text.isalpha())
     if not suspect or leaf.contested or factor.operator == "/":
         return

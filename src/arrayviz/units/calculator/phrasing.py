@@ -224,7 +224,7 @@ class _Phrasing:
 
     def is_exponent(self, sign: Token, unit: Any) -> bool:
         """Tells `km s-1` from `5 km-1 m` and `3 m/s-2 m/s`."""
-        if not re.fullmatch("[1-9]", self.peek().text) or self.back(1).text in ("/", "per"):
+        if not re.fullmatch(r"[1-9]\.?", self.peek().text) or self.back(1).text in ("/", "per"):
             return False
         run = [unit]
         while _unit_of(self.back(len(run))) is not None or self.back(len(run)).kind == "RAISED":

@@ -49,7 +49,10 @@ def settle(syntax: Node) -> Reading:
             try:
                 tree = naming.read(syntax, choices)
                 is_open = any(not fork.ranked for fork in choices.forks)
-                found.append(_attempt(tree, choices, trial=is_open or paths is others))
+                reading = _attempt(tree, choices, trial=is_open or paths is others)
+                # An unusual reading and an equivalency together would be a guess.
+                if paths is usual or set(reading.evaluation.equivalencies) <= {"temperature"}:
+                    found.append(reading)
             except UnitClash as error:
                 errors.append(error)
             except CalculatorError as error:

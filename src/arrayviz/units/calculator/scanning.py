@@ -35,8 +35,9 @@ _PLAIN_FORMS = str.maketrans(
         **{"℃": "°C", "℉": "°F", "ℏ": "ħ"},
     }
 )
+_BRACED = r"((?:[^{}]|\{[^{}]*\})*)"
 _LATEX = [
-    (r"\\(?:mathrm|text|textrm|mbox|operatorname) ?\{([^{}]*)\}|\{\\rm ([^{}]*)\}", r"\1\2"),
+    (rf"\\(?:mathrm|text|textrm|mbox|operatorname) ?\{{{_BRACED}\}}|\{{\\rm {_BRACED}\}}", r"\1\2"),
     (r"\$|\\rm\b|\\left|\\right", ""),
     (r"\\[,;: !]|~", " "),
     (r"\^\{?\\circ\}?", "°"),
@@ -48,7 +49,7 @@ _LATEX = [
     (r"\\pm", "±"),
     (r"\\AA\b", "Å"),
     (r"\\Omega", "Ω"),
-    (r"\\frac\{([^{}]*)\}\{([^{}]*)\}", r"((\1)/(\2))"),
+    (rf"\\frac\{{{_BRACED}\}}\{{{_BRACED}\}}", r"((\1)/(\2))"),
     (r"\\(?=%|pi\b|hbar\b|sqrt\b)", ""),
     (r"_\{([^{}]*)\}", r"_\1"),
 ]

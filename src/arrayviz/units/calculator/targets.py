@@ -78,7 +78,7 @@ def in_system(quantity: Quantity, goal: Node, used: Callable[[str], None]) -> Qu
     quantity = quantity.physical
     unit = tidying.si_unit(quantity.unit) if goal.text == "si" else tidying.cgs_unit(quantity.unit)
     if unit is None:
-        raise UnitClash(
+        raise CalculatorError(
             f"There is no single cgs unit for {described(quantity.unit)}.",
             "Gaussian, electrostatic and electromagnetic units differ in it. Convert to si.",
             goal,

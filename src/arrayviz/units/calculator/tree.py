@@ -70,6 +70,8 @@ class Node:
         """Whether it is made of units alone."""
         if self.kind == "binary":
             return self.text in ("", "*", "/") and all(child.is_unit for child in self.children)
+        if self.kind == "call":
+            return self.text in ("mag", "dex", "dB")
         return self.children[0].is_unit if self.kind == "power" else self.kind == "unit"
 
 

@@ -52,7 +52,8 @@ def number_text(number: float | complex, digits: int | None = None) -> str:
         def significant(count: int) -> int:
             return len(f"{abs(number):.{count - 1}e}".partition("e")[0].rstrip("0")) - 1
 
-        digits = max(significant(15), 6) if significant(15) <= 13 else 6
+        is_short = significant(15) <= 10 or float(f"{number:.13g}") == number
+        digits = max(significant(15), 6) if is_short else 6
         # 1.00000005 must not pass for 1.
         while digits < 15 and significant(digits) <= 1 < significant(15):
             digits += 3
@@ -64,14 +65,16 @@ def number_text(number: float | complex, digits: int | None = None) -> str:
     return text.replace("e+", "e").replace("e0", "e").replace("e-0", "e-")
 
 
-def _symbol(unit: Any, alone: bool) -> str:
+def _symbol(unit: Any, others: Sequence[str]) -> str:
+    """A name for the unit that means the same beside the `others` of its compound."""
     name = str(unit.name)
     if unit is u.percent:
-        return "%" if alone else "percent"
-    if name in vocabulary.BODIES or (alone and name in _SYMBOLS) or name in ("k", "R", "l"):
-        return _SYMBOLS.get(name, name)
-    if name in ("Angstrom", "Ohm"):
-        return _SYMBOLS[name]
+        return "percent" if others else "%"
+    if unit is u.h and {"kpc", "Mpc", "Gpc", "solMass"} & {*others}:
+        return "hr"
+    if name in _SYMBOLS:
+        in_formula = _SYMBOLS[name] in vocabulary.BODIES and {"G", "g", "h", "kbyte"} & {*others}
+        return name if in_formula else _SYMBOLS[name]
     micro = "µ" + name[1:] if name[0] == "u" and len(name) > 1 else name
     for symbol in (micro, name, *unit.names):
         if vocabulary.unit_named(vocabulary.normalised(symbol)) is unit and not vocabulary.is_rare(symbol):
@@ -93,11 +96,9 @@ def _unit_text(unit: Any, key: str) -> str:
     if is_logarithmic(unit):
         return f"{unit_text(unit.function_unit)}({unit_text(unit.physical_unit) or 1})"
     pairs = list(zip(unit.bases, unit.powers, strict=True))
-    # `Mpc/h` would be read as with the Hubble parameter.
-    cosmic = any(base.name in ("kpc", "Mpc", "Gpc", "solMass") for base, _ in pairs)
     above, below = (
         [
-            ("hr" if cosmic and base is u.h else _symbol(base, len(pairs) == 1))
+            _symbol(base, [other.name for other in unit.bases if other is not base])
             + _power_text(float(abs(power)))
             for base, power in pairs
             if (power > 0) == positive
@@ -195,11 +196,11 @@ def written(node: Node, explicit: bool = False) -> str:
 def _binary_text(node: Node, inner: Any) -> str:
     left, right = node.children
     sign, rank = node.text, _RANKS[node.text]
-    if sign == "" and right.is_unit and left.text != "/":
+    in_formula = right.base.text in vocabulary.BODIES and not (left.is_numeric or left.is_unit)
+    is_unit = right.is_unit and not in_formula
+    if sign == "" and is_unit:
         return f"{inner(left, 4 if left.kind == 'unary' else 6)} {inner(right, 6)}"
-    if sign == "" and right.is_unit:
-        return f"({inner(left, 0)}) {inner(right, 6)}"
-    if sign == "/" and right.is_unit and _ends_in_unit(left):
+    if sign == "/" and is_unit and _ends_in_unit(left):
         return f"{inner(left, 5)}/{inner(right, 7)}"
     if sign == "/":
         return f"{inner(left, 5)} / {inner(right, 7)}"
