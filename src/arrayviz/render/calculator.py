@@ -28,7 +28,7 @@ def _reading(answer: Answer) -> str:
 
 
 def _steps(answer: Answer) -> Block:
-    rows = [
+    rows: list[list[Phrase]] = [
         [Span(source, "code"), text, Span(kind, "muted")] for source, text, kind in answer.steps
     ]
     wanted = answer.steps_wanted
@@ -98,7 +98,7 @@ def _failure(failure: Failure) -> Block:
     if failure.source:
         blocks.append(Stack([_carets(failure.source, sorted(failure.marks))], indent=True))
     if failure.readings:
-        rows = [[Span(text, "code"), f"= {outcome}"] for text, outcome in failure.readings]
+        rows = [[Span(text, "code"), Span(f"= {outcome}")] for text, outcome in failure.readings]
         blocks.append(Stack([Table((), rows, "ll")], indent=True))
     return Card([*blocks, Line([failure.suggestion])], "bad")
 

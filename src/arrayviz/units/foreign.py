@@ -112,9 +112,9 @@ def _from_saiunit(quantity: Any, names: Names) -> Quantity:
 def _matching(candidates: Iterable[Any], size: Any) -> Any:
     """The first unit that is as large as `size`."""
     for unit in candidates:
-        if isinstance(unit, u.UnitBase) and unit.is_equivalent(size.unit, None):
-            if math.isclose(unit.to(size.unit), size.value, rel_tol=1e-12):
-                return unit
+        same_kind = isinstance(unit, u.UnitBase) and unit.is_equivalent(size.unit, None)
+        if same_kind and math.isclose(unit.to(size.unit), size.value, rel_tol=1e-12):
+            return unit
     return None
 
 

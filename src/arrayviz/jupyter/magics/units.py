@@ -4,7 +4,13 @@ from collections import ChainMap
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.error import UsageError
-from IPython.core.magic import (Magics, line_cell_magic, magics_class, needs_local_scope, no_var_expand)
+from IPython.core.magic import (
+    Magics,
+    line_cell_magic,
+    magics_class,
+    needs_local_scope,
+    no_var_expand,
+)
 from IPython.display import display
 
 from arrayviz.jupyter.options import split_options

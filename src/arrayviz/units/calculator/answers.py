@@ -56,9 +56,7 @@ def result_of(reading: Reading, *, for_display: bool) -> Any:
     typed = quantity.unit
     if _is_as_typed(tree) and (tree.kind == "conversion" or not _cancels(typed)):
         return quantity
-    from_constants = any(
-        (node.kind == "constant" and node.value.reference) for node in tree.walk()
-    )
+    from_constants = any((node.kind == "constant" and node.value.reference) for node in tree.walk())
     try:
         unit, is_new = tidying.tidied(typed, from_constants)
         number = host_number(quantity)
@@ -86,10 +84,10 @@ def answer(statement: Statement, reading: Reading, value: Any) -> Answer:
     if isinstance(value, Quantity) and reading.tree.kind != "conversion":
         also = tuple(_other_forms(value, statement.digits))  # type: ignore[assignment]
     summary = None
-    if host_number(value) is None and not isinstance(value, (bool, np.bool_)):
-        from arrayviz.arrays.inspection import Depth, record_of
+    if not text:
+        from arrayviz.arrays.inspection import inspect
 
-        summary = record_of(value, Depth.PICTURES) if np.ndim(value) and not text else None
+        summary = inspect(value)
     kind = "" if is_discrete(value) else kind_of(unit)
     if temperature.is_temperature(unit):
         kind = "temperature" + " difference" * temperature.has_step(unit)
@@ -121,12 +119,9 @@ def _text(value: Any, tree: Node, digits: int | None) -> str:
         numbers = ", ".join(number_text(each, digits) for each in value.to_astropy().value.tolist())
         return f"[{numbers}] {unit_text(value.unit)}".rstrip()
     number = number_of(value)
-    parts = targets.parts_of(tree.children[1]) if tree.kind == "conversion" else ()
-    if parts and type(number) is float and math.isfinite(number):
-        if value.unit is u.hourangle and parts[0] is u.h:
-            return parts_text(number, parts, digits).replace(" min", " m")
-        if value.unit is parts[0]:
-            return parts_text(number, parts, digits)
+    parts = targets.parts_of(tree.children[1], value.unit) if tree.kind == "conversion" else ()
+    if parts and value.unit is parts[0] and type(number) is float and abs(number) < 1e9:
+        return parts_text(number, parts, digits)
     return quantity_text(number, value.unit, digits)
 
 
@@ -140,13 +135,8 @@ def _other_forms(quantity: Quantity, digits: int | None) -> Iterator[str]:
         if linear.unit.bases:
             yield quantity_text(number_of(linear), linear.unit, digits)
         return
-    sized, si = tidying.by_size(unit, number), tidying.si_unit(unit)
-    # km says as much as m does, but a parsec does not.
-    is_metric = math.isclose(math.log10(sized.to(si)), round(math.log10(sized.to(si))), abs_tol=1e-9)
-    others = [sized] if is_metric and len(sized.bases) == 1 else [sized, si]
-    for other in dict.fromkeys(others):
-        if not math.isclose(factor := unit.to(other), 1):
-            yield quantity_text(number * factor, other, digits)
+    for other, factor in tidying.alternatives(unit, number):
+        yield quantity_text(number * factor, other, digits)
 
 
 def _notes(tree: Node) -> Iterator[str]:

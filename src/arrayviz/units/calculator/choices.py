@@ -11,7 +11,7 @@ T = TypeVar("T")
 class Fork(NamedTuple):
     place: Mark
     taken: int
-    count: int
+    options: int
     # Whether the first option is the usual one, so that the others count only if it fails.
     ranked: bool
 
@@ -43,5 +43,5 @@ class Choices:
             (fork.ranked, (*taken[:i], option))
             for i, fork in enumerate(self.forks)
             if i >= len(self.path)
-            for option in range(1, fork.count)
+            for option in range(1, fork.options)
         ]

@@ -32,7 +32,9 @@ def with_compounds(factors: Sequence[Factor], choices: Choices) -> list[Factor]:
         total = Node("parts", "", terms[0].start, terms[-1].end, terms)
         # The sign is that of the whole: -12° 30′ is -12.5°.
         first = factors[i].node
-        result.append(factors[i]._replace(node=total if first is first.base else _signed(first, total)))
+        result.append(
+            factors[i]._replace(node=total if first is first.base else _signed(first, total))
+        )
         i += 2 * len(parts)
     return result
 
@@ -62,7 +64,7 @@ def _units(names: list[Node], choices: Choices) -> list[Any] | None:
     """The unit of each part, or None if the parts do not add up."""
     whole = binary("", names[0], names[-1])
     letters = [name.text for name in names]
-    written = "".join(letters)
+    written = "".join(letter if len(letter) == 1 else "?" for letter in letters)
     if written in ("hm", "hms"):
         return choices.usually(whole, *([table[k] for k in letters] for table in (_TIME, _HOURS)))
     if written in ("dm", "dms"):

@@ -13,8 +13,18 @@ from arrayviz.units.quantity import Quantity
 # What can follow `with`, and an example of the argument of those that need one.
 EQUIVALENCIES = {
     **dict.fromkeys(
-        "spectral temperature temperature_energy mass_energy parallax molar_mass_amu "
-        "magnetic_flux_field dimensionless_angles logarithmic doppler_redshift".split(),
+        [
+            "spectral",
+            "temperature",
+            "temperature_energy",
+            "mass_energy",
+            "parallax",
+            "molar_mass_amu",
+            "magnetic_flux_field",
+            "dimensionless_angles",
+            "logarithmic",
+            "doppler_redshift",
+        ],
         "",
     ),
     **dict.fromkeys(("doppler_radio", "doppler_optical", "doppler_relativistic"), "1420.4 MHz"),
@@ -96,6 +106,8 @@ def advice(source: Any, target: Any) -> str:
     for name in ("spectral_density", "doppler_radio", "brightness_temperature"):
         if source.is_equivalent(target, getattr(u, name)(1 * u.GHz)):
             return f"Name an equivalency, as in: with {name}({EQUIVALENCIES[name]})"
+    if source.is_equivalent(target**-1, None):
+        return "One is the reciprocal of the other. Write 1/(…) around the quantity."
     ratio = (target / source).decompose()
     if ratio.bases == [u.rad]:
         return "An angle is missing on one side. Multiply or divide by rad, or by cycle for turns."

@@ -1,8 +1,5 @@
 """Works out one reading of a line."""
 
-import cmath
-import operator
-from collections.abc import Iterable
 from typing import Any
 
 import astropy.units as u
@@ -11,6 +8,7 @@ import numpy as np
 from arrayviz.arrays.brief import is_array
 from arrayviz.units import foreign
 from arrayviz.units.calculator import (
+    arithmetic,
     conversion,
     functions,
     numerals,
@@ -18,37 +16,20 @@ from arrayviz.units.calculator import (
     temperature,
     vocabulary,
 )
-from arrayviz.units.calculator.errors import LARGEST_UNIT_POWER, CalculatorError, Mark, UnitClash
+from arrayviz.units.calculator.errors import CalculatorError, UnitClash
 from arrayviz.units.calculator.tree import Node
 from arrayviz.units.calculator.values import (
+    UNITS,
     as_quantity,
     counted,
     host_number,
     is_discrete,
     is_logarithmic,
     is_plain,
-    number_of,
     unit_of,
 )
-from arrayviz.units.calculator.writing import described
-from arrayviz.units.calculator.values import UNITS
+from arrayviz.units.calculator.writing import labelled
 from arrayviz.units.quantity import Quantity
-
-_OPERATORS = {
-    **dict.fromkeys(("", "*"), (operator.mul, "multiply")),
-    **dict.fromkeys(("+", "and"), (operator.add, "add")),
-    "-": (operator.sub, "subtract"),
-    "/": (operator.truediv, "divide"),
-    "//": (operator.floordiv, "divide"),
-    "mod": (operator.mod, "divide"),
-    "@": (operator.matmul, "multiply"),
-    **{
-        sign: (getattr(operator, name), "compare")
-        for sign, name in {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}.items()
-    },
-    "==": (operator.eq, "compare"),
-    "!=": (operator.ne, "compare"),
-}
 
 
 class Evaluation:
@@ -59,7 +40,7 @@ class Evaluation:
         self.stood_in = False
         self.notes: list[str] = []
         self.equivalencies: list[str] = []
-        # Each operation with its value if that is a scalar on the host, and else its shape and unit.
+        # Each operation with its value, or only with the shape and unit of an array.
         self.steps: list[tuple[Node, Any]] = []
         self.variable_units: list[Any] = []
 
@@ -137,108 +118,19 @@ class Evaluation:
         except u.UnitsError:
             pairs = zip(node.children, items, strict=True)
             suggestion = "Give each item a unit, or put one after the list: [1, 2] km."
-            raise UnitClash("These items differ in kind.", suggestion, *_labelled(pairs)) from None
+            raise UnitClash("These items differ in kind.", suggestion, *labelled(pairs)) from None
 
     def _binary(self, node: Node) -> Any:
-        left, right = values = self._operands(node)
-        if node.text in ("&", "|"):
-            if not (is_discrete(left) and is_discrete(right)):
-                cause = f"{node.text} joins comparisons."
-                raise CalculatorError(cause, "Write (x > 1) & (x < 2), or abs(x).", node)
-            return left & right if node.text == "&" else left | right
-        function, verb = _OPERATORS[node.text]
-        try:
-            if node.text in ("", "*", "/"):
-                result = self._product(node, left, right)
-            else:
-                result = function(*self._alike(node, values)) if verb != "add" and node.text != "-" else self._sum(node, values)
-        except u.UnitsError:
-            raise _clash(verb, node, values) from None
-        return self._checked(node, result, values)
-
-    def _product(self, node: Node, left: Any, right: Any) -> Any:
-        function = _OPERATORS[node.text][0]
-        if isinstance(right, UNITS) and node.text != "/" and not isinstance(left, (Quantity, *UNITS)):
-            return Quantity(left, right)
-        if temperature.is_point(unit_of(left)) or temperature.is_point(unit_of(right)):
-            left, right = temperature.factors(node, (left, right))
-            for point, other in ((left, right), (right, left)):
-                if temperature.is_point(unit := unit_of(point)):
-                    steps = [temperature.as_step(each) for each in (left, right)]
-                    product = function(*map(as_quantity, steps)).to(temperature.step_of(unit))
-                    return temperature.relabelled(product, unit)
-        if type(left) is float and type(right) is float:
-            return function(left, right)
-        if isinstance(left, UNITS) and isinstance(right, UNITS):
-            return function(left, right)
-        if isinstance(left, UNITS) or type(left) is not float or isinstance(right, UNITS):
-            left = as_quantity(left)
-        return function(left, right if type(right) is float or isinstance(right, UNITS) else as_quantity(right))
-
-    def _sum(self, node: Node, values: list[Any]) -> Any:
-        sign = "-" if node.text == "-" else "+"
-        units = [unit_of(value) for value in values]
-        if any(map(temperature.is_point, units)):
-            return temperature.add(sign, *map(as_quantity, values), note=self.notes.append)  # type: ignore[misc]
-        if units[1] is u.percent and units[0] is not u.percent and host_number(values[0]) != 1:
-            raise UnitClash(
-                "This could be a change by so many percent, or a plain sum.",
-                f"Write x * (1 {sign} 10%) for a change, or 0.1 for the number.",
-                node.children[1],
-            )
-        return _OPERATORS[sign][0](*self._alike(node, values))
-
-    def _alike(self, node: Node, values: list[Any]) -> list[Any]:
-        """The operands of an operation that needs them to be of one kind."""
-        left, right = (each if type(each) is float else as_quantity(each) for each in values)
-        if all(temperature.is_temperature(unit_of(each)) for each in (left, right)):
-            if temperature.is_point(left.unit) or temperature.is_point(right.unit):  # type: ignore[union-attr]
-                right = temperature.on_scale(right, left.unit)  # type: ignore[arg-type, union-attr]
-        if node.text in ("==", "!="):
-            # Unlike `==`, this raises for different kinds.
-            difference = left - right
-            if (number := host_number(difference)) is not None:
-                # Equal but for the rounding of a conversion, as in 1 ft == 12 in.
-                size = abs(number_of(as_quantity(left)))
-                return [0.0, 0.0 if abs(number) <= 1e-14 * size else 1.0]
-        return [left, right]
+        operands = self._operands(node)
+        return self._checked(node, arithmetic.combine(node, operands, self.notes.append), operands)
 
     def _power(self, node: Node) -> Any:
-        base, exponent = values = self._operands(node)
-        unit = unit_of(base)
-        if temperature.is_point(unit):
-            raise temperature.refusal(node.children[0], unit)
-        if not is_plain(unit_of(exponent)):
-            cause = f"An exponent must be a plain number, and this is {described(unit_of(exponent))}."
-            raise UnitClash(cause, "Divide it by a quantity of the same kind.", node.children[1])
-        if host_number(counted(exponent)) is not None and not np.iscomplexobj(host_number(counted(exponent))):
-            exponent = float(counted(exponent))
-        if unit is not u.one and type(exponent) is float:
-            powers = [1] if is_logarithmic(unit) else unit.powers
-            if not max((abs(power * exponent) for power in powers), default=0) <= LARGEST_UNIT_POWER:
-                cause = f"A unit can be raised to a power of at most {LARGEST_UNIT_POWER}."
-                raise CalculatorError(cause, "Use a smaller exponent.", node)
-            if isinstance(base, UNITS):
-                return base**exponent
-        with_floats = type(base) is float and type(exponent) is float
-        result = base**exponent if with_floats else as_quantity(base) ** counted(exponent)
-        return self._checked(node, result, values)
+        operands = self._operands(node)
+        return self._checked(node, arithmetic.power(node, *operands), operands)
 
     def _checked(self, node: Node, result: Any, operands: list[Any]) -> Any:
-        """Refuses a scalar that has left the real, finite numbers, which its operands were in."""
-        number = host_number(result)
-        if number is None or (type(number) is float and number and cmath.isfinite(number)):
-            return result
-        numbers = [1.0 if isinstance(each, UNITS) else host_number(each) for each in operands]
-        if self.stood_in or not all(type(each) is float and cmath.isfinite(each) for each in numbers):
-            return result
-        if node.text != "complex" and (cmath.isnan(number) or type(number) is complex):
-            raise CalculatorError("This has no real value.", "Check the sign and the size.", node)
-        if cmath.isinf(number) and 0 in numbers:
-            raise CalculatorError("This is infinite, because of a zero.", "Check it.", node)
-        shrinks = node.text in ("", "*", "/", "^") and not number and all(numbers)
-        if cmath.isinf(number) or shrinks:
-            raise numerals.out_of_range(node)
+        if not self.stood_in:
+            arithmetic.check_range(node, result, operands)
         return result
 
     def _call(self, node: Node) -> Any:
@@ -251,7 +143,11 @@ class Evaluation:
             raise CalculatorError(f"There is no function {name}.", "Press Tab for the names.", node)
         _, fewest, most = functions.FUNCTIONS[name]
         if not fewest <= len(given) <= most:
-            count = f"{fewest} to {most} arguments" if most > fewest else f"{most} argument{'s' * (most > 1)}"
+            count = (
+                f"{fewest} to {most} arguments"
+                if most > fewest
+                else f"{most} argument{'s' * (most > 1)}"
+            )
             raise CalculatorError(
                 f"{name} takes {count}, not {len(given)}.",
                 "Write a list as [1, 2, 3], an axis as axis=0, and numbers without commas.",
@@ -261,7 +157,9 @@ class Evaluation:
         for child in node.children:
             if child.kind == "keyword":
                 known = child.text in functions.KEYWORDS
-                options[child.text] = self._position(child.children[0]) if known else self.value(child)
+                options[child.text] = (
+                    self._position(child.children[0]) if known else self.value(child)
+                )
         if (counter := functions.WHOLE_NUMBERS.get(name, most)) < len(given):
             arguments[counter] = self._position(given[counter])
         if name == "log" and len(given) == 1:
@@ -269,11 +167,13 @@ class Evaluation:
         try:
             return self._checked(node, functions.call(name, arguments, options), arguments)
         except u.UnitsError as error:
-            marks = _labelled(zip(given, arguments, strict=True))
+            marks = labelled(zip(given, arguments, strict=True))
             cause = f"{name} cannot take {' and '.join(mark.label for mark in marks)}."
             if any(temperature.is_point(unit_of(each)) for each in arguments):
                 raise UnitClash(cause, "Convert to K first, as in (20 °C to K).", *marks) from None
-            advice = "Divide it by a unit first, as in x / km." if len(given) == 1 else _sentence(error)
+            advice = (
+                "Divide it by a unit first, as in x / km." if len(given) == 1 else _sentence(error)
+            )
             raise UnitClash(cause, advice, *marks) from None
 
     def _index(self, node: Node) -> Any:
@@ -321,7 +221,7 @@ class Evaluation:
         try:
             result = conversion.convert(quantity, target, using, self.equivalencies.append)
         except u.UnitsError:
-            marks = _labelled([(source, quantity), (goal, target)])
+            marks = labelled([(source, quantity), (goal, target)])
             cause = f"Cannot convert {marks[0].label} to {marks[1].label}."
             raise UnitClash(cause, conversion.advice(quantity.unit, target), *marks) from None
         return self._checked(node, result, [quantity])
@@ -333,7 +233,9 @@ class Evaluation:
             raise CalculatorError(f"There is no equivalency {node.text}.", f"Use {names}.", node)
         if len(node.children) != bool(example):
             cause = f"{node.text} takes {'one' if example else 'no'} argument."
-            raise CalculatorError(cause, f"Write {node.text}{f'({example})' * bool(example)}.", node)
+            raise CalculatorError(
+                cause, f"Write {node.text}{f'({example})' * bool(example)}.", node
+            )
         arguments = [as_quantity(each).to_astropy() for each in self._operands(node)]
         return getattr(u, node.text)(*arguments)
 
@@ -345,21 +247,6 @@ def _extremes(index: Any) -> Any:
     if "bool" in str(index.dtype):
         return np.broadcast_to(False, index.shape)
     return [int(index.min()), int(index.max())] if np.size(index) else slice(0)
-
-
-def _labelled(pairs: Iterable[tuple[Node, Any]]) -> list[Mark]:
-    return [Mark(node.start, node.end, described(unit_of(value))) for node, value in pairs]
-
-
-def _clash(verb: str, node: Node, values: list[Any]) -> UnitClash:
-    left, right = marks = _labelled(zip(node.children, values, strict=True))
-    if verb == "multiply" or node.text == "/":
-        suggestion = "Convert the magnitude to a linear unit first, as in (20 mag(AB) to Jy)."
-    elif any(is_plain(unit_of(value)) for value in values):
-        suggestion = "Give the number a unit, or write brackets: (1 + 2) km."
-    else:
-        suggestion = "Both sides must be of the same kind. Check the units, and the operator."
-    return UnitClash(f"Cannot {verb} {left.label} and {right.label}.", suggestion, *marks)
 
 
 def _sentence(error: Exception) -> str:

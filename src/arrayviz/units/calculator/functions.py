@@ -26,9 +26,10 @@ _REDUCTIONS = (
 )
 # Of temperatures in °C, these give a temperature or no unit, and these a difference.
 _ON_POINTS = (
-    "mean median min max sort nanmean nanmedian nanmin nanmax argmin argmax argsort minimum maximum "
-    "where clip round floor ceil percentile linspace isfinite isnan transpose ravel len abs interp"
-).split()
+    "mean median min max sort nanmean nanmedian nanmin nanmax argmin argmax argsort minimum "
+    "maximum where clip round floor ceil percentile linspace isfinite isnan transpose ravel len "
+    "abs interp"
+)
 _ON_STEPS = ["std", "var", "ptp", "diff", "nanstd", "gradient"]
 
 
@@ -104,7 +105,7 @@ def call(name: str, arguments: list[Any], options: dict[str, Any]) -> Any:
     if any(map(temperature.is_point, units)):
         if name in _ON_STEPS:
             arguments = [temperature.as_step(argument) for argument in arguments]
-        elif name not in _ON_POINTS:
+        elif name not in _ON_POINTS.split():
             raise u.UnitsError(f"{name} of °C or °F has no meaning. Convert to K first.")
     # As quantities, integers do not wrap around. A bare zero stays, since it fits any unit.
     keep = {"where": 0, "percentile": 1, "any": 0, "all": 0}.get(name, WHOLE_NUMBERS.get(name))

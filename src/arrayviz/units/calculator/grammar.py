@@ -162,7 +162,9 @@ def _unexpected(tokens: list[Token], token: Token | None) -> CalculatorError:
         return CalculatorError(f"Nothing follows {last.text}.", suggestion, last)
     if token.kind in ("EQUALS", "KEYWORD"):
         cause = "= assigns, and needs a single name on its left."
-        return CalculatorError(cause, "Write x = 3 km to assign, to to convert, == to compare.", token)
+        return CalculatorError(
+            cause, "Write x = 3 km to assign, to to convert, == to compare.", token
+        )
     suggestion = {
         "COMMA": "Write decimals with a point, and lists in brackets: [1, 2] km.",
         "COLON": "Write = to assign, or / for a ratio.",

@@ -50,7 +50,7 @@ def _product(group: Sequence[Factor]) -> Node:
 def _check_numbers(before: Factor, rest: Sequence[Factor]) -> None:
     factor, node, previous = rest[0], rest[0].node, before.node
     unit_follows = len(rest) > 1 and not rest[1].operator
-    if node.kind != "number" or not node.text[:1].isdigit() and not node.text.startswith("."):
+    if node.kind != "number" or (not node.text[:1].isdigit() and not node.text.startswith(".")):
         return
     if _is_bracketed(node):
         return

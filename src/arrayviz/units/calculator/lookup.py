@@ -19,7 +19,7 @@ from arrayviz.units.quantity import Quantity
 _FAMILIAR = (
     "Å nm mm cm m km inch ft mi nmi R_earth R_sun AU lyr pc Mpc ms s min h d wk yr Gyr u g kg t oz "
     "lb M_earth M_jup M_sun eV MeV erg J cal kcal kWh BTU Ry W kW hp L_sun Pa bar atm psi Torr dyn "
-    "N lbf mas arcsec arcmin deg rad cycle mL L gallon cup foz barn acre ha mph kph kn G T Hz GHz "
+    "N lbf mas arcsec arcmin deg rad cycle mL L gallon cup foz barn acre ha mph kn G T Hz GHz "
     "bit byte KiB MiB GiB MB GB percent ppm Jy sr sqdeg"
 )
 _MOST = 8
@@ -39,7 +39,9 @@ def look_up(statement: Statement, scope: Scope) -> Lookup | None:
     entries = []
     if meanings.unit is not None and name not in vocabulary.BODIES and name != "k":
         entries.append(_unit(meanings.unit, statement.digits))
-    if constant := meanings.constant or (name in vocabulary.BODIES and vocabulary.constant_named(name)):
+    if constant := meanings.constant or (
+        name in vocabulary.BODIES and vocabulary.constant_named(name)
+    ):
         entries.append(_constant(constant, statement.digits))
     if name in FUNCTIONS:
         _, fewest, most = FUNCTIONS[name]
@@ -57,30 +59,46 @@ def _unit(unit: Any, digits: int | None) -> Entry:
         definition = f"{_text(zero, digits)} = {first}"
     elif is_logarithmic(unit):
         zero = Quantity(0.0, unit)
-        definition = f"{_text(zero, digits)} = {_text(zero.to(tidying.si_unit(unit.physical_unit)), digits)}"
+        definition = (
+            f"{_text(zero, digits)} = {_text(zero.to(tidying.si_unit(unit.physical_unit)), digits)}"
+        )
         others = []
     else:
         si = tidying.si_unit(unit)
-        si = si if unit_text(si) != unit_text(unit) else u.CompositeUnit(1, unit.decompose().bases, unit.decompose().powers)
+        si = (
+            si
+            if unit_text(si) != unit_text(unit)
+            else u.CompositeUnit(1, unit.decompose().bases, unit.decompose().powers)
+        )
         is_base = unit_text(si) == unit_text(unit)
-        definition = "a base unit" if is_base else f"{_text(one, digits)} = {_text(one.to(si), digits)}"
+        definition = (
+            "a base unit" if is_base else f"{_text(one, digits)} = {_text(one.to(si), digits)}"
+        )
         others = _conversions(one, digits, {unit_text(unit), unit_text(si)})
     remark = spellings.REMARKS.get(getattr(unit, "name", ""), "")
-    return Entry("unit", vocabulary.long_name(unit), definition, kind_of(unit), remark, tuple(others))
+    return Entry(
+        "unit", vocabulary.long_name(unit), definition, kind_of(unit), remark, tuple(others)
+    )
 
 
 def _constant(constant: vocabulary.Constant, digits: int | None) -> Entry:
     value = constant.value
     if not isinstance(value, Quantity):
         return Entry("constant", constant.title, number_text(value, digits or 16))
-    others = _conversions(value, digits, {unit_text(value.unit)})
+    others = _conversions(value, digits, {unit_text(value.unit), constant.name})
     if not others:
         units = [tidying.cgs_unit(value.unit)]
         if u.J in value.unit.bases:
             units.append(value.unit * u.eV / u.J)
-        others = [_text(value.to(unit), digits) for unit in units if unit is not None and unit != value.unit]
+        others = [
+            _text(value.to(unit), digits)
+            for unit in units
+            if unit is not None and unit != value.unit
+        ]
     kind = kind_of(unit_of(value))
-    return Entry("constant", constant.title, _text(value, digits), kind, constant.reference, tuple(others))
+    return Entry(
+        "constant", constant.title, _text(value, digits), kind, constant.reference, tuple(others)
+    )
 
 
 def _text(quantity: Quantity, digits: int | None) -> str:

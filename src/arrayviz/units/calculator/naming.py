@@ -24,6 +24,8 @@ from arrayviz.units.calculator.tree import Factor, Node
 _SELDOM_UNITS = frozenset("abdtkuBCDFGHPRST")
 # Constants under a name that is not astropy's, which give way to the unit more readily.
 _INFORMAL = ("g", "kB")
+# After another unit these are as likely to be the constant: `1 keV/kB`, `8 kpc/G`.
+_SELDOM_IN_COMPOUNDS = frozenset({"G", "R", "kB"})
 _FOR_K = "Write K for kelvin, e3 for a thousand, k_B or kayser."
 
 
@@ -117,18 +119,23 @@ def _chain(factors: Sequence[Factor], choices: Choices, place: Place | None) -> 
             node = _hubble(node)
         elif node.base.text == "e" and meanings.constant:
             node = _e(node, factors, choices)
-        elif node.base.text == "ms" and (node.exponent or 0) < 0 and not meanings.is_value:
-            # Typed for "m s⁻¹" at least as often as for "per millisecond".
-            if (choices.either if node.exponent == -1 else choices.usually)(node, True, False):
-                metre = Node("unit", "m", node.start, node.start + 1, (), u.m)
-                done.append(factor._replace(node=metre))
-                factor = Factor("", True, node)
-                node = _with_base(node, replace(metre, text="s", value=u.s))
+        elif _is_metre_second(node, choices):
+            metre = Node("unit", "m", node.start, node.start + 1, (), u.m)
+            done.append(factor._replace(node=metre))
+            factor = Factor("", True, node)
+            node = _with_base(node, replace(metre, text="s", value=u.s))
         at = place or _place(done, factors[i:])
         done.append(factor._replace(node=read(node, choices, at)))
         if place is not Place.UNIT:
             _refuse_missing_variable(done, factors[i + 1 :], factors)
     return grouped(temperature.as_steps_in_compounds(done), choices)
+
+
+def _is_metre_second(node: Node, choices: Choices) -> bool:
+    """`ms⁻¹` is typed for "m s⁻¹" at least as often as for "per millisecond"."""
+    if node.base.text != "ms" or (node.exponent or 0) >= 0 or _meanings(node).is_value:
+        return False
+    return (choices.either if node.exponent == -1 else choices.usually)(node, True, False)
 
 
 def _dotted(factors: Sequence[Factor], i: int) -> Factor:
@@ -157,9 +164,14 @@ def _place(done: Sequence[Factor], rest: Sequence[Factor]) -> Place | None:
         inner = factor.node.base.children[0]
         if not _only_units(inner) or len(inner.children) < 2 or inner.kind != "chain":
             return None
-        if after_unit and factor.operator == "/":
+        names = {each.base.text for each in inner.children}
+        if names & vocabulary.BODIES:
+            return None
+        if (after_unit or after_number) and factor.operator == "/":
+            if names & _SELDOM_IN_COMPOUNDS:
+                return Place.OPEN
             named = any(_meanings(each).variable is not None for each in inner.children)
-            return Place.UNIT if _is_plain_unit(inner) or not named else Place.OPEN
+            return Place.UNIT if (after_unit and _is_plain_unit(inner)) or not named else Place.OPEN
         return Place.OPEN if (after_unit or after_number) and not factor.operator else None
     if meanings.unit is None or not meanings.is_value:
         return None
@@ -173,7 +185,11 @@ def _place(done: Sequence[Factor], rest: Sequence[Factor]) -> Place | None:
     joined = Place.OPEN if is_variable and name in _SELDOM_UNITS else Place.UNIT
     has_unit = any(_is_plain_unit(later.node) for later in run)
 
-    if after_unit:
+    if name == "G" and any(f.node.base.text in vocabulary.BODIES for f in (*done, *rest)):
+        return Place.VALUE
+    if before and after_unit:
+        if name in _SELDOM_IN_COMPOUNDS or (name == "h" and before.base.text.endswith("eV")):
+            return Place.OPEN
         if factor.is_joined:
             return joined
         if factor.operator == "/":

@@ -24,11 +24,13 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 _EXPONENT = re.compile(r" ?[eE] ?([+-]?\d+)|D([+-]?\d\d+|[+-]\d)|d([+-]\d\d+)", re.ASCII)
 _TIMES_TEN = re.compile(
     rf""" \ *[×xX·]\ *10 (?: \ ?(?:\^|\*\*)\ ?(?: ([+-]?\d+) | [({{]([+-]?\d+)[)}}] )
-                           | ([⁻⁺-]?[{SUPERSCRIPTS}]+) | (-\d+) ) (?![\d^{SUPERSCRIPTS}]|\.\d|\*\*)""",
+                           | ([⁻⁺-]?[{SUPERSCRIPTS}]+) | (-\d+) )
+         (?![\d^{SUPERSCRIPTS}]|\.\d|\*\*)""",
     re.VERBOSE | re.ASCII,
 )
 _LOST_SUPERSCRIPT = re.compile(r" *[×xX] *10( ?[1-9]\d?)(?![\d.])", re.ASCII)
 _UNCERTAINTY = re.compile(r" ?\(\d+\)")
+_OTHER_BASE = re.compile(r"0[xX][0-9a-fA-F]+|0b[01]+")
 _CLOCK = re.compile(r"\d+:\d\d(?::\d\d(?:\.\d*)?)?")
 _DATE = re.compile(r"\d{4}-[01]\d-[0-3]\d(?![\d.])")
 _ROOT_EXPONENT = re.compile(r"1/([2-9])(?![\d.])")
@@ -47,6 +49,9 @@ def read(
             return float(mixed[1] or 0) + unicodedata.numeric(mixed[2]), mixed.end()
         if not in_exponent and int(mixed[4]) < int(mixed[5]):
             return float(mixed[3]) + int(mixed[4]) / int(mixed[5]), mixed.end()
+    if other_base := _OTHER_BASE.match(line, start, end):
+        cause = "The calculator reads decimal numbers only."
+        raise CalculatorError(cause, "Write it in base 10.", Mark(*other_base.span()))
     if not in_items:
         _refuse_times(line, start, end)
     match = None if in_items else _WITH_COMMAS.match(line, start, end)

@@ -182,9 +182,14 @@ class _Phrasing:
 
     def is_exponent_likely(self, symbol: str) -> bool:
         """`5 m2` is an area, but the `m2` of `G m1 m2` or `T2 - T1` is a missing variable."""
-        previous = self.back(1) if self.back().kind in ("TIMES", "OPEN") else self.back()
-        placed = previous.kind in ("NUMBER", "TO", "RAISED", "END", "TIMES") or _unit_of(previous)
-        return bool(len(symbol) > 1 or symbol in "ms" or placed) and not self.back().text == "G"
+        distance = 0
+        while self.back(distance).kind in ("TIMES", "OPEN"):
+            distance += 1
+        previous = self.back(distance)
+        if previous.kind == "NAME" and previous.value.constant and previous.text not in "gh":
+            return len(symbol) > 1
+        placed = previous.kind in ("NUMBER", "TO", "RAISED", "END", "NAME", "CLOSE", "FUNCTION")
+        return len(symbol) > 1 or placed
 
     def bracketed_exponent(self, token: Token) -> None:
         """astropy prints a fractional power as `m(3/2)`."""

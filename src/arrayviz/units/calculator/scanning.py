@@ -22,7 +22,9 @@ class Token:
 
 _PLAIN_FORMS = str.maketrans(
     {
-        **dict.fromkeys("\t\u00a0\u2002\u2003\u2005\u2007\u2008\u2009\u200a\u202f\u205f\u3000", " "),
+        **dict.fromkeys(
+            "\t\u00a0\u2002\u2003\u2005\u2007\u2008\u2009\u200a\u202f\u205f\u3000", " "
+        ),
         **dict.fromkeys("\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\u2061\u00ad\r"),
         **{chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},
         **dict.fromkeys("−–—‐‑‒", "-"),
@@ -32,7 +34,12 @@ _PLAIN_FORMS = str.maketrans(
         **dict.fromkeys("’‘´", "'"),
         **dict.fromkeys("”“", '"'),
         **dict(zip("∕⁄∗∆ˆ⊙µ", "//*Δ^☉μ", strict=True)),
-        **{"℃": "°C", "℉": "°F", "ℏ": "ħ"},
+        "℃": "°C",
+        "℉": "°F",
+        "ℏ": "ħ",
+        "ʰ": " hourangle ",
+        "ᵐ": " RA_minute ",
+        "ˢ": " RA_second ",
     }
 )
 _BRACED = r"((?:[^{}]|\{[^{}]*\})*)"

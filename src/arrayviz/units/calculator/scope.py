@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import astropy.constants
-import astropy.units as u
 
 from arrayviz.arrays.source import adapter_for
 from arrayviz.units import foreign
 from arrayviz.units.calculator import spellings, vocabulary
 from arrayviz.units.calculator.records import Answer
-from arrayviz.units.calculator.vocabulary import Constant
 from arrayviz.units.calculator.values import UNITS
+from arrayviz.units.calculator.vocabulary import Constant
 
 LAST_RESULT = ("ans", "_")
 
@@ -33,7 +32,7 @@ class Meanings(NamedTuple):
 
 def is_usable(value: object) -> bool:
     """Whether a variable holds something to calculate with. Others collide with nothing."""
-    kind: type = type(value)
+    kind: Any = type(value)
     if isinstance(value, (list, tuple)):
         return bool(value) and (isinstance(value[0], (list, tuple)) or is_usable(value[0]))
     return (

@@ -32,6 +32,7 @@ DERIVED = _table("""
     molar: mol / l; mM millimolar: mmol / l; μM uM micromolar: umol / l; nM nanomolar: nmol / l
     bps: bit / s; kbps: kbit / s; Mbps: Mbit / s; Gbps: Gbit / s; μCi uCi: 1e-6 Ci
     month: 30.4375 d; decade: 10 yr; century centuries: 100 yr; millennium millennia: 1000 yr
+    RA_minute: 15 arcmin; RA_second: 15 arcsec
     hartree: 2 Ry; lightminute: 60 lsec; lighthour: 3600 lsec; lightday: 86400 lsec
     Δ°C ΔdegC delta_degC: K; Δ°F ΔdegF delta_degF: deg_R
 """)

@@ -59,6 +59,8 @@ def statements(line: str, steps: bool = False, digits: int | None = None) -> Ite
             end = piece.end()
         if name in RESERVED:
             cause = f"{name} is a word of the calculator, and cannot be a variable."
-            raise CalculatorError(cause, "Choose another name.", Mark(piece.start(), piece.start() + len(name)))
+            raise CalculatorError(
+                cause, "Choose another name.", Mark(piece.start(), piece.start() + len(name))
+            )
         remark = comment.strip() if piece is pieces[-1] else ""
         yield Statement(code, start, end, name, remark, steps, digits)

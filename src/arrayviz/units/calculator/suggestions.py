@@ -32,7 +32,11 @@ def unknown_name(token: Token, scope: Scope, *, called: bool) -> CalculatorError
     cause = f"{name} is no unit, constant or variable."
     if name in spellings.HINTS:
         return CalculatorError(cause, spellings.HINTS[name], token)
-    variables = [key for key, value in list(scope.variables.items()) if isinstance(key, str) and is_usable(value)]
+    variables = [
+        key
+        for key, value in list(scope.variables.items())
+        if isinstance(key, str) and is_usable(value)
+    ]
     twins = [key for key in variables if key.lower() == name.lower()] + vocabulary.case_twins(name)
     if twins:
         cause = f"{name} is no unit, constant or variable: upper and lower case matter in symbols."
@@ -40,7 +44,9 @@ def unknown_name(token: Token, scope: Scope, *, called: bool) -> CalculatorError
     near = twins or _joined_symbols(name) or vocabulary.case_twins(singular)
     if not near and len(name) > 2:
         names = dict.fromkeys((*variables, *vocabulary.unit_names(), *vocabulary.constant_names()))
-        near = get_close_matches(name, names, 2, 0.75) or get_close_matches(name.lower(), names, 2, 0.7)
+        near = get_close_matches(name, names, 2, 0.75) or get_close_matches(
+            name.lower(), names, 2, 0.7
+        )
     if not near:
         return CalculatorError(cause, f"Check the spelling, or define it: {name} = 3 km.", token)
     return CalculatorError(cause, f"Did you mean {' or '.join(map(_glossed, near[:3]))}?", token)
@@ -49,7 +55,11 @@ def unknown_name(token: Token, scope: Scope, *, called: bool) -> CalculatorError
 def _joined_symbols(name: str) -> list[str]:
     """`kgm` as `kg m`."""
     common = ("m", "s", "kg", "g", "h", "K", "N", "J", "W", "V", "A", "Pa", "cm", "km", "Hz", "mol")
-    return [f"{first} {name[len(first):]}" for first in common if name.startswith(first) and name[len(first):] in common]
+    return [
+        f"{first} {name[len(first) :]}"
+        for first in common
+        if name.startswith(first) and name[len(first) :] in common
+    ]
 
 
 def _glossed(name: str) -> str:

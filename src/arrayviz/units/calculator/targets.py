@@ -7,12 +7,11 @@ from typing import Any
 
 import astropy.units as u
 
-from arrayviz.units.calculator import temperature, tidying
+from arrayviz.units.calculator import temperature, tidying, vocabulary
 from arrayviz.units.calculator.errors import CalculatorError, UnitClash
 from arrayviz.units.calculator.tree import Node
-from arrayviz.units.calculator.values import as_quantity, is_logarithmic, number_of
+from arrayviz.units.calculator.values import UNITS, as_quantity, is_logarithmic, number_of
 from arrayviz.units.calculator.writing import described, written
-from arrayviz.units.calculator.values import UNITS
 from arrayviz.units.quantity import Quantity
 
 _NAMED_PARTS = {"dms": (u.deg, u.arcmin, u.arcsec), "hms": (u.h, u.min, u.s)}
@@ -29,12 +28,17 @@ def as_unit(value: Any) -> Any:
     return u.CompositeUnit(size, [quantity.unit], [1])
 
 
-def parts_of(goal: Node) -> tuple[Any, ...]:
+def parts_of(goal: Node, unit: Any) -> tuple[Any, ...]:
     """The units of `ft + in`, `ft in` or `dms`, largest first. Empty for any other target."""
+    if goal.kind == "word" and goal.text == "hms" and unit.is_equivalent(u.deg, None):
+        return tuple(map(vocabulary.unit_named, ("hourangle", "RA_minute", "RA_second")))
     if goal.kind == "word":
         return _NAMED_PARTS.get(goal.text, ())
     nodes = list(goal.walk())
-    if not all(node.kind == "unit" or (node.kind == "binary" and node.text in ("+", "and", "")) for node in nodes):
+    if not all(
+        node.kind == "unit" or (node.kind == "binary" and node.text in ("+", "and", ""))
+        for node in nodes
+    ):
         return ()
     units = [node.value for node in nodes if node.kind == "unit"]
     if len(set(units)) < max(2, len(units)) or any(map(is_logarithmic, units)):
@@ -45,10 +49,10 @@ def parts_of(goal: Node) -> tuple[Any, ...]:
 
 
 def unit_for(goal: Node, quantity: Quantity, evaluate: Callable[[Node], Any]) -> Any:
-    if goal.text == "hms" and quantity.unit.is_equivalent(u.deg, None):
-        return u.hourangle
     # `m km` is an area where the quantity is one.
-    if (parts := parts_of(goal)) and (goal.text or quantity.unit.is_equivalent(parts[0], None)):
+    if (parts := parts_of(goal, quantity.unit)) and (
+        goal.text or quantity.unit.is_equivalent(parts[0], None)
+    ):
         return parts[0]
     if goal.kind == "binary" and goal.text in ("+", "-", "and"):
         raise UnitClash(
@@ -60,7 +64,9 @@ def unit_for(goal: Node, quantity: Quantity, evaluate: Callable[[Node], Any]) ->
     def named(node: Node) -> Node:
         """Counting in `c` gives a result in c, and not in 2.998e8 m/s."""
         if node.kind == "constant" and isinstance(node.value.value, Quantity):
-            return replace(node, kind="unit", value=u.def_unit(node.value.name, as_unit(evaluate(node))))
+            return replace(
+                node, kind="unit", value=u.def_unit(node.value.name, as_unit(evaluate(node)))
+            )
         return replace(node, children=tuple(map(named, node.children))) if node.children else node
 
     try:

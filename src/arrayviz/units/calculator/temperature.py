@@ -3,7 +3,7 @@
 °C and °F are points on a scale, and Δ°C and Δ°F steps along it. A step converts by a factor.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -109,27 +109,29 @@ def add(sign: str, left: Quantity, right: Quantity, note: Callable[[str], None])
     if is_point(right.unit):
         note("the second temperature is taken as a difference")
     change = as_step(right).to_value(step_of(left.unit))
-    return Quantity(left.value + change if sign == "+" else left.value - change, left.unit)
+    return Quantity(left.value - change if sign == "-" else left.value + change, left.unit)
 
 
-def factors(node: Node, values: Sequence[Any]) -> list[Any]:
-    """The operands of a product or quotient with a point, if the offset plays no part in it."""
-    position = 0 if is_point(unit_of(values[0])) else 1
-    other = unit_of(values[1 - position])
+def product(node: Node, function: Callable[[Any, Any], Any], *operands: Any) -> Any:
+    """A product or quotient with a point in it, if the offset plays no part."""
+    position = 0 if is_point(unit_of(operands[0])) else 1
+    point, other = unit_of(operands[position]), unit_of(operands[1 - position])
     divides = node.text == "/"
+    steps = [as_quantity(as_step(each)) for each in operands]
     if is_plain(other) and not (divides and position):
-        return list(values)
-    is_rate = divides and not position and not is_point(other) and u.K not in other.decompose().bases
-    per_degree = has_step(other) and not is_temperature(other)
-    if is_rate or per_degree:
-        return [as_step(value) for value in values]
-    raise refusal(node.children[position], unit_of(values[position]))
+        # As in (T1 + T2) / 2.
+        return relabelled(function(*steps).to(step_of(point)), point)
+    is_rate = divides and not position and u.K not in step_of(other).decompose().bases
+    is_per_degree = has_step(other) and not is_temperature(other)
+    if is_rate or is_per_degree:
+        return function(*steps)
+    raise refusal(node.children[position], point)
 
 
 def refusal(node: Node, unit: Any) -> UnitClash:
     symbol = "°C" if unit is u.deg_C else "°F"
     return UnitClash(
         f"Here a temperature in {symbol} could be an absolute one or a difference.",
-        f"Convert it first, as in (20 {symbol} to K), or write delta_deg{symbol[1]} for a difference.",
+        f"Convert it, as in (20 {symbol} to K), or write delta_deg{symbol[1]} for a difference.",
         node,
     )

@@ -1,13 +1,13 @@
 """Sensible units for a result that names none."""
 
 import math
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import astropy.units as u
 
-from arrayviz.units.calculator import temperature, vocabulary
-from arrayviz.units.calculator.values import is_logarithmic, is_plain
+from arrayviz.units.calculator import spellings, temperature, vocabulary
+from arrayviz.units.calculator.values import by_spelling, is_logarithmic, is_plain
 
 # For each kind of quantity, the units to choose from by size.
 _LADDERS = (
@@ -31,39 +31,50 @@ _LADDERS = (
     "B kB MB GB TB PB",
 )
 _SI = (u.N, u.J, u.W, u.Pa, u.C, u.V, u.Ohm, u.S, u.F, u.T, u.Wb, u.H, u.lm, u.lx, u.sr)
+_CUSTOMARY = (u.W / u.m**2, u.W / u.m**3, u.W / u.m / u.K, u.V / u.m, u.Pa * u.s)
+_SPECTRAL = (u.Hz, u.W / u.m**2 / u.Hz, u.W / u.m**2 / u.Hz / u.sr)
 _CGS = (u.dyn, u.erg, u.Ba)
 _CGS_BASES = {u.m: u.cm, u.kg: u.g}
 
 
+def _powers(unit: Any) -> dict[Any, Any]:
+    return dict(zip(unit.bases, unit.powers, strict=True))
+
+
 def _dimensions(unit: Any) -> dict[Any, Any]:
-    base = unit.decompose()
-    return dict(zip(base.bases, base.powers, strict=True))
+    return _powers(unit.decompose())
 
 
 def _composed(powers: dict[Any, Any]) -> Any:
     return u.CompositeUnit(1, list(powers), list(powers.values()))
 
 
+def _rebased(unit: Any, bases: dict[Any, Any]) -> Any:
+    return _composed({bases.get(base, base): power for base, power in _powers(unit).items()})
+
+
 def _shortest(unit: Any, names: tuple[Any, ...], bases: dict[Any, Any]) -> Any:
     """The unit in base units and at most one of `names`, with the smallest exponents."""
+    typed = [base for base, power in _powers(unit).items() if power == 1]
+    plain = _rebased(unit.decompose(), bases)
+    options = [(sum(map(abs, plain.powers)), plain)]
+    for name in names:
+        rest = _rebased((unit / name).decompose(), bases)
+        # A name that was not typed has to save more than it obscures: kg m/s is no N s.
+        was_typed = any(base.is_equivalent(name, None) for base in typed)
+        cost = -1 if was_typed or not rest.bases else 3.5
+        options.append((sum(map(abs, rest.powers)) + cost, name * rest))
+    return min(options, key=lambda option: option[0])[1]
 
-    def spelled(rest: Any) -> Any:
-        return _composed({bases.get(base, base): p for base, p in _dimensions(rest).items()})
 
-    options = [spelled(unit), *(name * spelled(unit / name) for name in names)]
-    # A name has to save more than it obscures: kg m/s stays, and does not become N s.
-    return min(options, key=lambda o: sum(map(abs, o.powers)) + 1.5 * (o is not options[0] and len(o.bases) > 1))
-
-
-@lru_cache(1024)
+@by_spelling
 def si_unit(unit: Any) -> Any:
-    if temperature.has_step(unit) and temperature.is_temperature(unit):
-        return u.K
-    if unit.is_equivalent(u.Jy, None) and any("Jy" in str(base) or base is u.AB for base in unit.bases):
-        return u.W / u.m**2 / u.Hz
-    if u.Hz in unit.bases or unit.is_equivalent(u.Hz, None):
-        power = dict(zip(unit.bases, unit.powers, strict=True)).get(u.Hz, 1)
-        return u.Hz if unit.is_equivalent(u.Hz, None) else si_unit(unit / u.Hz**power) * u.Hz**power
+    spectral = any("Hz" in base.name or "Jy" in base.name or base is u.AB for base in unit.bases)
+    for customary in (*_CUSTOMARY, *(_SPECTRAL if spectral else ())):
+        if unit.is_equivalent(customary, None):
+            return customary
+    if spectral and _powers(unit).get(u.Hz) == -1 and len(unit.bases) > 1:
+        return si_unit(unit * u.Hz) / u.Hz
     return _shortest(unit, _SI, {})
 
 
@@ -75,11 +86,21 @@ def cgs_unit(unit: Any) -> Any:
         return None
     si = si_unit(unit)
     if u.W in si.bases:
-        return u.erg / u.s * _composed({_CGS_BASES.get(b, b): p for b, p in zip((si / u.W).bases, (si / u.W).powers, strict=True)})
-    return u.Hz if si is u.Hz else _shortest(unit, _CGS, _CGS_BASES)
+        return u.erg / u.s * _rebased(si / u.W, _CGS_BASES)
+    return si if si is u.Hz else _shortest(unit, _CGS, _CGS_BASES)
 
 
-@lru_cache(1024)
+def _merged(unit: Any) -> Any:
+    """With one unit for each kind of quantity in it."""
+    powers: dict[Any, Any] = {}
+    for base, power in _powers(unit).items():
+        if not is_plain(base):
+            kept = next((each for each in powers if each.is_equivalent(base, None)), base)
+            powers[kept] = powers.get(kept, 0) + power
+    return _composed(powers)
+
+
+@by_spelling
 def tidied(unit: Any, from_constants: bool) -> tuple[Any, bool]:
     """A unit without parts that cancel, and whether it has lost the units that were typed."""
     if is_logarithmic(unit) or temperature.is_point(unit):
@@ -88,12 +109,14 @@ def tidied(unit: Any, from_constants: bool) -> tuple[Any, bool]:
         return unit, False
     if is_plain(unit):
         return u.one, False
-    powers: dict[Any, Any] = {}
-    for base, power in zip(unit.bases, unit.powers, strict=True):
-        if not is_plain(base):
-            kept = next((each for each in powers if each.is_equivalent(base, None)), base)
-            powers[kept] = powers.get(kept, 0) + power
-    merged, si = _composed(powers), si_unit(unit)
+    merged, si = _merged(unit), si_unit(unit)
+    spelled_out = (
+        base.represents if base.name in spellings.DERIVED else base for base in unit.bases
+    )
+    expanded = _merged(u.CompositeUnit(1, list(spelled_out), unit.powers))
+    if len(expanded.bases) < len(merged.bases):
+        # mph times hours is miles.
+        merged = expanded
     whole = all(power == int(power) for power in merged.powers)
     if len(merged.bases) == 1 and whole and not (from_constants and merged.powers == [-1]):
         return merged, False
@@ -106,10 +129,11 @@ def tidied(unit: Any, from_constants: bool) -> tuple[Any, bool]:
 
 @cache
 def _ladder(text: str) -> list[Any]:
-    return [u.km / u.s if name == "km/s" else u.m / u.s if name == "m/s" else vocabulary.unit_named(name) for name in text.split()]
+    speeds = {"m/s": u.m / u.s, "km/s": u.km / u.s}
+    return [speeds[name] if "/" in name else vocabulary.unit_named(name) for name in text.split()]
 
 
-@lru_cache(1024)
+@by_spelling
 def ladder_for(unit: Any) -> list[tuple[Any, float]]:
     """The everyday units of this kind, each with the factor that converts to it."""
     if not is_logarithmic(unit):
@@ -126,3 +150,14 @@ def by_size(unit: Any, number: float) -> Any:
     if not fitting or (dict(sizes)[fitting[-1]] > 1e6 and fitting[-1] is not sizes[-1][0]):
         return unit
     return fitting[-1]
+
+
+def alternatives(unit: Any, number: float) -> list[tuple[Any, float]]:
+    """Other units worth showing a number in, each with the factor that converts to it."""
+    sized, si = by_size(unit, number), si_unit(unit)
+    # Beside km, m says nothing new. Beside pc it does.
+    decades = math.log10(abs(sized.to(si)))
+    is_prefixed = sized is not unit and math.isclose(decades, round(decades), abs_tol=1e-9)
+    others = [sized] if is_prefixed or sized == si else [sized, si]
+    factors = ((other, unit.to(other)) for other in others)
+    return [(other, factor) for other, factor in factors if factor > 0 and abs(factor - 1) > 1e-9]

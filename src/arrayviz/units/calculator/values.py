@@ -1,14 +1,34 @@
 """What a part of a line comes to: a float, a bare array, an astropy unit or a Quantity."""
 
-from typing import Any
+import re
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar
 
 import astropy.units as u
 import numpy as np
 
 from arrayviz.units.quantity import Quantity
 
+T = TypeVar("T")
 UNITS = (u.UnitBase, u.FunctionUnitBase)
+# astropy lists every name of a physical type. Where one of these is among them, it is enough.
+_USUAL_NAMES = ("energy", "pressure", "speed", "power", "momentum", "irradiance", "specific energy")
 _ON_HOST = (float, complex, np.ndarray, np.generic)
+
+
+def by_spelling(function: Callable[..., T]) -> Callable[..., T]:
+    """Caches a function of a unit. `lru_cache` alone would take equal units, Hz and Bq, for one."""
+
+    @lru_cache(1024)
+    def cached(spelling: tuple[Any, ...], *arguments: Any) -> T:
+        return function(*arguments)
+
+    @wraps(function)
+    def call(unit: Any, *others: Any) -> T:
+        return cached(tuple(map(id, getattr(unit, "bases", ()))), unit, *others)
+
+    return call
 
 
 def unit_of(value: Any) -> Any:
@@ -31,6 +51,7 @@ def is_logarithmic(unit: Any) -> bool:
     return isinstance(unit, u.FunctionUnitBase)
 
 
+@by_spelling
 def is_plain(unit: Any) -> bool:
     """Whether a quantity in this unit is just a number, as with km/m."""
     return not is_logarithmic(unit) and not unit.decompose().bases
@@ -45,7 +66,9 @@ def host_number(value: Any) -> float | complex | None:
 
 
 def _python(number: Any) -> Any:
-    return complex(number) if isinstance(number, complex) or np.iscomplexobj(number) else float(number)
+    return (
+        complex(number) if isinstance(number, complex) or np.iscomplexobj(number) else float(number)
+    )
 
 
 def number_of(quantity: Quantity) -> Any:
@@ -60,13 +83,11 @@ def is_discrete(value: Any) -> bool:
     return isinstance(value, bool) or "bool" in name or "int" in name
 
 
+@by_spelling
 def kind_of(unit: Any) -> str:
     """The physical type, or "" if it has no name."""
-    if unit in (u.mag, u.dex, u.dB):
-        return ""
     names = str(unit.physical_type).split("/")
+    if "spectral flux density" in names and not re.search("Hz|Jy|AB", str(unit)):
+        return "energy per area"
     usual = [name for name in names if name in _USUAL_NAMES]
     return "" if names == ["unknown"] else usual[0] if usual else " or ".join(names[:2])
-
-
-_USUAL_NAMES = ("energy", "pressure", "speed", "power", "momentum", "irradiance", "heat capacity")

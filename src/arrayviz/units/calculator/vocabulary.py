@@ -126,7 +126,9 @@ def _words() -> dict[str, str]:
 
 def _as_word(name: str) -> Any:
     name = re.sub("(?i)(met|lit)re", r"\1er", name).replace("gramme", "gram")
-    name = re.sub("(?i)^(kil|meg)ohm", lambda m: {"k": "kilo", "m": "mega"}[m[0][0].lower()] + "ohm", name)
+    name = re.sub(
+        "(?i)^(kil|meg)ohm", lambda m: {"k": "kilo", "m": "mega"}[m[0][0].lower()] + "ohm", name
+    )
     stems = (name, re.sub("(?i)s$", "", name), re.sub("(?i)(?<=[hxsz])es$", "", name))
     for stem in stems:
         if stem.lower() in _words():
@@ -188,8 +190,7 @@ def long_name(unit: Any) -> str:
     if not isinstance(unit, u.NamedUnit):
         return str(unit)
     names = [name for name in (*unit.long_names, *unit.names) if len(name) > 2]
-    name = next((name for name in names if name.islower()), (*names, unit.name)[0])
-    return str(name)
+    return str(max(names, key=lambda name: (name.islower(), len(name)), default=unit.name))
 
 
 def is_imperial(unit: Any) -> bool:

@@ -1,17 +1,18 @@
 """Numbers, units and readings as text that the calculator reads back."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from functools import lru_cache
 from typing import Any
 
 import astropy.units as u
 from astropy.units import imperial
 
 from arrayviz.units.calculator import vocabulary
+from arrayviz.units.calculator.errors import Mark
 from arrayviz.units.calculator.tree import Node
-from arrayviz.units.calculator.values import is_logarithmic, is_plain, kind_of
+from arrayviz.units.calculator.values import by_spelling, is_logarithmic, is_plain, kind_of, unit_of
 
 _SYMBOLS = {
     "deg_C": "°C",
@@ -19,6 +20,7 @@ _SYMBOLS = {
     "Angstrom": "Å",
     "Ohm": "Ω",
     "l": "L",
+    **{f"{prefix}byte": f"{prefix}B" for prefix in ("k", "M", "G", "T", "Ki", "Mi", "Gi", "Ti")},
     "k": "kayser",
     "R": "rayleigh",
     "solMass": "M_sun",
@@ -28,6 +30,14 @@ _SYMBOLS = {
     "earthRad": "R_earth",
     "jupiterMass": "M_jup",
     "jupiterRad": "R_jup",
+}
+_SEXAGESIMAL = {
+    "deg": "°",
+    "arcmin": "′",
+    "arcsec": "″",
+    "hourangle": "ʰ",
+    "RA_minute": "ᵐ",
+    "RA_second": "ˢ",
 }
 _RANKS = {
     "conversion": 0,
@@ -70,14 +80,18 @@ def _symbol(unit: Any, others: Sequence[str]) -> str:
     name = str(unit.name)
     if unit is u.percent:
         return "percent" if others else "%"
-    if unit is u.h and {"kpc", "Mpc", "Gpc", "solMass"} & {*others}:
+    if unit is u.h and any(re.search("pc|solMass|eV", other) for other in others):
         return "hr"
+    if others and name in ("G", "kbyte"):
+        return vocabulary.long_name(unit)
     if name in _SYMBOLS:
-        in_formula = _SYMBOLS[name] in vocabulary.BODIES and {"G", "g", "h", "kbyte"} & {*others}
+        in_formula = _SYMBOLS[name] in vocabulary.BODIES and {"g", "h"} & {*others}
         return name if in_formula else _SYMBOLS[name]
     micro = "µ" + name[1:] if name[0] == "u" and len(name) > 1 else name
     for symbol in (micro, name, *unit.names):
-        if vocabulary.unit_named(vocabulary.normalised(symbol)) is unit and not vocabulary.is_rare(symbol):
+        if vocabulary.unit_named(vocabulary.normalised(symbol)) is unit and not vocabulary.is_rare(
+            symbol
+        ):
             return str(symbol)
     return name
 
@@ -91,11 +105,14 @@ def _power_text(power: float) -> str:
     return f"^{power:.15g}"
 
 
-@lru_cache(1024)
-def _unit_text(unit: Any, key: str) -> str:
+@by_spelling
+def unit_text(unit: Any) -> str:
+    """What follows the number: `km/s`, `/s`, or `× (100 km)`."""
     if is_logarithmic(unit):
         return f"{unit_text(unit.function_unit)}({unit_text(unit.physical_unit) or 1})"
     pairs = list(zip(unit.bases, unit.powers, strict=True))
+    # As in kW h and J s.
+    pairs.sort(key=lambda pair: pair[0] is u.h or pair[0] is u.s)
     above, below = (
         [
             _symbol(base, [other.name for other in unit.bases if other is not base])
@@ -113,12 +130,6 @@ def _unit_text(unit: Any, key: str) -> str:
     return text
 
 
-def unit_text(unit: Any) -> str:
-    """What follows the number: `km/s`, `/s`, or `× (100 km)`."""
-    # Equal units may be spelled differently, so the spelling is part of the key.
-    return _unit_text(unit, repr([id(base) for base in getattr(unit, "bases", ())]))
-
-
 def quantity_text(number: float | complex, unit: Any, digits: int | None = None) -> str:
     text = unit_text(unit)
     return f"{number_text(number, digits)}{' ' * (text[:1] not in '/')}{text}".rstrip()
@@ -128,22 +139,31 @@ def parts_text(number: float, units: Sequence[Any], digits: int | None = None) -
     """`5 ft 10.8661 inch`, for a number of the first unit."""
     sizes = [units[0].to(unit) for unit in units]
     rest = round(abs(number) * sizes[-1], digits or 4)
-    texts = []
-    for unit, size in zip(units[:-1], sizes, strict=False):
+    counts = []
+    for size in sizes[:-1]:
         count, rest = divmod(rest + 1e-9, sizes[-1] / size)
-        texts.append(quantity_text(count, unit))
-    texts.append(quantity_text(round(rest, digits or 4), units[-1]))
+        counts.append(count)
+    counts.append(round(rest, digits or 4))
+    texts = [
+        f"{count:.15g}" + _SEXAGESIMAL.get(unit.name, f" {unit_text(unit)}")
+        for count, unit in zip(counts, units, strict=True)
+    ]
     return "-" * (number < 0) + " ".join(texts)
 
 
 def described(unit: Any) -> str:
     """As in "length (km)"."""
     text = unit_text(unit)
-    text = "1" * text.startswith("/") + text.removeprefix("× ")
+    text = "1" * text.startswith("/") + (text[3:-1] if text.startswith("×") else text)
     if is_plain(unit):
         return "a plain number"
     kind = "temperature" if unit is imperial.deg_F else kind_of(unit)
     return f"{kind} ({text})" if kind else text
+
+
+def labelled(pairs: Iterable[tuple[Node, Any]]) -> list[Mark]:
+    """For an error: the place of each node, and the kind of its value."""
+    return [Mark(node.start, node.end, described(unit_of(value))) for node, value in pairs]
 
 
 def written(node: Node, explicit: bool = False) -> str:
@@ -210,4 +230,6 @@ def _binary_text(node: Node, inner: Any) -> str:
 
 
 def _ends_in_unit(node: Node) -> bool:
-    return node.is_unit or (node.kind == "binary" and node.text in ("", "/") and node.children[1].is_unit)
+    return node.is_unit or (
+        node.kind == "binary" and node.text in ("", "*", "/") and node.children[1].is_unit
+    )
