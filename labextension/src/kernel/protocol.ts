@@ -29,6 +29,11 @@ export interface Badges {
   digest: string;
 }
 
+export interface Scan {
+  name: string;
+  badges: Badges | null;
+}
+
 export interface Layout {
   /** The shape of the slice, in which every axis of the array remains. */
   shape: number[];
@@ -88,7 +93,8 @@ export interface Requests {
   ping: [Nothing, object];
   variables: [Nothing, { revision: number; rows: Row[] }];
   children: [{ path: Path; limit: number }, { rows: Row[]; more: boolean }];
-  badges: [{ paths: Path[] }, { badges: (Badges | null)[] }];
+  /** After each cell the kernel sends, unasked, the cheap badges of the variables in `watch`. */
+  badges: [{ paths: Path[]; watch: string[] }, { badges: (Badges | null)[] }];
   card: [{ path: Path }, { html: string; badges: Badges }];
   layout: [Sliced & { unit: string }, Layout];
   window: [Sliced & { unit: string; shape: number[]; spans: Span[] }, Encoding];
@@ -110,7 +116,7 @@ export type Reply<T extends keyof Requests> = Requests[T][1] & { buffers: Uint8A
 
 export type KernelEvent =
   | { event: 'opened'; revision: number; abandoned: string[] }
-  | { event: 'changes'; revision: number; rows: Row[]; removed: string[] }
+  | { event: 'changes'; revision: number; rows: Row[]; removed: string[]; badges: Scan[] }
   | { event: 'started' }
   | { event: 'anyoneThere' };
 

@@ -4,7 +4,7 @@ import { Signal } from '@lumino/signaling';
 
 import { Closed, Role } from './channel';
 import { Link } from './link';
-import { KernelEvent, Params, Reply, Requests } from './protocol';
+import { KernelEvent, Params, Reply, Requests, Scan } from './protocol';
 import { Variables } from './variables';
 
 export type State =
@@ -20,6 +20,7 @@ export class Session {
   readonly changed = new Signal<this, void>(this);
   /** The kernel has begun to run the user's code for this panel. */
   readonly started = new Signal<this, void>(this);
+  readonly scanned = new Signal<this, Scan[]>(this);
   readonly variables = new Variables();
   state: State = { is: 'connecting' };
 
@@ -255,6 +256,7 @@ export class Session {
       }
     } else if (known !== null && event.revision === known + 1) {
       this.variables.apply(event.rows, event.removed, event.revision);
+      this.scanned.emit(event.badges);
       this.changed.emit();
     } else if (known === null || event.revision > known) {
       catchUp();

@@ -34,7 +34,7 @@ export function List({ tree, lines, selected, node, badges, openViewer }: ListPr
   const unscanned = badges ? inView.filter(line => tree.needsScan(line)) : [];
   const scanInBatches = async () => {
     for (let start = 0; start < unscanned.length; start += SCAN_BATCH) {
-      await tree.scan(unscanned.slice(start, start + SCAN_BATCH));
+      await tree.scan(unscanned.slice(start, start + SCAN_BATCH), inView);
     }
   };
   const wanted = unscanned.map(({ key, path }) => [key, tree.scanVersion(path)]);

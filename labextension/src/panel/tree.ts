@@ -39,7 +39,11 @@ export class Tree {
   /** When each variable's values were last seen to differ, on the clock of the variables. */
   private readonly editedAt = new Map<string, number>();
 
-  constructor(private readonly session: Session) {}
+  constructor(private readonly session: Session) {
+    session.scanned.connect((_, scans) => {
+      scans.forEach(({ name, badges }) => this.note([name], this.scanVersion([name]), badges));
+    });
+  }
 
   select(path: Path | null): void {
     this.selected = path;
@@ -130,10 +134,11 @@ export class Tree {
     return this.session.variables.versionOf(path[0], true);
   }
 
-  async scan(lines: Line[]): Promise<void> {
+  async scan(lines: Line[], inView: Line[]): Promise<void> {
     const paths = lines.map(line => line.path);
     const versions = paths.map(path => this.scanVersion(path));
-    const { badges } = await this.session.request('badges', { paths });
+    const watch = inView.filter(line => line.path.length === 1).map(line => line.path[0]);
+    const { badges } = await this.session.request('badges', { paths, watch });
     paths.forEach((path, index) => this.note(path, versions[index], badges[index]));
     this.changed.emit();
   }

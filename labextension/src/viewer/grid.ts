@@ -12,6 +12,7 @@ import { MessageLoop } from '@lumino/messaging';
 import { Widget } from '@lumino/widgets';
 
 import { Span } from '../kernel/protocol';
+import { blitByRegion } from './blit';
 import { inkOn } from './colouring';
 import { both, Cell, clamp, Pair } from './plane';
 import { readTheme, Scene, Surface, SurfaceEvents } from './surface';
@@ -125,6 +126,7 @@ export class Grid implements Surface {
     const { grid } = this;
     this.model = new Model(scene, () => this.askSoon());
     this.selections = new BasicSelectionModel({ dataModel: this.model });
+    blitByRegion(grid);
     grid.dataModel = this.model;
     grid.selectionModel = this.selections;
     grid.keyHandler = new KeyHandler();

@@ -63,16 +63,17 @@ export function ArrayView({ session, state, setState, themeChanges, visible }: V
   const cells = plane && fetched.value?.plane.geometry === plane.geometry ? fetched.value : null;
 
   const [options, setOptions] = useState<Options>({ shards: true, fitColours: false });
+  // The old values stay, and are not drawn again, until those of a new plane arrive.
+  const drawn = cells?.plane ?? plane;
   const scene = useMemo(
     () =>
-      plane && {
-        plane,
+      drawn && {
+        plane: drawn,
         cells,
-        borders: options.shards ? plane.borders() : ([[], []] as Pair<number[]>),
-        colouring:
-          cells && new Colouring(cells.plane.layout, state.scale, cells, options.fitColours),
+        borders: options.shards ? drawn.borders() : ([[], []] as Pair<number[]>),
+        colouring: cells && new Colouring(drawn.layout, state.scale, cells, options.fitColours),
       },
-    [plane, cells, state.scale, options],
+    [drawn, cells, state.scale, options],
   );
 
   const surface = useRef<Surface | null>(null);
@@ -142,7 +143,8 @@ export function ArrayView({ session, state, setState, themeChanges, visible }: V
               events={{ onRegion: setRegion, onHover: setHover, onCursor: setCursor }}
             />
             <Footer
-              {...{ scene, message, read, inputs }}
+              {...{ message, read, inputs }}
+              scene={{ ...scene, plane: plane! }}
               name={path.join('')}
               cell={hover ?? cursor}
             />
