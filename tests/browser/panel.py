@@ -10,7 +10,8 @@ LOAD = "%load_ext arrayviz\nimport numpy as np\n"
 JAX = LOAD + "import jax, jax.numpy as jnp\n"
 # Busy until the test creates the file "go".
 LONG_CELL = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.05)\nos.remove('go')\n"
-COMMS = "sum(c.target_name == 'arrayviz.panel' for c in __import__('comm').get_comm_manager().comms.values())"
+COMMS = "[c.target_name for c in get_ipython().kernel.comm_manager.comms.values()]"
+COMMS += ".count('arrayviz.panel')"
 
 
 class Panel:

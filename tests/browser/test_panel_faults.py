@@ -39,7 +39,7 @@ def test_restart_death_and_shutdown(panel):
         expect(panel.viewer).to_contain_text("arrayviz is not loaded")
         lab.run(LOAD + "x = np.arange(5.0)")
         expect(panel.row("x")).to_contain_text("(5,)")
-        expect(panel.readout).to_contain_text("(5)")
+        expect(panel.readout).to_contain_text("(5,)")
         assert (lab.run(f"print({COMMS})"), subshells(lab)) == ("3", 2)
     lab.on_session("context.session.kernel.reconnect()")
     lab.run("y = x")
@@ -122,7 +122,7 @@ def test_two_notebooks_a_console_and_two_tabs(panel):
     expect(other.node).to_contain_text("arrayviz is not loaded")
     lab.run(LOAD + "again = np.ones(1)")
     other.expect_rows("again")
-    other.lab.command("application:close")
+    other.page.evaluate("jupyterapp.shell.currentWidget.dispose()")
     other.expect_rows("second")
     lab.wait_for_output(f"print({COMMS})", "3")
 

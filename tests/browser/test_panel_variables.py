@@ -67,6 +67,7 @@ def test_the_list_and_the_devices(panel):
     expect(changed).to_have_attribute("data-path", "big")
     lab.run("def spoil(): tree['w'][0] = np.nan")
     expect(changed).to_have_count(0)
+    expect(node.locator(".av-progress")).to_have_attribute("data-active", "false")
     lab.run("spoil()")
     expect(panel.row("tree.w")).to_contain_text("1 NaN")
     expect(panel.row("tree.w")).to_have_attribute("data-changed", "true")

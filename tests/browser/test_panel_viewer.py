@@ -1,4 +1,5 @@
 import json
+import re
 import secrets
 from pathlib import Path
 
@@ -88,6 +89,13 @@ def test_grid_and_heat_map(panel):
     canvas.press("0")
     expect(legend).to_contain_text("6143")
 
+    # The grid opens at the cursor.
+    panel.click("Max")
+    expect(readout).to_have_text("x[3, 63, 95] = 24575 m")
+    panel.click("Grid", "tab")
+    viewer.locator(".lm-DataGrid-viewport").click(position={"x": 100, "y": 60})
+    expect(readout).to_have_text(re.compile(r"x\[3, [56]\d, [89]\d\]"))
+
 
 def test_exact_values_of_each_kind_and_a_huge_array(panel):
     panel.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
@@ -107,7 +115,7 @@ def test_exact_values_of_each_kind_and_a_huge_array(panel):
         panel.settle()
         panel.viewer.locator(".lm-DataGrid-viewport").click(position={"x": 50, "y": 32})
         expect(panel.readout).to_have_text(f"x[0] = {text.splitlines()[0]}")
-        panel.page.keyboard.press("Shift+ArrowDown")
+        panel.page.keyboard.press("Control+a")
         assert copied(panel) == text
 
     panel.lab.run("x = np.broadcast_to(np.arange(10**6), (10**6, 10**6))")
@@ -129,19 +137,21 @@ def test_a_variable_that_changes_while_it_is_viewed(panel):
     lab, viewer = panel.lab, panel.viewer
     panel.start(JAX + "import gc, weakref\nx = jnp.arange(24.0).reshape(2, 3, 4)")
     panel.view("x")
-    panel.click("Max")
-    expect(panel.readout).to_have_text("x[1, 2, 3] = 23")
+    for _ in range(2):
+        panel.click("Max")
+        panel.settle()
+        expect(panel.readout).to_have_text("x[1, 2, 3] = 23")
     lab.run("x = x * 2")
     expect(panel.readout).to_have_text("x[1, 2, 3] = 46")
     lab.run("x = x.ravel()")
     panel.page.mouse.move(0, 0)
-    expect(panel.readout).to_have_text("float32 (24)")
+    expect(panel.readout).to_have_text("float32 (24,)")
     lab.run("def step(): return jax.jit(lambda a: a + 1, donate_argnums=0)(x)")
     lab.run("x = jnp.ones(5); y = step()")
     expect(viewer.get_by_role("alert")).to_contain_text("donated or deleted")
     expect(panel.row("x")).to_contain_text("deleted")
     lab.run("x = y; del y")
-    expect(panel.readout).to_have_text("float32 (5)")
+    expect(panel.readout).to_have_text("float32 (5,)")
     lab.run("reference = weakref.ref(x); del x")
     expect(viewer.get_by_role("alert")).to_have_text("x is not defined.")
     panel.expect_rows()
@@ -197,4 +207,3 @@ def test_notebook_7(browser, tmp_path):
         panel.click("Min")
         expect(panel.readout).to_have_text("cube[2, 5, 5] = -8")
         expect(panel.readout).to_be_in_viewport()
-        panel.page.screenshot(path="/tmp/p_nb7.png")

@@ -1,1 +1,4 @@
-"""The kernel's side of the Arrays panel. labextension/src/kernel/protocol.ts has the message types."""
+"""The kernel's side of the Arrays panel.
+
+labextension/src/kernel/protocol.ts has the types of the messages.
+"""

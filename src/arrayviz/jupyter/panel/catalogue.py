@@ -3,7 +3,7 @@
 import ast
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,11 +24,22 @@ class _Entry:
     references: list["weakref.ref[Any] | None"]
     stamps: list[object]
     row: Json | None
-    seconds: float = 0
+    seconds: float
+    # For a variable that is an array, and for an immutable one the only change that can befall it.
+    itself: "weakref.ref[Any] | None" = None
+    is_deleted: Callable[[Any], bool] | None = None
 
     def is_due(self, named: bool, spare: float) -> bool:
-        """Whether to look through a container again. Large ones with no array rarely gain one."""
+        """Whether to look through a container again. A large one rarely gains its first array."""
         return self.seconds <= spare or (named and (bool(self.row) or self.seconds < _LONG_SECONDS))
+
+    def is_still(self, value: object) -> bool:
+        """Whether `value` is this array, unchanged. Most variables get no more than this."""
+        if self.itself is None or self.itself() is not value:
+            return False
+        if self.is_deleted is not None:
+            return not self.is_deleted(value)
+        return self.stamps[0] == _stamp(value)
 
     def holds(self, arrays: list[object]) -> bool:
         return self.stamps == list(map(_stamp, arrays)) and all(
@@ -43,17 +54,23 @@ class Catalogue:
     def __init__(self) -> None:
         self._entries: dict[str, _Entry] = {}
 
+    def row(self, name: str) -> Json | None:
+        return entry.row if (entry := self._entries.get(name)) else None
+
     def update(self, variables: Mapping[str, object], code: str) -> Json:
         """The rows of the variables that have changed since last time, as by running `code`."""
         named, written = _names_in(code)
         before, self._entries = self._entries, {}
         rows, spare = [], _SPARE_SECONDS
         for name, value in variables.items():
+            old = before.get(name)
+            if old and name not in named and old.is_still(value):
+                self._entries[name] = old
+                continue
             if (kind := _kind(value)) is None:
                 continue
-            old = before.get(name)
             same = old if old and old.identity == id(value) and name not in written else None
-            if (same and name not in named and kind == "array" and same.holds([value])) or (same and kind == "container" and not same.is_due(name in named, spare)):
+            if same and kind == "container" and not same.is_due(name in named, spare):
                 entry = same
             else:
                 entry = _examine(name, value, same, name in named and kind == "array")
@@ -90,7 +107,12 @@ def _examine(name: str, value: object, old: _Entry | None, closely: bool) -> _En
     if same and same.row == row:
         return same
     references = list(map(_reference, arrays))
-    return _Entry(id(value), references, list(map(_stamp, arrays)), row, seconds)
+    entry = _Entry(id(value), references, list(map(_stamp, arrays)), row, seconds)
+    if row and arrays[0] is value:
+        entry.itself = references[0]
+        if row["viewable"] and not row["mutable"]:
+            entry.is_deleted = getattr(type(value), "is_deleted", None)
+    return entry
 
 
 def _reference(array: object) -> "weakref.ref[Any] | None":

@@ -5,13 +5,15 @@ import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from arrayviz.arrays.brief import brief
+from arrayviz.arrays.brief import brief, is_array
 from arrayviz.arrays.inspection import inspect, record_of
+from arrayviz.arrays.walk import walk
 from arrayviz.jupyter.panel.devices import Library, Spans, imported
 from arrayviz.jupyter.panel.protocol import Json, Refusal
 from arrayviz.jupyter.panel.rows import arrays_in, row_of
@@ -101,8 +103,7 @@ def _compute(expression: Expression, device: str | None) -> Json:
     if device is not None:
         if device not in [each.name for library in libraries for each in library.devices()]:
             raise Refusal(f"This kernel has no device {device}.")
-        for library in libraries:
-            variables = {name: library.moved(value, device) for name, value in variables.items()}
+        variables = {name: _moved(value, device, libraries) for name, value in variables.items()}
     for library in libraries:
         library.wait(list(variables.values()))
     compiling: Spans = []
@@ -124,6 +125,18 @@ def _compute(expression: Expression, device: str | None) -> Json:
         # Tracing would call its functions again, so the panel asks first unless they are JAX's.
         "pure": calls <= run.pure_calls,
     }
+
+
+def _moved(value: object, device: str, libraries: Sequence[Library]) -> object:
+    """`value` with its arrays on `device`. Only the containers around them are copied."""
+    found = [each for _, each in walk(value).found]
+    replacements = {id(each): each for each in found}
+    for key, each in replacements.items():
+        for library in libraries if is_array(each) else ():
+            replacements[key] = library.moved(replacements[key], device)
+    if all(replacements[id(each)] is each for each in found):
+        return value
+    return deepcopy(value, replacements)
 
 
 def jaxpr(text: str, namespace: Mapping[str, Any]) -> Json:

@@ -34,8 +34,8 @@ class Library(Protocol):
     def devices(self) -> list[Device]:
         """May start the library's back end, so it waits until the user has an array of it."""
 
-    def moved(self, value: Any, device: str) -> Any:
-        """`value`, with copies on `device` for those of this library's arrays that are not."""
+    def moved(self, array: Any, device: str) -> Any:
+        """A copy on `device`. `array` itself if it is there, or if either is another library's."""
 
     def running(self, device: str | None, compiling: Spans) -> AbstractContextManager[None]:
         """Has new arrays made on `device`, and adds the time spent compiling to `compiling`."""
@@ -81,18 +81,13 @@ class Jax:
             found.append(Device(name, device.device_kind, device.platform != "cpu", used, capacity))
         return found
 
-    def moved(self, value: Any, device: str) -> Any:
+    def moved(self, array: Any, device: str) -> Any:
         jax, target = self._jax, self._devices().get(device)
-        away = {id(each) for each in self._leaves(value) if each.devices() != {target}}
-        if target is None or not away:
-            return value
+        if target is None or all(each.devices() == {target} for each in self._leaves(array)):
+            return array
+        # A real copy, so that donating it cannot delete the user's array.
         with jax.set_mesh(None):
-            return jax.tree.map(
-                lambda leaf: (
-                    jax.device_put(leaf, target, may_alias=False) if id(leaf) in away else leaf
-                ),
-                value,
-            )
+            return jax.device_put(array, target, may_alias=False)
 
     @contextmanager
     def running(self, device: str | None, compiling: Spans) -> Iterator[None]:

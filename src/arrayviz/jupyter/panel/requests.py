@@ -17,15 +17,18 @@ if TYPE_CHECKING:
     from arrayviz.jupyter.panel.catalogue import Catalogue
     from arrayviz.jupyter.panel.viewing import View
 
-_BROWSING = ["ping", "variables", "children", "badges", "card", "layout", "window", "find", "devices", "memory"]
+_LISTING = ["ping", "variables", "children", "badges", "card", "devices", "memory"]
+_VIEWING = ["layout", "window", "find"]
 # They run the user's code, which only the main shell can interrupt.
 _RUNNING = ["compute", "jaxpr"]
+_CHEAP_BYTES = 2**24
 
 
 class Requests:
     def __init__(self, shell: InteractiveShell, tell: Callable[[Json], None]) -> None:
         self._shell, self._tell = shell, tell
         self._catalogue: Catalogue | None = None
+        self._in_view: list[str] = []
         self._lock = threading.Lock()
         # Counts the states of the list, so that the panel can tell if it has missed one.
         self.revision = 0
@@ -33,14 +36,30 @@ class Requests:
     def handler(self, name: Any, on_main_shell: bool) -> Callable[..., Any]:
         if name in _RUNNING and not on_main_shell:
             raise Refusal(f"{name} is answered only on the main comm.")
-        if name not in _BROWSING + _RUNNING:
+        if name not in _LISTING + _VIEWING + _RUNNING:
             raise Refusal(f"Unknown type of request: {str(name)[:100]}.")
         handler: Callable[..., Any] = getattr(self, name)
         return handler
 
     def report_changes(self, code: str) -> None:
         with self._lock:
-            self._tell({"event": "changes"} | self._changes(code))
+            changes = self._changes(code)
+            self._tell({"event": "changes", "badges": self._cheap_badges(changes)} | changes)
+
+    def _cheap_badges(self, changes: Json) -> list[Json]:
+        """New badges for small arrays in view. The panel's request would cost more than they do."""
+        if self._catalogue is None:
+            return []
+        from arrayviz.jupyter.panel.rows import badges_of
+
+        changed, found, spare = {row["name"] for row in changes["rows"]}, [], _CHEAP_BYTES
+        for name in self._in_view:
+            row = self._catalogue.row(name)
+            is_due = row and not row["expands"] and (row["mutable"] or name in changed)
+            if row and is_due and row["nbytes"] <= spare:
+                spare -= row["nbytes"]
+                found.append({"name": name, "badges": badges_of(self._shell.user_ns, [name])})
+        return found
 
     def _changes(self, code: str) -> Json:
         self.revision += 1
@@ -76,9 +95,10 @@ class Requests:
 
         return child_rows(self._at(path), limit)
 
-    def badges(self, paths: list[Path]) -> Json:
+    def badges(self, paths: list[Path], watch: list[str]) -> Json:
         from arrayviz.jupyter.panel.rows import badges_of
 
+        self._in_view = watch
         return {"badges": [badges_of(self._shell.user_ns, path) for path in paths]}
 
     def card(self, path: Path) -> Json:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from arrayviz.arrays.brief import is_array, reason
 from arrayviz.arrays.dtypes import has_statistics
-from arrayviz.arrays.inspection import Depth, record_of
+from arrayviz.arrays.inspection import Depth, record_of, summarise
 from arrayviz.arrays.memory import bytes_by_device
 from arrayviz.arrays.records import Summary
 from arrayviz.arrays.source import Source, source_of
@@ -94,6 +94,8 @@ def badges_of(namespace: Mapping[str, object], path: Path) -> Json | None:
     size = sum(each.summary.size for each in sources if has_statistics(each.summary.dtype))
     if not complete or size > (_MOST_SCANNED_MUTABLE if _is_mutable(sources) else _MOST_SCANNED):
         return None
+    if len(sources) == 1:
+        return _badges(summarise(sources[0], Depth.STATISTICS))
     return _badges(record_of(arrays, Depth.STATISTICS))
 
 

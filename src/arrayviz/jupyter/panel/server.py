@@ -99,7 +99,7 @@ class Server:
             peer.comms[role] = channel
             peer.subshells += filter(None, [message["header"].get("subshell_id")])
             abandoned, self._abandoned = self._abandoned, []
-        # on_msg would fire post_execute, where matplotlib shows and closes a running cell's figures.
+        # on_msg would fire post_execute, where matplotlib closes a running cell's figures.
         channel.handle_msg = partial(self._answer, peer, channel)
         channel.on_close(lambda _: self._drop(name, tell_panel=False))
         channel.send(

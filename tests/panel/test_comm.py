@@ -1,0 +1,258 @@
+"""The comm, against a real kernel."""
+
+import uuid
+
+import numpy as np
+import pytest
+from jupyter_client.manager import start_new_kernel
+
+from arrayviz.jupyter.panel.protocol import TARGET, VERSION
+from tests.browser.panel import COMMS
+
+
+class Client:
+    def __init__(self, client):
+        self.client, self.comm, self.events = client, None, []
+
+    def exchange(self, kind, content):
+        """Everything that the kernel publishes in answer to one message."""
+        request = self.client.session.msg(kind, content)
+        self.client.shell_channel.send(request)
+        found = []
+        while True:
+            message = self.client.get_iopub_msg(timeout=60)
+            if message["parent_header"].get("msg_id") != request["header"]["msg_id"]:
+                continue
+            if message["content"].get("execution_state") == "idle":
+                return found
+            assert message["msg_type"] != "error", message["content"]
+            assert message["content"].get("name") != "stderr", message["content"]
+            found.append(message)
+            if message["msg_type"] == "comm_msg" and "event" in message["content"]["data"]:
+                self.events.append(message["content"]["data"])
+
+    def run(self, code):
+        messages = self.exchange("execute_request", {"code": code, "silent": False})
+        return "".join(each["content"].get("text", "") for each in messages).strip()
+
+    def open(self, **changes):
+        self.comm = uuid.uuid4().hex
+        data = {"version": VERSION, "peer": self.comm, "role": "main"} | changes
+        return self.exchange(
+            "comm_open", {"comm_id": self.comm, "target_name": TARGET, "data": data}
+        )
+
+    def send(self, data):
+        return self.exchange("comm_msg", {"comm_id": self.comm, "data": data})[-1]
+
+    def ask(self, kind, **params):
+        reply = self.send({"id": 7, "type": kind, "params": params})
+        data = reply["content"]["data"]
+        assert data["id"] == 7
+        return data["error"] if "error" in data else data["result"] | {"buffers": reply["buffers"]}
+
+    def changed_by(self, code):
+        self.run(code)
+        changes = self.events[-1]
+        return [row["name"] for row in changes["rows"]] + [f"-{n}" for n in changes["removed"]]
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IPYTHONDIR", str(tmp_path_factory.mktemp("ipython")))
+        manager, client = start_new_kernel(startup_timeout=120)
+    yield Client(client)
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+@pytest.fixture
+def client(kernel):
+    kernel.run("%reset -f\n%reload_ext arrayviz")
+    kernel.run("import numpy as np, jax, jax.numpy as jnp, weakref, arrayviz as av")
+    kernel.open()
+    kernel.ask("variables")
+    yield kernel
+    kernel.exchange("comm_close", {"comm_id": kernel.comm, "data": {}})
+    assert kernel.run(f"print({COMMS})") == "0"
+
+
+def test_looking_starts_no_back_end(client):
+    client.run("x = np.ones(3)")
+    assert client.ask("devices", start=False)["dormant"] == ["jax"]
+    assert [each["name"] for each in client.ask("memory")["devices"]] == ["cpu"]
+    assert client.ask("compute", expression="x + 1", device=None)["device"] == "cpu"
+    # This raises once the back end has started.
+    client.run(
+        "jax.config.update('jax_num_cpu_devices', 8); jax.config.update('jax_num_cpu_devices', 9)"
+    )
+    client.run("jax.config.update('jax_num_cpu_devices', 8)")
+    assert len(client.ask("devices", start=True)["devices"]) == 8
+
+
+def test_what_each_cell_changed(client):
+    assert client.changed_by("a = np.zeros(4); b = jnp.zeros(4); c = {'w': b}; n = 1") == [*"abc"]
+    for code, changed in {
+        "a.sum(), b + 1, c['w']": [],
+        "a[0] = 1": ["a"],
+        "np.add(a, 1, out=a);": ["a"],
+        "def f(): a[0] = 2": [],
+        "for _ in range(4): b = b + 1": ["b"],
+        "def g(): c['v'] = b; a.resize((2, 2), refcheck=False)": [],
+        "g()": ["a", "c"],
+        "c = {}; a = None": ["-a", "-c"],
+        "q = av.Quantity(jnp.ones(3), 'm')": ["q"],
+        "q.value.delete()": ["q"],
+        "del b": ["-b"],
+        "%time d = np.ones(1)": ["d"],
+    }.items():
+        assert client.changed_by(code) == changed, code
+
+
+def test_small_arrays_in_view_get_their_badges_with_the_report(client):
+    client.run("a = np.zeros(4); b = jnp.zeros(4); large = np.zeros(2**22); view = a[1:]")
+    client.ask("badges", paths=[], watch=["a", "b", "large", "gone"])
+    client.run("view.fill(np.nan)")
+    assert [(each["name"], each["badges"]["nan"]) for each in client.events[-1]["badges"]] == [
+        ("a", 3)
+    ]
+
+
+def test_awkward_variables_are_listed_or_left_alone(client):
+    client.run(
+        "class Liar:\n    def __getattr__(self, name): raise RuntimeError\n"
+        "liar = Liar(); loop = {'x': np.ones(2)}; loop['self'] = loop\n"
+        "keys = {'k' * 300 + 'a' + 'k' * 300: np.zeros(1), 'k' * 601: np.ones(5)}\n"
+        "key = jax.random.key(0); table = np.zeros(2, [('t', 'f8')]); table['t'][0] = np.nan\n"
+        "shape = jax.ShapeDtypeStruct((2,), 'float32'); odd = {'\\ud800': np.ones(1)}"
+    )
+    rows = {row["name"]: row for row in client.ask("variables")["rows"]}
+    assert [*rows] == ["loop", "keys", "key", "table", "shape", "odd"]
+    assert (rows["key"]["note"], rows["key"]["viewable"]) == ("PRNG key", False)
+    second = client.ask("children", path=["keys"], limit=9)["rows"][1]["name"]
+    assert client.ask("layout", path=["keys", second], cut="", unit="")["shape"] == [5]
+    assert client.ask("layout", path=["loop", *[".self"] * 50, ".x"], cut="", unit="")["shape"] == [
+        2
+    ]
+    assert client.ask("children", path=["odd"], limit=9)["rows"]
+    badges = client.ask("badges", paths=[["table"], ["table", ".t"], ["gone"]], watch=[])["badges"]
+    assert [each and each["nan"] for each in badges] == [1, 1, None]
+    assert client.ask("memory")["devices"]
+    client.run("loop['j'] = jnp.ones(2)")
+    assert client.ask("compute", expression="loop['j'] + 1", device="cpu:2")["device"] == "cpu:2"
+
+
+def test_malformed_and_oversized_requests_get_errors(client):
+    client.run("x = np.zeros((2000, 2000), 'int8'); ran = []")
+    window = {"path": ["x"], "cut": "", "unit": "", "shape": [2000, 2000]}
+    for data in (None, [], {}, {"id": 1, "type": ["x"]}, {"id": 1, "type": "ping", "params": 3}):
+        assert client.send(data)["content"]["data"]["error"]
+    for kind, params, cause in [
+        ("handler", {}, "Unknown type"),
+        ("card", {}, "missing"),
+        ("card", {"path": "x"}, "wrong type"),
+        ("card", {"path": []}, "not defined"),
+        ("card", {"path": ["x"] * 5000}, "too large"),
+        ("card", {"path": ["ran.append(1)"]}, "not defined"),
+        ("card", {"path": ["x", ".T"]}, "not defined"),
+        ("card", {"path": ["ran"]}, "no array"),
+        ("layout", {"path": ["x"], "cut": "ran.append(1)", "unit": ""}, "not an integer"),
+        ("layout", {"path": ["x"], "cut": "", "unit": "m"}, "no unit"),
+        ("compute", {"expression": "1+" * 10**6, "device": None}, "too large"),
+        ("compute", {"expression": "x", "device": "gpu:9"}, "no device gpu:9"),
+        ("compute", {"expression": "__import__('sys').exit()", "device": None}, "end the kernel"),
+        ("window", window | {"spans": [[0, 2000, 1]] * 2}, "No more than"),
+        ("window", window | {"spans": [[-1, 1, 1]] * 2}, "not within"),
+        ("window", window | {"spans": [[0, 10**15, 1]] * 2}, "not within"),
+        ("window", window | {"spans": [[0, 1, 0]] * 2}, "not within"),
+        ("window", window | {"spans": [[0, True, 1]] * 2}, "wrong type"),
+        ("window", window | {"spans": [[0, 1, 1]]}, "each axis"),
+        ("window", window | {"shape": [3], "spans": [[0, 1, 1]]}, "shape has changed"),
+    ]:
+        assert cause in client.ask(kind, **params)
+    assert client.run("print(ran)") == "[]"
+
+
+def test_another_version_is_turned_away(client):
+    ours = client.comm
+    closing = client.open(version=VERSION + 1)[-1]
+    assert (closing["msg_type"], closing["content"]["data"]) == ("comm_close", {"version": VERSION})
+    client.comm = ours
+
+
+def test_a_tab_that_vanished_is_let_go(client):
+    client.run("import arrayviz.jupyter.panel.server as s; s.PATIENCE_SECONDS = 0")
+    ours = client.comm
+    client.open()
+    client.comm = ours
+    for _ in range(20):
+        client.run("pass")
+        client.ask("ping")
+    assert client.run(f"s.PATIENCE_SECONDS = 60; print({COMMS})") == "1"
+
+
+def test_windows_are_binary_and_in_the_chosen_unit(client):
+    client.run("import astropy.units as u; t = np.arange(12.0).reshape(3, 4) * u.deg_C")
+    params = {"path": ["t"], "cut": "::-1", "unit": "K", "shape": [3, 4]}
+    window = client.ask("window", **params, spans=[[0, 2, 2], [1, 2, 1]])
+    assert np.frombuffer(window["buffers"][0]).tolist() == [282.15, 283.15, 274.15, 275.15]
+    layout = client.ask("layout", path=["t"], cut="", unit="deg_F")
+    assert layout["range"] == pytest.approx([32, 51.8])
+
+
+def test_compute_runs_once_and_moves_nothing(client):
+    client.run(
+        "import time\ncalls = []; x = jnp.arange(4.0); same = x\n"
+        "q = av.Quantity(x, 'm'); tree = {'a': [x]}\n"
+        "def f(a): calls.append(1); time.sleep(0.2); return a\n"
+        "@jax.jit\ndef slow_to_trace(a): time.sleep(0.3); return a + 1\n"
+    )
+    expression = "slow_to_trace(f(x := tree['a'][0])) * q"
+    first, second = (client.ask("compute", expression=expression, device="cpu:3") for _ in "12")
+    assert (first["error"], first["device"], first["pure"]) == (None, "cpu:3", False)
+    assert first["compileSeconds"] >= 0.3 > second["compileSeconds"]
+    assert first["runSeconds"] >= 0.2
+    assert (
+        client.run("print(len(calls), x is same, x.device, tree['a'][0].device)")
+        == "2 True cpu:0 cpu:0"
+    )
+    assert (
+        client.ask("compute", expression="jnp.ones(2).sum()", device="cpu:6")["device"] == "cpu:6"
+    )
+    assert client.ask("compute", expression="jnp.sin(x).mean()", device=None)["pure"]
+    assert not client.ask("compute", expression="jax.vmap(f)(x)", device=None)["pure"]
+    assert client.ask("compute", expression="1 / 0", device=None)["error"].startswith(
+        "ZeroDivision"
+    )
+
+
+def test_memory_is_counted_once_and_strays_are_found(client):
+    client.run(
+        "mesh = jax.make_mesh((8,), ('a',))\n"
+        "x = jax.device_put(np.ones(8000, 'f4'), jax.NamedSharding(mesh, jax.P('a'))); alias = x\n"
+        "def hide():\n    kept = jax.device_put(np.ones(77, 'f4'), jax.devices()[7])\n"
+        "    return lambda: kept\nclosure = hide()"
+    )
+    client.ask("card", path=["x"])
+    last = client.ask("memory")["devices"][7]
+    assert (last["named"]["nbytes"], last["used"]["nbytes"]) == (4000, 4308)
+    assert [each["name"] for each in last["variables"]] == ["x", "alias"]
+    assert [each["name"] for each in last["strays"]] == ["float32 (77,)"]
+
+
+@pytest.mark.parametrize("make", ["jnp.ones((9, 9))", "np.ones((9, 9))"])
+def test_no_array_is_kept_alive(client, make):
+    client.run(f"import gc; gc.collect(); gc.disable(); x = {make}; box = [x]; r = weakref.ref(x)")
+    view = {"path": ["x"], "cut": "1:", "shape": [8, 9]}
+    client.ask("card", path=["box"])
+    client.ask("badges", paths=[["x"]], watch=["x"])
+    client.ask("layout", path=["x"], cut="", unit="")
+    client.ask("window", **view, unit="", spans=[[0, 2, 1]] * 2)
+    client.ask("window", **view, unit="m", spans=[])
+    client.ask("find", **view, what="maximum", after=None)
+    client.ask("memory")
+    for expression in ("x", "jnp.sin(x) + 1", "x[99, 0, 0]", "nothing + x"):
+        client.ask("compute", expression=expression, device="cpu:0")
+        client.ask("jaxpr", expression=expression)
+    assert client.run("del x, box; print(r()); gc.enable()") == "None"
