@@ -413,6 +413,12 @@ def test_argument(make):
     assert (culprit.argument, culprit.index, culprit.primitive) == ("data.y", (2,), None)
 
 
+def test_weights_of_a_model_that_is_called():
+    model = eqx.nn.Linear(4, 4, key=jax.random.key(0))
+    model = eqx.tree_at(lambda layer: layer.bias, model, jnp.asarray(GAPS))
+    assert av.first_nan(model, X).argument == "<Linear>.bias"
+
+
 def test_masked_argument_is_not_blamed():
     def function(data, x):
         return jnp.nan_to_num(data) + jnp.sqrt(x)  # sqrt
@@ -475,6 +481,38 @@ def test_training_step():
     assert culprit.backward
     assert "square root" in culprit.reason
     assert not x.is_deleted()
+
+
+def test_flax_module_is_left_as_it_was():
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
+    model = nnx.Linear(4, 2, rngs=nnx.Rngs(0))
+    optimiser = nnx.Optimizer(model, optax.sgd(0.1), wrt=nnx.Param)
+
+    @nnx.jit
+    def step(model, optimiser, x):
+        value, grads = nnx.value_and_grad(lambda m: m(jnp.log(x)).sum())(model)  # log
+        optimiser.update(model, grads)
+        return value
+
+    blame(step, model, optimiser, jnp.asarray(X))
+    assert np.isfinite(model.kernel[...]).all()
+
+
+def test_nan_that_only_fused_arithmetic_gives():
+    @jax.jit
+    def difference(a, square):
+        return jnp.sqrt(a * a - square)  # sqrt
+
+    a = jnp.linspace(0.1, 3, 64)
+    if not jnp.isnan(difference(a, a * a)).any():
+        pytest.skip("This processor does not fuse multiplication and addition.")
+    assert "fused" in blame(difference, a, a * a).reason
+
+
+def test_argument_too_large_for_float32():
+    culprit = av.first_nan(jnp.sin, np.array([1.0, 1e300]))
+    assert (culprit.index, culprit.becomes_nan.primitive) == ((1,), "sin")
+    assert "1e+300" in culprit.reason
 
 
 def test_explicit_sharding():

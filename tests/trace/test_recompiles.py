@@ -244,6 +244,26 @@ def test_loops_outside_jit(run):
     assert changes(watched(run, run, run)) == [[("first call",)]] + [[("new function object",)]] * 2
 
 
+def test_axis_that_the_function_does_not_see():
+    function = jax.pmap(lambda x: x + 1)
+    report = watched(lambda: function(X[:2]), lambda: function(X[:4]))
+    assert changes(report)[1] == [("shape", "x", "(2,)", "(4,)")]
+
+
+def carry_on(carry, x):
+    return carry, x
+
+
+def test_scan_over_another_length():
+    report = watched(*(partial(lambda x: lax.scan(carry_on, 0.0, x), x) for x in (X, X, LONGER)))
+    assert changes(report) == [[("first call",)], [("shape", "args[2]", "(8,)", "(16,)")]]
+
+
+def test_two_uses_of_one_function_are_not_a_recompile():
+    plain, mapped = jax.jit(carry_on), jax.jit(jax.vmap(carry_on))
+    assert changes(watched(lambda: plain(X, X), lambda: mapped(X, X))) == [[("first call",)]] * 2
+
+
 def test_setting():
     function = jax.jit(lambda x: x @ x)
 

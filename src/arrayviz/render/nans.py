@@ -6,8 +6,8 @@ from arrayviz.render import numbers
 from arrayviz.render.display import view
 from arrayviz.render.excerpt import clipped, excerpt, location
 from arrayviz.render.nodes import Block, Card, Fold, Line, Phrase, Span, Stack, Table
-from arrayviz.render.program.notation import short_dtype
 from arrayviz.trace.nans.records import AllFinite, Culprit, Iteration, Number, Operand
+from arrayviz.trace.promotion.dtypes import short_dtype
 
 _MOST_OPERANDS = 6
 
@@ -20,9 +20,9 @@ def all_finite_view(record: AllFinite) -> Block:
 
 @view.register
 def culprit_view(culprit: Culprit) -> Block:
-    blocks = _blocks(culprit, "from")
+    blocks = _blocks(culprit)
     if culprit.becomes_nan:
-        blocks.append(Stack(_blocks(culprit.becomes_nan, "follows at"), indent=True))
+        blocks.append(Stack(_blocks(culprit.becomes_nan, culprit), indent=True))
     blocks += [Line([Span(advice, "muted")]) for advice in culprit.advice]
     reaches: list[Phrase] = [
         [Span("Reaches ", "muted"), Span(clipped(culprit.reaches, 120), "code")]
@@ -35,18 +35,19 @@ def culprit_view(culprit: Culprit) -> Block:
     return Card(blocks, "bad")
 
 
-def _blocks(culprit: Culprit, link: str) -> list[Block]:
+def _blocks(culprit: Culprit, cause: Culprit | None = None) -> list[Block]:
+    link = "follows at" if cause else "from"
     is_nan = cmath.isnan(culprit.value)
     kind = "NaN" if is_nan else "-inf" if culprit.value == -cmath.inf else "inf"
     header: list[Phrase] = [Span(kind, "bad" if is_nan else "warn"), _title(culprit, link)]
-    if culprit.backward and link == "from":
+    if culprit.backward and not cause:
         hint = "It reaches the result through the backward pass. The line is the forward one."
         header.append(Span("in the gradient", "info", hint))
     header += map(_turn, culprit.loops)
     if culprit.shard is not None:
         header.append(Span(f"shard {culprit.shard}", "neutral"))
     blocks: list[Block] = [Line(header)]
-    if culprit.span:
+    if culprit.span and not (cause and cause.span == culprit.span):
         blocks.append(excerpt(culprit.span))
     return [*blocks, Line([culprit.reason]), _values(culprit, kind)]
 

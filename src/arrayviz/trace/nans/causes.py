@@ -52,12 +52,12 @@ _GIVEN = {
     ),
 }
 _ROUNDING = (
-    "It appears only in compiled code, where fused operations round differently: run one at a "
+    "It appears only in compiled code, where fused operations round differently. Run one at a "
     "time, they stay finite."
 )
 _GUARD = (
-    "Masking the output does not protect a gradient, because 0 × NaN and 0 × inf are NaN. "
-    "Give this line a safe input instead, as in f(jnp.where(ok, x, 1.0))."
+    "The backward pass uses this value even where jnp.where masks it, and 0 × NaN and 0 × inf "
+    "are NaN. Keep the input away from this point, as in f(jnp.where(ok, x, 1.0))."
 )
 
 
@@ -73,7 +73,8 @@ def explanation(
         return _ROUNDING if _is_replayed(event) else f"It comes out of this {name}.", ()
     if reason := _undefined(name, parts, value, backward):
         return reason, (_GUARD,) * backward
-    if np.isinf(value) and (found := overflow(event, parts)):
+    # Some 8-bit floats have no infinity, and overflow to NaN.
+    if (np.isinf(value) or name == "convert_element_type") and (found := overflow(event, parts)):
         return found
     return f"{name} gives {'NaN' if np.isnan(value) else 'an infinity'} for these operands.", ()
 

@@ -24,6 +24,7 @@ _CALLS = jax_compat.CALLS | {"custom_linear_solve", "eval_jaxpr"}
 _LOOPS = {"scan", "while"}
 # A function that a Python loop calls more often than this is worth compiling with its labels.
 _MOST_SLOW_CALLS = 12
+_FEWEST_WORTH_COMPILING = 8
 
 
 class _Turn(NamedTuple):
@@ -55,12 +56,12 @@ def enter(run: "Replay", place: Place, operands: "Values", labels: "Values") -> 
         labels[carried] = run.read_constants(operands[carried], labels[carried], place)
     if run.traced or not (name in _LOOPS or name == "shard_map" or _is_frequent(run, place)):
         return _inline(run, place, operands, labels)[0]
-    return _compiled(run, place, operands, labels)
+    return compiled(run, place, operands, labels)
 
 
 def _is_frequent(run: "Replay", place: Place) -> bool:
     body = place.params.get("jaxpr") if place.primitive.name == "jit" else None
-    if body is None or place.params["inline"] is True:
+    if body is None or len(jax_compat.opened(body).eqns) < _FEWEST_WORTH_COMPILING:
         return False
     run.programs.calls[body] += 1
     return run.programs.calls[body] > _MOST_SLOW_CALLS * (1 + len(run.stops))
@@ -85,17 +86,17 @@ def _inline(
     return run.body(jax_compat.sub_jaxprs(params)[0].jaxpr, operands, labels, place), None
 
 
-def _compiled(run: "Replay", place: Place, operands: "Values", labels: "Values") -> "Labelled":
+def compiled(run: "Replay", place: Place, operands: "Values", labels: "Values") -> "Labelled":
     def program(operands: Any, labels: Any, clock: Any, focus: Any, stop: Any) -> Any:
         traced = replace(run, focus=focus, stops=(), clock=clock, traced=True)
         return *_inline(traced, place, operands, labels, stop), traced.clock
 
     key = place.primitive, place.backward, *place.params.items()
-    compiled = run.programs.compiled.setdefault(key, jax.jit(program))
+    function = run.programs.compiled.setdefault(key, jax.jit(program))
     start = run.clock
     ahead = sorted(stop for stop in run.stops if stop >= start)
     for stop in ahead or [0]:
-        (results, found), turn, end = compiled(
+        (results, found), turn, end = function(
             operands, labels, *np.int32([start, run.focus, stop])
         )
         if not ahead or stop >= int(end):

@@ -21,8 +21,8 @@ def index_text(index: Sequence[object]) -> str:
 
 
 def culprit_of(event: Event, index: tuple[int, ...], backward: bool) -> Culprit:
-    place, value = event.place, np.asarray(event.value)
-    arrays = [np.asarray(each) for each in event.operands if not is_key(each)]
+    place, value = event.place, _array(event.value)
+    arrays = [_array(each) for each in event.operands if not is_key(each)]
     selections = [_selection(event, side, array, index) for side, array in enumerate(arrays)]
     parts = [widened(array[each]) for array, each in zip(arrays, selections, strict=True)]
     number = widened(value[index]).item()
@@ -45,6 +45,11 @@ def culprit_of(event: Event, index: tuple[int, ...], backward: bool) -> Culprit:
         place.shard,
         backward,
     )
+
+
+def _array(value: Any) -> Any:
+    """A literal is a Python number that knows its dtype."""
+    return np.asarray(value, getattr(value, "dtype", None))
 
 
 def _selection(event: Event, side: int, operand: Any, index: tuple[int, ...]) -> Selection:

@@ -16,6 +16,7 @@ from arrayviz.trace.nans.labels import is_inexact
 from arrayviz.units.quantity import Quantity
 
 OVERFLOW = "Overflow"
+ENABLE_X64 = 'jax.config.update("jax_enable_x64", True)'
 _WIDER = ("bfloat16", "float32", "float64")
 _WIDER_COMPLEX = ("complex64", "complex128")
 _IN_LOGARITHMS = "Work with logarithms, or subtract the maximum first, as jax.nn.logsumexp does."
@@ -46,7 +47,7 @@ def overflow(event: Event, parts: Sequence[Any]) -> tuple[str, tuple[str, ...]] 
     if not wider:
         return reason, advice
     if wider[0] in ("float64", "complex128"):
-        remedy = f'{wider[0]} would hold it: jax.config.update("jax_enable_x64", True).'
+        remedy = f"{wider[0]} would hold it: {ENABLE_X64}."
     else:
         remedy = f"{' or '.join(wider[:-1])} would hold it."
     return reason, (remedy, *advice)

@@ -106,12 +106,15 @@ class Replay:
         if not control.can_enter(place, operands):
             results = _bind(place, operands) if results is None else results
             return list(results), self._primitive(place, operands, labels, results)
-        replayed, labels = control.enter(self, place, operands, labels)
+        replayed, found = control.enter(self, place, operands, labels)
         if results is None:
-            return replayed, labels
+            return replayed, found
+        if place.primitive.name == "jit" and any(map(_is_unexplained, results, found)):
+            # Fused operations round differently, so the NaN may need them fused again.
+            _, found = control.compiled(self, place, operands, labels)
         return list(results), [
             self.event(Event("operation", place, operands, *pair)) if is_inexact(pair[0]) else None
-            for pair in zip(results, labels, strict=True)
+            for pair in zip(results, found, strict=True)
         ]
 
     def read_constants(self, values: Values, labels: Values, place: Place) -> list[Any]:
@@ -196,8 +199,14 @@ class Replay:
         lax.cond(time == stop, send, lambda: None)
 
 
+def _is_unexplained(result: Any, label: Any) -> bool:
+    if not has_non_finite(result):
+        return False
+    return label is None or bool((~np.isfinite(np.asarray(result)) & (label == FINITE)).any())
+
+
 def is_key(value: Any) -> bool:
-    return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.extended)
+    return hasattr(value, "dtype") and jnp.issubdtype(value.dtype, jax.dtypes.extended)
 
 
 def _bind(place: Place, operands: Values) -> list[Any]:

@@ -22,11 +22,11 @@ from arrayviz.trace.nans.labels import (
     UNFOCUSED,
     number_in,
 )
-from arrayviz.trace.nans.overflow import OVERFLOW, in_larger_units
+from arrayviz.trace.nans.overflow import ENABLE_X64, OVERFLOW, in_larger_units
 from arrayviz.trace.nans.records import AllFinite, Culprit
 from arrayviz.trace.nans.replay import Programs, Replay
 from arrayviz.trace.nans.tape import NoNumbers, Tape, numbers_in, record
-from arrayviz.trace.program.tracing import _parameter_names
+from arrayviz.trace.program.tracing import parameter_names
 from arrayviz.units.quantity import Quantity
 
 Call = Callable[[dict[str, Any]], Any]
@@ -43,14 +43,17 @@ def first_nan(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Cul
             f"first_nan needs a function, not {type(function).__name__}: write first_nan(f, x), "
             "with the arguments apart."
         )
-    names = _parameter_names(function, len(args), kwargs)
+    names = parameter_names(function, len(args), kwargs)
+    # A model that is called is an argument too: its weights may hold the NaN.
+    own = f"<{type(function).__name__}>"
+    arguments = dict(zip((own, *names), (function, *args, *kwargs.values()), strict=True))
 
     def call(values: dict[str, Any]) -> Any:
         positional = [values[name] for name in names[: len(args)]]
-        return function(*positional, **{name: values[name] for name in kwargs})
+        return values[own](*positional, **{name: values[name] for name in kwargs})
 
     try:
-        return _search(call, dict(zip(names, (*args, *kwargs.values()), strict=True)))
+        return _search(call, arguments)
     except NoNumbers as error:
         raise TypeError(
             f"The function returned a {error}, with no JAX or NumPy array or number to check."
@@ -81,10 +84,21 @@ def _search(call: Call, arguments: dict[str, Any]) -> Culprit | None:
             with suppress(Exception):
                 moved = _as_jax_arrays(arguments)
                 found = (moved and _blame(record(call, moved))) or found
+                found = _if_narrowed(found, arguments)
         if found and found.reason.startswith(OVERFLOW):
             remedy = in_larger_units(arguments, lambda values: not record(call, values).results)
             found = replace(found, advice=(*remedy, *found.advice))
         return found
+
+
+def _if_narrowed(found: Culprit, arguments: dict[str, Any]) -> Culprit:
+    """Tells an argument that was infinite from one that became so on its way into JAX."""
+    leaves = dict(leaf for name, tree in arguments.items() for leaf in numbers_in(tree, name))
+    given = np.asarray(leaves[found.argument])[found.index] if found.argument else np.nan
+    if not np.isfinite(given):
+        return found
+    reason = f"{OVERFLOW}: the argument has {given:.3g}, and JAX narrows it to {found.dtype}."
+    return replace(found, reason=reason, advice=(f"float64 would hold it: {ENABLE_X64}.",))
 
 
 def _blames_constant(found: Culprit) -> bool:

@@ -1,5 +1,6 @@
 """The user's own run, of which only the steps that gave a NaN or an infinity are kept."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -82,12 +83,20 @@ def record(call: Callable[[dict[str, Any]], Any], arguments: dict[str, Any]) -> 
         return outcome
 
     with jax_compat.intercepting(run):
-        result = call(arguments)
+        result = call(_with_own_modules(arguments))
     leaves = list(numbers_in(result, "result"))
     if not leaves:
         raise NoNumbers(type(result).__name__)
     tape.results = [pair for pair in leaves if has_non_finite(pair[1])]
     return tape
+
+
+def _with_own_modules(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Flax lets a module be changed only under the trace that made it, so the run gets clones."""
+    if (nnx := sys.modules.get("flax.nnx")) is None:
+        return arguments
+    modules = {name: value for name, value in arguments.items() if isinstance(value, nnx.Pytree)}
+    return {**arguments, **nnx.clone(modules)} if modules else arguments
 
 
 class NoNumbers(Exception):

@@ -30,7 +30,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Progr
             f"explain needs a function, not {type(function).__name__}: write explain(f, x), "
             "with the arguments apart."
         )
-    names = _parameter_names(function, len(args), kwargs)
+    names = parameter_names(function, len(args), kwargs)
     scope = dict(zip(names, (*args, *kwargs.values()), strict=True))
     arguments = {name: value for name, value in scope.items() if _array_libraries(name, value)}
 
@@ -132,7 +132,7 @@ def _is_float(leaf: Any) -> bool:
     return isinstance(leaf, float | complex | np.inexact)
 
 
-def _parameter_names(function: Any, count: int, keywords: Mapping[str, Any]) -> list[str]:
+def parameter_names(function: Any, count: int, keywords: Mapping[str, Any]) -> list[str]:
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):

@@ -37,15 +37,24 @@ class Miss(NamedTuple):
     def is_new_function(self) -> bool:
         return "never seen function" in self.text
 
+    @property
+    def is_new_use(self) -> bool:
+        """Whether it was traced before for something else, such as the body of a loop."""
+        return "Debug info doesn't match" in self.text
+
     def changes(self, signature: Signature) -> list[Change]:
         """`signature` is this call's, and gives the arguments the names that the user knows."""
+        if self.is_new_use:
+            return []
         found = [
             Change("setting", name, old, new) for name, new, old in _SETTING.findall(self.text)
         ]
         for path, new, old in _TYPES.findall(self.text):
             now, was = _type_facts(new), _type_facts(old)
             found += [Change(k, path, was[k], now[k]) for k in now if now[k] != was.get(k, now[k])]
-        found += [_tree_change(*groups, signature) for groups in _TREE.findall(self.text)]
+        found += [
+            _tree_change(at, new, old, signature) for at, new, old in _TREE.findall(self.text)
+        ]
         return [_renamed(change, signature) for change in found] or _suspects(signature)
 
 

@@ -36,11 +36,11 @@ def signature_of(arguments: Mapping[str, Any]) -> Signature:
     return {path: _facts(node) for path, node in _nodes(arguments)}
 
 
-def placement_of(arguments: Mapping[str, Any]) -> Signature:
-    """For arguments as the caller gave them."""
+def given_of(arguments: Mapping[str, Any]) -> Signature:
+    """For arguments as the caller gave them, of which only the arrays can be judged."""
     leaves = ((path, getattr(node, "_leaf", node)) for path, node in _nodes(arguments))
     return {
-        path: {"sharding": _plain(_placement(leaf))}
+        path: {**_facts(leaf), "sharding": _plain(_placement(leaf))}
         for path, leaf in leaves
         if isinstance(leaf, jax.Array | np.ndarray) and not isinstance(leaf, jax.core.Tracer)
     }
@@ -112,7 +112,11 @@ def _is_branch(node: Any) -> bool:
         return False
     if cls is tuple and all(isinstance(each, int | float | str) for each in node):
         return False
-    return jax.tree_util.is_tree_node(cls) or cls.__eq__ is not object.__eq__
+    return jax.tree_util.is_tree_node(cls) or not _compares_by_identity(cls)
+
+
+def _compares_by_identity(cls: Any) -> bool:
+    return cls.__eq__ is object.__eq__
 
 
 def _plain(text: str) -> Fact:
@@ -147,7 +151,7 @@ def _facts(node: Any) -> dict[Kind, Fact]:
 
 def _static(value: Any) -> Fact:
     cls = type(value)
-    if cls.__eq__ is object.__eq__ and value is not None:
+    if _compares_by_identity(cls) and value is not None:
         name = getattr(value, "__name__", None)
         text = f"{name}" if isinstance(name, str) else f"{cls.__name__} object"
         return Fact(text, (id(value), text))

@@ -1,6 +1,7 @@
 """What the Python stack says about a trace or a compilation that is under way."""
 
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -61,16 +62,19 @@ class Stack:
             return {}
         positional = values.locals.get(values.varargs, ())
         names = [*parameters, *(f"args[{i}]" for i in range(len(parameters), len(positional)))]
-        return dict(zip(names, positional, strict=False)) | values.locals.get(values.keywords, {})
+        return dict(zip(names, positional, strict=False), **values.locals.get(values.keywords, {}))
 
     def jitted(self, name: str) -> CodeType | None:
-        """The code of the jitted function of this name, if the user's frame has one."""
+        """The code of the jitted function of this name, if the user's line can see one."""
         frame = next((each for each in self.frames if _author(each) is Author.USER), None)
-        value = frame and frame.f_locals.get(name, frame.f_globals.get(name))
-        if not isinstance(value, jax.stages.Wrapped):
+        if frame is None or (call := self.call) is None:
             return None
-        code = getattr(inspect.unwrap(value), "__code__", None)
-        return code if code and author_of(code.co_filename) < Author.MACHINERY else None
+        for variable in (*re.findall(r"\w+", call.text), name):
+            value = frame.f_locals.get(variable, frame.f_globals.get(variable))
+            if isinstance(value, jax.stages.Wrapped) and getattr(value, "__name__", "") == name:
+                code = getattr(inspect.unwrap(value), "__code__", None)
+                return code if code and author_of(code.co_filename) < Author.MACHINERY else None
+        return None
 
 
 def _frames(frame: FrameType | None) -> Iterator[FrameType]:

@@ -15,7 +15,7 @@ from arrayviz.source import Author, SourceSpan, author_of
 from arrayviz.trace.recompiles.misses import Miss, listening
 from arrayviz.trace.recompiles.reasons import Attempt, Identity, reasons
 from arrayviz.trace.recompiles.records import Build, EagerLine, Function, Recompiles
-from arrayviz.trace.recompiles.signature import placement_of, signature_of
+from arrayviz.trace.recompiles.signature import given_of, signature_of
 from arrayviz.trace.recompiles.stack import Ambush, Stack, arguments_of, end_ambush, is_builtin
 
 _TRACE = "/jax/core/compile/jaxpr_trace_duration"
@@ -82,7 +82,9 @@ class Watch:
         elif stack.is_jit_call:
             attempt = Attempt(miss.name, stack.call, (miss.name, None), inside=outer)
         else:
-            self._thread.body_miss = stack.call, miss
+            # A scan may trace its body twice, and the first miss is the cause.
+            if not self._thread.body_miss or self._thread.body_miss[0] != stack.call:
+                self._thread.body_miss = stack.call, miss
             return
         attempt.miss = miss
         self._note_trace(attempt)
@@ -97,6 +99,7 @@ class Watch:
         def receive(frame: FrameType) -> None:
             self._note_trace(attempt)
             attempt.identity = _identity(frame.f_code)
+            attempt.is_local = "<" in frame.f_code.co_qualname
             # Reading arguments runs the user's own code, which must not break their cell.
             with suppress(Exception):
                 arguments = arguments_of(frame)
@@ -137,8 +140,7 @@ class Watch:
                 attempt.miss, attempt.traced = thread.body_miss[1], True
             thread.body_miss = None
             self._attempts.append(attempt)
-            return attempt
-        if not attempt.traced:
+        elif not attempt.traced:
             code = stack.jitted(name)
             is_internal = is_builtin(name) or stack.is_arrayviz_call or (fresh and not earlier)
             if is_internal and not code and not (earlier and earlier.call == call):
@@ -153,7 +155,7 @@ class Watch:
                 self._adopt(attempt, code, known)
         attempt.transformation = transformation
         with suppress(Exception):
-            attempt.placement = placement_of(stack.given(attempt.parameters)) or attempt.placement
+            attempt.given = given_of(stack.given(attempt.parameters)) or attempt.given
         return attempt
 
     def _adopt(self, attempt: Attempt, code: CodeType | None, known: Attempt | None) -> None:
@@ -176,7 +178,7 @@ class Watch:
             _LATEST[identity] = replace(
                 attempt,
                 signature=attempt.signature or (last.signature if last else None),
-                placement=attempt.placement or (last.placement if last else {}),
+                given=attempt.given or (last.given if last else {}),
                 miss=None,
                 inside=None,
             )
