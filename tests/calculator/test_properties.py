@@ -38,9 +38,9 @@ def test_a_printed_result_reads_back(seed):
     for answer in answers:
         value = answer.value.to_astropy()
         for text in (answer.text, *answer.also):
-            back = av.calculate(f"({text})").to_astropy()
-            back = back.to_value(value.unit, u.temperature() if text in answer.also else [])
-            assert back == pytest.approx(value.value, rel=1e-5, abs=0), (answer.reading, text)
+            back = av.calculate(text).to_astropy()
+            expected = value.to_value(back.unit, u.temperature() if text in answer.also else [])
+            assert back.value == pytest.approx(expected, rel=1e-5, abs=0), (answer.reading, text)
 
 
 def test_every_unit_of_astropy_prints_so_that_it_reads_back():

@@ -119,6 +119,12 @@ max([1, 2, 3] km) | [1 km, 3000 m][-1] | hypot(3 km, 0) | round(2.6 km) | sum([1
 2 pi sqrt(AU^3/(G M_sun)) | 2 pi sqrt(AU^3/G/M_sun) | 2 pi sqrt(AU^3 / (M_sun G)) => 1.00002*yr
 (200 km/s)^2 8 kpc/G | 8 kpc (200 km/s)^2/G => (200*km/s)**2*8*kpc/const.G
 1 keV/kB | 1 keV/k | 1 keV / k_B | 1 keV to K => 1*keV/const.k_B
+"5 km" | '5 km' | `5 km` | 5 km. => 5*km
+45 deg 30 min | 45 degrees 29 minutes 60 seconds => 45.5*deg
+1/2 hour | 2 1/2 h - 2 h => 30*min
+5 W/mK to W/(m K) | 5 W/m·K => 5*W/m/K
+2 arcsec * 10 pc to AU => 20*AU
+10 mas/yr * 100 pc to km/s => 4.74047*km/s
 1 M_sun/yr | 1 M☉ yr⁻¹ | 1 solar mass per year => 1*M_sun/yr
 """
 
@@ -173,6 +179,10 @@ G m1 m2 | T2 - T1 => is no unit
 [1 m, 2 s] => differ in kind
 1 C to cgs => no single cgs unit
 2 AU^3/2 => exponent or the quantity
+45°N | 10°20'30" W => compass
+6ft2 => no unit of its own
+5 W/mK | 6/2(1+2) => two ways
+1 MJy/sr to MJy => Cannot convert
 $5 => currencies
 ans * 2 | to km => no last result
 1 imperial gallon => US

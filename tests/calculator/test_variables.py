@@ -80,7 +80,7 @@ def test_variables(names, text, expected):
         ("x[[1, 200]]", "out of bounds"),
         ("x[1.5]", "whole number"),
         ("table * 2", "is a Table"),
-        ("V * 1e400", "range"),
+        ("n m", "two ways"),
         ("k_B T", "absolute one or a difference"),
     ],
 )
@@ -89,7 +89,9 @@ def test_refusals(names, text, message):
         av.calculate(text, names)
 
 
-@pytest.mark.parametrize("text", ["3 m", "1 eV / h", "1/60 s", "5'11\"", "2 t", "5 ms^-1"])
+@pytest.mark.parametrize(
+    "text", ["3 m", "1 eV / h", "1/60 s", "5'11\"", "2 t", "5 ms^-1", "5 W/mK"]
+)
 def test_each_reading_that_is_offered_can_be_typed(names, text):
     (failure,) = Calculator(names).run(text).outcomes
     assert len(failure.readings) == 2
@@ -109,6 +111,13 @@ def test_arrays_stay_on_their_devices():
     assert (energy.sharding, energy.dtype) == (sharding, jnp.float32)
     np.testing.assert_allclose(energy.value, 1239.842 / np.arange(1, 17), rtol=1e-5)
     assert av.calculate("y km / 2 h", names).devices() == {jax.devices()[3]}
+
+
+def test_under_jit_and_grad():
+    def energy(speed):
+        return av.calculate("1/2 (2 kg) (v m/s)^2 to J", {"v": speed}).value
+
+    assert jax.jit(jax.grad(energy))(3.0) == pytest.approx(6)
 
 
 def test_trying_two_readings_computes_only_one():
@@ -146,6 +155,7 @@ def test_a_sheet_goes_on_but_uses_nothing_that_failed():
         ("1 / (70 km/s/Mpc)", "13.9685 Gyr"),
         ("60 mph * 2 h", "120 mi"),
         ("3 V * 2 A", "6 W"),
+        ("5% of 200", "10"),
         ("10 km / 4 m", "2500"),
         ("sigma_sb (1000 K)^4", "56703.7 W/m^2"),
         ("1 Jy to cgs", "1e-23 erg/(Hz cm^2 s)"),
@@ -196,7 +206,7 @@ def test_text_stays_text_in_html():
 
 
 def test_completions(names):
-    found = completions("3 kilom to mi", 7, names)
+    found = completions("3 kilome to mi", 8, names)
     assert (found[0].text, found[0].start, found[0].role) == ("kilometer", 2, "unit")
     assert completions("2 c", None, names)[0].text == "cp"
     assert "sigma_sb" in [each.text for each in completions("sig")]

@@ -1,5 +1,7 @@
 """The calculator's answers, look-ups, errors and sheets."""
 
+from dataclasses import replace
+
 from rich.cells import cell_len
 
 from arrayviz.render.display import view
@@ -8,6 +10,7 @@ from arrayviz.units.calculator.errors import Mark
 from arrayviz.units.calculator.records import Answer, Failure, Lookup, Remark, Sheet
 
 _WIDTH = 100
+_WIDEST_CELL = 36
 _EQUIVALENCIES = {"cycles": "one cycle per second is 1 Hz"}
 
 
@@ -31,12 +34,7 @@ def _steps(answer: Answer) -> Block:
     rows: list[list[Phrase]] = [
         [Span(source, "code"), text, Span(kind, "muted")] for source, text, kind in answer.steps
     ]
-    wanted = answer.steps_wanted
-    return Fold([Span("steps", "muted")], [Table((), rows, "lll")], open=wanted, in_text=wanted)
-
-
-def _has_steps(answer: Answer) -> bool:
-    return answer.steps_wanted and bool(answer.steps)
+    return Fold([Span("steps", "muted")], [Table((), rows, "lll")], open=True)
 
 
 @view.register
@@ -48,7 +46,7 @@ def _answer(answer: Answer) -> Block:
         blocks.append(Line(_equivalencies(answer)))
     if answer.notes:
         blocks.append(Line([Span("; ".join(answer.notes), "muted")]))
-    if _has_steps(answer):
+    if answer.steps:
         blocks.append(_steps(answer))
     if answer.summary:
         return Stack([Card(blocks, "unit"), view(answer.summary)])
@@ -109,8 +107,9 @@ def _remark(remark: Remark) -> Block:
 
 
 def _row(answer: Answer) -> list[Phrase]:
-    notes = [*answer.notes, *filter(None, [answer.comment])]
-    about = [*_about(answer), *([Span("; ".join(notes), "muted")] if notes else [])]
+    notes = "; ".join(answer.notes) + f"  # {answer.comment}" * bool(answer.comment)
+    about = _about(replace(answer, also=answer.also[:1] * (answer.reading != answer.text)))
+    about += [Span(notes.strip(), "muted")] if notes else []
     spaced = [piece for item in about for piece in ("  ", item)][1:]
     return [Span(_reading(answer), "code"), ("= ", Span(answer.text, "strong")), spaced]  # type: ignore[list-item]
 
@@ -125,7 +124,7 @@ def _sheet(sheet: Sheet) -> Block:
     for outcome in sheet.outcomes:
         if isinstance(outcome, Remark):
             row: list[Phrase] = [Span(outcome.text, "strong")]
-        elif isinstance(outcome, Answer) and outcome.text:
+        elif isinstance(outcome, Answer) and 0 < len(outcome.text) <= _WIDEST_CELL:
             row = _row(outcome)
         else:
             blocks.append(view(outcome))
@@ -134,7 +133,7 @@ def _sheet(sheet: Sheet) -> Block:
         if not rows:
             blocks.append(Card([Table((), rows, "lll")], "unit"))
         rows.append(row)
-        if isinstance(outcome, Answer) and _has_steps(outcome):
+        if isinstance(outcome, Answer) and outcome.steps:
             rows += [
                 [Span(f"    {source}", "muted"), Span(f"= {text}", "muted"), Span(kind, "muted")]
                 for source, text, kind in outcome.steps[:-1]

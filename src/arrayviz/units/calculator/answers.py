@@ -53,12 +53,18 @@ def result_of(reading: Reading, *, for_display: bool) -> Any:
     if is_discrete(value) and not isinstance(value, Quantity):
         return value
     quantity = as_quantity(value)
-    typed = quantity.unit
-    if _is_as_typed(tree) and (tree.kind == "conversion" or not _cancels(typed)):
+    if _is_as_typed(tree) and (tree.kind == "conversion" or not _cancels(quantity.unit)):
         return quantity
+    return _tidy(quantity, tree, for_display)
+
+
+def _tidy(quantity: Quantity, tree: Node, for_display: bool = True) -> Quantity:
+    typed = quantity.unit
     from_constants = any((node.kind == "constant" and node.value.reference) for node in tree.walk())
     try:
         unit, is_new = tidying.tidied(typed, from_constants)
+        if typed is u.percent and tree.text in ("*", ""):
+            unit = u.one
         number = host_number(quantity)
         if number is not None and not is_logarithmic(unit):
             size = abs(number) * typed.to(unit)
@@ -101,8 +107,7 @@ def answer(statement: Statement, reading: Reading, value: Any) -> Answer:
         also,
         tuple(dict.fromkeys(evaluation.equivalencies)),
         tuple(dict.fromkeys((*_notes(reading.tree), *evaluation.notes))),
-        tuple(dict.fromkeys(_steps(evaluation.steps))),
-        statement.steps,
+        tuple(dict.fromkeys(_steps(evaluation.steps))) if statement.steps else (),
         statement.comment,
     )
 
@@ -161,14 +166,18 @@ def title_of(constant: vocabulary.Constant) -> str:
 
 
 def _steps(steps: list[tuple[Node, Any]]) -> Iterator[tuple[str, str, str]]:
-    # The parts of `9.8 m/s^2` are no steps.
     for node, value in steps:
-        if node.kind not in ("conversion", "variable", "constant", "index") and _is_as_typed(node):
+        is_named = node.kind in ("conversion", "variable", "constant", "index")
+        # Neither `4 pi` nor the parts of `9.8 m/s^2` are steps.
+        if (type(value) is float and node.kind != "variable") or (
+            not is_named and _is_as_typed(node)
+        ):
             continue
         if isinstance(value, tuple):
             shape, unit = value
             text = f"{shape} array {unit_text(unit)}" if shape else unit_text(unit)
         else:
-            unit = unit_of(value)
-            text = quantity_text(number_of(as_quantity(value)), unit, 6)
+            quantity = as_quantity(value)
+            quantity = quantity if is_named else _tidy(quantity, node)
+            unit, text = quantity.unit, quantity_text(number_of(quantity), quantity.unit, 6)
         yield written(node), text.rstrip(), kind_of(unit)

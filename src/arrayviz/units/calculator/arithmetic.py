@@ -86,7 +86,7 @@ def _refuse_percent_change(node: Node, left: Any, right: Any) -> None:
     if is_typed and unit_of(left) is not u.percent and host_number(left) != 1:
         raise UnitClash(
             "This could be a change by so many percent, or a plain sum.",
-            f"Write x * (1 {'-' if node.text == '-' else '+'} 10%) for a change, or 0.1 for the number.",
+            "Write x * (1 + 10%) or x * (1 - 10%) for a change, or 0.1 for the number.",
             node.children[1],
         )
 

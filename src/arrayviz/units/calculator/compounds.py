@@ -77,6 +77,8 @@ def _units(names: list[Node], choices: Choices) -> list[Any] | None:
             "Write min for minutes, or put * between the two quantities.",
             names[0],
         )
+    if [name.value.unit for name in names] == [u.deg, u.min, u.s][: len(names)]:
+        return [*_DEGREES.values()][: len(names)]
     options = [[_unit(name, second) for name in names] for second in (False, True)]
     fitting = [units for units in options if _descend(units)]
     if fitting:

@@ -71,6 +71,15 @@ def _fitting(source: Any, target: Any) -> Iterator[str]:
                 break
 
 
+def _is_arc(source: Any, target: Any) -> bool:
+    """Whether an angle times a distance is asked for as a length, a speed or the like."""
+    if is_logarithmic(source) or is_logarithmic(target):
+        return False
+    whole = target.decompose()
+    has_length = dict(zip(whole.bases, whole.powers, strict=True)).get(u.m, 0) > 0
+    return bool(has_length and u.rad not in whole.bases and source.is_equivalent(target * u.rad))
+
+
 def convert(quantity: Quantity, target: Any, using: Any, used: Callable[[str], None]) -> Quantity:
     """`used` hears of an equivalency that was not asked for. Raises UnitConversionError."""
     source = quantity.unit
@@ -89,6 +98,9 @@ def convert(quantity: Quantity, target: Any, using: Any, used: Callable[[str], N
     try:
         return quantity.to(target, None)
     except u.UnitConversionError:
+        if _is_arc(source, target):
+            used("dimensionless_angles")
+            return (quantity / u.rad).to(target, None)  # type: ignore[no-any-return]
         fitting = list(_fitting(source, target))
         if len(fitting) != 1:
             raise

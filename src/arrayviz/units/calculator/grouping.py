@@ -22,6 +22,7 @@ def grouped(factors: Sequence[Factor], choices: Choices) -> Node:
     while i < len(factors):
         factor, group = factors[i], groups[-1]
         _check_numbers(group[-1], factors[i:])
+        _refuse_compass_point(group[-1].node, factor)
         below = len(groups) > 1 and group[0].operator in _DIVIDES
         if below and factor.operator == "/" and _is_one_unit(group, factor, choices):
             end = i + 1
@@ -77,6 +78,14 @@ def _check_numbers(before: Factor, rest: Sequence[Factor]) -> None:
         )
 
 
+def _refuse_compass_point(before: Node, factor: Factor) -> None:
+    if factor.operator or factor.node.text not in ("N", "S", "W") or factor.node.kind != "unit":
+        return
+    if any(node.text in ("°", "′", "″", "'", '"') for node in before.walk()):
+        cause = f"After an angle, {factor.node.text} looks like a point of the compass."
+        raise CalculatorError(cause, "Write a minus sign for south or west.", factor.node)
+
+
 def _is_bracketed(number: Node) -> bool:
     return number.kind == "number" and number.end - number.start > len(number.text)
 
@@ -113,10 +122,11 @@ def _ends_divisor(groups: Sequence[Sequence[Factor]], factor: Factor, choices: C
     fraction = above[-1].node.is_numeric
     if fraction and not slash.spaced and slash.node.value <= 64:
         customary = node.base.kind == "unit" and vocabulary.is_imperial(node.base.value)
-        if customary or (factor.spaced and not node.is_unit):
+        in_words = node.text in ("second", "minute", "hour", "day", "week", "year")
+        if customary or in_words or (factor.spaced and not node.is_unit):
             return choices.usually(node, True, False)
     if not factor.spaced:
-        return False
+        return fraction and node.is_numeric and choices.either(node, False, True)
     if node.is_unit:
         reciprocal = slash.spaced and above[-1].node.literal == 1
         return fraction and not reciprocal and choices.either(node, True, False)

@@ -1,12 +1,7 @@
-"""From a syntax tree to one reading of it, in which each name has one meaning.
-
-A name that follows a number or a unit is a unit. A name in a formula is a variable, or else a
-constant. Where its place does not tell, `Choices` has both tried.
-"""
+"""From a syntax tree to one reading of it, in which each name has one meaning."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from enum import Enum, auto
 from typing import Any
 
 import astropy.units as u
@@ -17,22 +12,16 @@ from arrayviz.units.calculator.compounds import with_compounds
 from arrayviz.units.calculator.errors import CalculatorError, UnitClash
 from arrayviz.units.calculator.functions import LOGARITHMIC_UNITS
 from arrayviz.units.calculator.grouping import grouped
+from arrayviz.units.calculator.placement import (
+    FOR_K,
+    Place,
+    is_plain_unit,
+    meanings_of,
+    only_units,
+    place_of,
+)
 from arrayviz.units.calculator.scope import Meanings
 from arrayviz.units.calculator.tree import Factor, Node
-
-# Symbols that are more often a variable than a part of a compound unit.
-_SELDOM_UNITS = frozenset("abdtkuBCDFGHPRST")
-# Constants under a name that is not astropy's, which give way to the unit more readily.
-_INFORMAL = ("g", "kB")
-# After another unit these are as likely to be the constant: `1 keV/kB`, `8 kpc/G`.
-_SELDOM_IN_COMPOUNDS = frozenset({"G", "R", "kB"})
-_FOR_K = "Write K for kelvin, e3 for a thousand, k_B or kayser."
-
-
-class Place(Enum):
-    UNIT = auto()
-    VALUE = auto()
-    OPEN = auto()
 
 
 def read(node: Node, choices: Choices, place: Place | None = None) -> Node:
@@ -43,7 +32,7 @@ def read(node: Node, choices: Choices, place: Place | None = None) -> Node:
         return _chain(node.value, choices, place)
     if node.kind == "group":
         return replace(read(node.children[0], choices, place), start=node.start, end=node.end)
-    if node.kind == "list" and len(node.children) == 1 and _only_units(node.children[0]):
+    if node.kind == "list" and len(node.children) == 1 and only_units(node.children[0]):
         return read(replace(node, kind="group"), choices, Place.UNIT)
     if not node.children:
         return node
@@ -85,36 +74,11 @@ def _leaf(name: Node, place: Place, choices: Choices) -> Node:
     return choices.usually(name, *([*units, value] if place is Place.UNIT else [value, units[0]]))
 
 
-def _meanings(node: Node) -> Meanings:
-    return node.base.value if node.base.kind == "name" else Meanings()  # type: ignore[no-any-return]
-
-
-def _only_units(node: Node) -> bool:
-    """Whether everything in it could be a unit."""
-    node = node.base
-    if node.kind in ("group", "chain"):
-        return all(map(_only_units, node.children))
-    return _meanings(node).unit is not None
-
-
-def _is_plain_unit(node: Node) -> bool:
-    """Whether it is a unit, and nothing that a formula would have."""
-    if node.base.kind in ("group", "chain"):
-        return _only_units(node) and any(map(_is_plain_unit, node.base.children))
-    meanings = _meanings(node)
-    is_body = node.base.text in vocabulary.BODIES
-    return meanings.unit is not None and not meanings.is_value and not is_body
-
-
-def _is_plain_value(node: Node) -> bool:
-    return node.base.text in vocabulary.BODIES or not (_only_units(node) or node.is_numeric)
-
-
 def _chain(factors: Sequence[Factor], choices: Choices, place: Place | None) -> Node:
     factors = with_compounds([_dotted(factors, i) for i in range(len(factors))], choices)
     done: list[Factor] = []
     for i, factor in enumerate(factors):
-        node, meanings = factor.node, _meanings(factor.node)
+        node, meanings = factor.node, meanings_of(factor.node)
         if node.base.text == "h" and _is_hubble(factors, i):
             node = _hubble(node)
         elif node.base.text == "e" and meanings.constant:
@@ -124,7 +88,13 @@ def _chain(factors: Sequence[Factor], choices: Choices, place: Place | None) -> 
             done.append(factor._replace(node=metre))
             factor = Factor("", True, node)
             node = _with_base(node, replace(metre, text="s", value=u.s))
-        at = place or _place(done, factors[i:])
+        elif _is_metre_kelvin(done, factor, choices):
+            done.append(
+                factor._replace(node=Node("unit", "m", node.start, node.start + 1, (), u.m))
+            )
+            node = Node("unit", "K", node.start + 1, node.end, (), u.K)
+            factor = Factor("", True, node)
+        at = place or place_of(done, factors[i:])
         done.append(factor._replace(node=read(node, choices, at)))
         if place is not Place.UNIT:
             _refuse_missing_variable(done, factors[i + 1 :], factors)
@@ -133,9 +103,15 @@ def _chain(factors: Sequence[Factor], choices: Choices, place: Place | None) -> 
 
 def _is_metre_second(node: Node, choices: Choices) -> bool:
     """`ms⁻¹` is typed for "m s⁻¹" at least as often as for "per millisecond"."""
-    if node.base.text != "ms" or (node.exponent or 0) >= 0 or _meanings(node).is_value:
+    if node.base.text != "ms" or (node.exponent or 0) >= 0 or meanings_of(node).is_value:
         return False
     return (choices.either if node.exponent == -1 else choices.usually)(node, True, False)
+
+
+def _is_metre_kelvin(done: Sequence[Factor], factor: Factor, choices: Choices) -> bool:
+    """`W/mK` is how a conductivity is often typed."""
+    is_below_watts = factor.operator == "/" and done[-1].node.text.endswith("W")
+    return is_below_watts and factor.node.text == "mK" and choices.either(factor.node, True, False)
 
 
 def _dotted(factors: Sequence[Factor], i: int) -> Factor:
@@ -144,7 +120,7 @@ def _dotted(factors: Sequence[Factor], i: int) -> Factor:
     if factor.operator != "·":
         return factor
     pair = (factors[i - 1].node, factor.node)
-    joins = all(map(_only_units, pair)) and any(map(_is_plain_unit, pair))
+    joins = all(map(only_units, pair)) and any(map(is_plain_unit, pair))
     return factor._replace(operator="" if joins else "*")
 
 
@@ -154,78 +130,16 @@ def _with_base(node: Node, base: Node) -> Node:
     return replace(node, children=(_with_base(node.children[0], base), *node.children[1:]))
 
 
-def _place(done: Sequence[Factor], rest: Sequence[Factor]) -> Place | None:
-    """Where the first of `rest` stands, after the factors that are `done`."""
-    factor, before = rest[0], done[-1].node if done else None
-    name, meanings = factor.node.base.text, _meanings(factor.node)
-    after_unit = before is not None and before.is_unit
-    after_number = before is not None and before.is_numeric
-    if factor.node.base.kind == "group":
-        inner = factor.node.base.children[0]
-        if not _only_units(inner) or len(inner.children) < 2 or inner.kind != "chain":
-            return None
-        names = {each.base.text for each in inner.children}
-        if names & vocabulary.BODIES:
-            return None
-        if (after_unit or after_number) and factor.operator == "/":
-            if names & _SELDOM_IN_COMPOUNDS:
-                return Place.OPEN
-            named = any(_meanings(each).variable is not None for each in inner.children)
-            return Place.UNIT if (after_unit and _is_plain_unit(inner)) or not named else Place.OPEN
-        return Place.OPEN if (after_unit or after_number) and not factor.operator else None
-    if meanings.unit is None or not meanings.is_value:
-        return None
-    run = []
-    for later in rest[1:]:
-        if not later.is_joined or later.node.is_numeric:
-            break
-        run.append(later)
-    is_variable = meanings.variable is not None
-    informal = name in _INFORMAL and not is_variable
-    joined = Place.OPEN if is_variable and name in _SELDOM_UNITS else Place.UNIT
-    has_unit = any(_is_plain_unit(later.node) for later in run)
-
-    if name == "G" and any(f.node.base.text in vocabulary.BODIES for f in (*done, *rest)):
-        return Place.VALUE
-    if before and after_unit:
-        if name in _SELDOM_IN_COMPOUNDS or (name == "h" and before.base.text.endswith("eV")):
-            return Place.OPEN
-        if factor.is_joined:
-            return joined
-        if factor.operator == "/":
-            return Place.UNIT if informal else Place.OPEN
-        return Place.VALUE if factor.spaced and (is_variable or informal) else Place.OPEN
-    if after_number and not factor.operator:
-        if run and not run[0].operator and _is_plain_value(run[0].node):
-            return Place.VALUE
-        if has_unit:
-            return joined
-        if name == "k" and not is_variable:
-            raise CalculatorError("k alone is no unit here.", _FOR_K, factor.node)
-        if name == "R" or any(_meanings(f.node).variable is not None for f in (factor, *run)):
-            return Place.OPEN
-        in_formula = any(_is_plain_value(later.node) for later in rest[1:])
-        return Place.OPEN if in_formula and not informal else Place.UNIT
-    if is_variable:
-        return Place.VALUE
-    if has_unit and not any(_is_plain_value(later.node) for later in run):
-        return Place.UNIT if informal else Place.OPEN
-    if after_number and len(done) == len(rest) == 1:
-        return Place.UNIT if factor.is_joined else Place.OPEN
-    ends_run = before is not None and not factor.operator and not run
-    return Place.OPEN if ends_run and before and before.base.kind != "constant" else Place.VALUE
-
-
 def _is_hubble(factors: Sequence[Factor], i: int) -> bool:
     """Whether this is the `h` of `Mpc/h` or `h⁻¹ M_sun`."""
     if factors[i].operator != "/" and (factors[i].node.exponent or 0) >= 0:
         return False
-    near = (_meanings(factor.node).unit for factor in factors[max(i - 1, 0) : i + 2])
+    near = (meanings_of(factor.node).unit for factor in factors[max(i - 1, 0) : i + 2])
     return any(unit is cosmic for unit in near for cosmic in (u.kpc, u.Mpc, u.Gpc, u.solMass))
 
 
 def _hubble(node: Node) -> Node:
-    variable = _meanings(node).variable
+    variable = meanings_of(node).variable
     if variable is None:
         raise CalculatorError(
             "Beside this unit, h is usually the Hubble parameter, which has no value yet.",
@@ -239,7 +153,7 @@ def _e(node: Node, factors: Sequence[Factor], choices: Choices) -> Node:
     """`e` is the elementary charge, and Euler's number under an exponent."""
     charge, euler = (
         _with_base(node, replace(node.base, kind="constant", value=value, contested=True))
-        for value in (_meanings(node).constant, vocabulary.EULER)
+        for value in (meanings_of(node).constant, vocabulary.EULER)
     )
     if node.kind != "power":
         return choices.usually(node.base, charge, euler)
@@ -258,7 +172,7 @@ def _refuse_missing_variable(
     if leaf.kind != "unit":
         return
     if leaf.text == "k":
-        raise UnitClash("k alone is no unit here.", _FOR_K, leaf)
+        raise UnitClash("k alone is no unit here.", FOR_K, leaf)
     suspect = vocabulary.is_rare(leaf.text) or (len(leaf.text) == 1 and leaf.text.isalpha())
     if not suspect or leaf.contested or factor.operator == "/":
         return
@@ -267,9 +181,9 @@ def _refuse_missing_variable(
         return
     if before and before.base.value is vocabulary.PI and not vocabulary.is_rare(leaf.text):
         return
-    constants = (_meanings(each.node).constant for each in factors)
+    constants = (meanings_of(each.node).constant for each in factors)
     if any(constant and constant is not vocabulary.PI for constant in constants) and not (
-        rest and rest[0].is_joined and _only_units(rest[0].node)
+        rest and rest[0].is_joined and only_units(rest[0].node)
     ):
         unit = vocabulary.long_name(leaf.value)
         raise UnitClash(

@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
-from arrayviz.units.calculator import spellings, suggestions, vocabulary
+from arrayviz.units.calculator import exponents, spellings, suggestions, vocabulary
 from arrayviz.units.calculator.conversion import EQUIVALENCIES
+from arrayviz.units.calculator.cursor import Cursor, unit_at
 from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.functions import FUNCTIONS, LOGARITHMIC_UNITS
 from arrayviz.units.calculator.scanning import Token, scan
@@ -36,7 +36,6 @@ _MODULES = {
 _CALLED = {*FUNCTIONS, *EQUIVALENCIES}
 _ENDS_OPERAND = ("NAME", "NUMBER", "CLOSE", "END", "RAISED", "ATTRIBUTE")
 _STARTS_OPERAND = ("NAME", "NUMBER", "OPEN", "LIST", "ROOT")
-_NOTHING = Token("", "", 0, 0, spaced=True)
 
 
 def tokens_of(line: str, start: int, end: int, scope: Scope) -> list[Token]:
@@ -44,22 +43,7 @@ def tokens_of(line: str, start: int, end: int, scope: Scope) -> list[Token]:
     return _Phrasing(scan(line, start, end, _CALLED), scope).run()
 
 
-def _unit_of(token: Token) -> Any:
-    return token.value.unit if token.kind == "NAME" and token.value else None
-
-
-class _Phrasing:
-    def __init__(self, tokens: list[Token], scope: Scope) -> None:
-        self.ahead = tokens[::-1]
-        self.done: list[Token] = []
-        self.scope = scope
-
-    def peek(self, distance: int = 0) -> Token:
-        return self.ahead[-1 - distance] if distance < len(self.ahead) else _NOTHING
-
-    def back(self, distance: int = 0) -> Token:
-        return self.done[-1 - distance] if distance < len(self.done) else _NOTHING
-
+class _Phrasing(Cursor):
     def run(self) -> list[Token]:
         while self.ahead:
             token = self.ahead.pop()
@@ -68,7 +52,7 @@ class _Phrasing:
             elif token.kind == "DOT":
                 self.dot(token)
             elif token.kind == "SIGN" and token.text == "-":
-                self.hyphen(token)
+                exponents.hyphen(self, token)
             else:
                 self.other(token)
         return self.done
@@ -76,7 +60,7 @@ class _Phrasing:
     def other(self, token: Token) -> None:
         previous = self.back()
         if token.kind == "LIST" and not token.spaced and previous.kind in _ENDS_OPERAND:
-            is_unit = _unit_of(previous) is not None and previous.value.variable is None
+            is_unit = unit_at(previous) is not None and previous.value.variable is None
             token.kind = "LIST" if is_unit or previous.kind == "NUMBER" else "INDEX"
         elif token.kind == "TO" and not self.done:
             self.name(replace(token, kind="NAME", text="ans"))
@@ -117,7 +101,7 @@ class _Phrasing:
         if word in ("divided", "multiplied") and following.text.lower() == "by":
             sign = "/" if word == "divided" else "*"
             self.done.append(replace(token, kind="TIMES", text=sign, end=self.ahead.pop().end))
-        elif word in ("a", "an") and self.is_period(following) and _unit_of(self.back()):
+        elif word in ("a", "an") and self.is_period(following) and unit_at(self.back()):
             self.done.append(replace(token, kind="TIMES", text="per"))
         elif word in _POWER_AFTER:
             self.done.append(replace(token, kind="RAISED", value=float(_POWER_AFTER[word])))
@@ -136,10 +120,13 @@ class _Phrasing:
 
     def name(self, token: Token) -> None:
         text = "inch" if token.text.lower() == "in" else token.text
+        if text in spellings.EITHER and self.back().kind not in ("NUMBER", "TO", "TIMES", "CLOSE"):
+            cause = "A quotation mark is a unit only after a number."
+            raise CalculatorError(cause, "Remove it.", token)
         token.value = self.scope.meanings(text)
         if token.value.known:
             self.done.append(token)
-            self.bracketed_exponent(token)
+            exponents.bracketed_exponent(self, token)
             if text == "%" and self.peek().kind == "NUMBER":
                 cause = "% means percent, and cannot stand between two numbers."
                 raise CalculatorError(cause, "Write mod for a remainder, or * to multiply.", token)
@@ -149,7 +136,7 @@ class _Phrasing:
     def split(self, token: Token) -> bool:
         """Takes apart `cm3`, `h30m`, `x4` and `kms-1`."""
         text = token.text
-        if text[-1] == "s" and self.has_negative_exponent(0):
+        if text[-1] == "s" and exponents.has_negative_exponent(self, 0):
             head, tail = text[:-1], "s"
         elif match := re.fullmatch(r"(\D+)([0-9].*)", text):
             head, tail = match.groups()
@@ -162,13 +149,15 @@ class _Phrasing:
         first = replace(token, text=head, end=middle, value=None)
         # As in 12h30m15.5s, the tail is the start of another number.
         sexagesimal = head in ("h", "d", "m", "min", "hr", "ft") and not token.spaced
-        if head == "x" or (after_number and sexagesimal and re.match(r"\d\d|\d[a-z]+$", tail)):
+        is_height = head == "ft" and len(self.back().text) == 1
+        is_part = after_number and sexagesimal and (is_height or re.match(r"\d\d|\d[a-z]+$", tail))
+        if head == "x" or is_part:
             while self.ahead and not self.peek().spaced and self.peek().kind in ("DOT", "NUMBER"):
                 tail += self.ahead.pop().text
             self.ahead += scan(" " * middle + tail, middle, middle + len(tail), _CALLED)[::-1]
         elif tail == "s":
             self.ahead.append(Token("NAME", tail, middle, token.end))
-        elif re.match(r"[1-9](?!\d)", tail) and self.is_exponent_likely(head):
+        elif re.match(r"[1-9](?!\d)", tail) and exponents.is_exponent_likely(self, head):
             if tail[1:]:
                 self.ahead.append(Token("NAME", tail[1:], middle + 1, token.end))
             self.ahead.append(Token("RAISED", tail[0], middle, middle + 1, value=float(tail[0])))
@@ -180,80 +169,10 @@ class _Phrasing:
         self.ahead.append(first)
         return True
 
-    def is_exponent_likely(self, symbol: str) -> bool:
-        """`5 m2` is an area, but the `m2` of `G m1 m2` or `T2 - T1` is a missing variable."""
-        distance = 0
-        while self.back(distance).kind in ("TIMES", "OPEN"):
-            distance += 1
-        previous = self.back(distance)
-        if previous.kind == "NAME" and previous.value.constant and previous.text not in "gh":
-            return len(symbol) > 1
-        placed = previous.kind in ("NUMBER", "TO", "RAISED", "END", "NAME", "CLOSE", "FUNCTION")
-        return len(symbol) > 1 or placed
-
-    def bracketed_exponent(self, token: Token) -> None:
-        """astropy prints a fractional power as `m(3/2)`."""
-        if token.value.is_value or self.peek().text != "(" or self.peek().spaced:
-            return
-        inside = [self.peek(i) for i in range(6)]
-        match = re.match(r"\((-?\d+)/([1-9]\d*)\)", "".join(each.text for each in inside))
-        if match:
-            last = [self.ahead.pop() for _ in range(5 + ("-" in match[1]))][-1]
-            power = int(match[1]) / int(match[2])
-            self.done.append(Token("RAISED", match[0], token.end, last.end, value=power))
-
-    def hyphen(self, token: Token) -> None:
-        previous, following = self.back(), self.peek()
-        unit = _unit_of(previous)
-        if unit is None or following.spaced or previous.text == "%" or not self.in_unit():
-            self.done.append(token)
-        elif following.kind == "NUMBER" and self.is_exponent(token, unit):
-            number = self.ahead.pop()
-            raised = replace(token, kind="RAISED", end=number.end, value=-number.value)
-            if self.peek().text == "/" and self.peek(1).text == "2" and not self.peek().spaced:
-                self.ahead.pop()
-                raised.end, raised.value = self.ahead.pop().end, raised.value / 2
-            self.done.append(raised)
-        else:
-            other = self.scope.meanings(following.text) if following.kind == "NAME" else Meanings()
-            # As in kilowatt-hour.
-            joins = not token.spaced and other.unit is not None and not other.is_value
-            if not joins or unit.is_equivalent(other.unit):
-                self.done.append(token)
-
-    def in_unit(self) -> bool:
-        """Whether the last name stands where a unit does, if it could also be something else."""
-        before = self.back(2) if self.back(1).text == "·" else self.back(1)
-        placed = before.kind in ("NUMBER", "RAISED", "TO") or _unit_of(before) is not None
-        return placed or not self.back().value.is_value
-
-    def is_exponent(self, sign: Token, unit: Any) -> bool:
-        """Tells `km s-1` from `5 km-1 m` and `3 m/s-2 m/s`."""
-        if not re.fullmatch(r"[1-9]\.?", self.peek().text) or self.back(1).text in ("/", "per"):
-            return False
-        run = [unit]
-        while _unit_of(self.back(len(run))) is not None or self.back(len(run)).kind == "RAISED":
-            run.append(_unit_of(self.back(len(run))))
-        if sign.spaced and len(run) == 1:
-            return False
-        following = self.peek(1)
-        other = vocabulary.unit_named(following.text) if following.kind == "NAME" else None
-        if other is None or self.has_negative_exponent(2):
-            return True
-        return not any(each is not None and other.is_equivalent(each) for each in (unit, run[-1]))
-
-    def has_negative_exponent(self, distance: int) -> bool:
-        first, second = self.peek(distance), self.peek(distance + 1)
-        if first.kind == "RAISED":
-            return bool(first.value < 0)
-        if first.kind == "POWER":
-            return "-" in (second.text, self.peek(distance + 2).text)
-        return first.text == "-" and second.kind == "NUMBER" and not second.spaced
-
     def dot(self, token: Token) -> None:
         previous, following = self.back(), self.peek()
         after_unit = previous.kind == "RAISED" or (
-            _unit_of(previous) is not None and previous.value.variable is None
+            unit_at(previous) is not None and previous.value.variable is None
         )
         if after_unit and following.kind == "NAME" and not following.spaced:
             self.done.append(replace(token, kind="TIMES", text="·"))

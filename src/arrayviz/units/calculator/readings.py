@@ -1,7 +1,6 @@
 """Of the ways to read a line, the one whose units work out."""
 
 import cmath
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,8 +25,7 @@ class Reading(NamedTuple):
 def _evaluated(tree: Node, choices: Choices, trial: bool) -> Reading:
     evaluation = Evaluation(trial)
     # A scalar that is not finite becomes an error, and an array's card counts them.
-    with np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)
+    with np.errstate(all="ignore"):
         return Reading(tree, counted(evaluation.value(tree)), evaluation, choices)
 
 

@@ -25,8 +25,8 @@ class Answer(Record):
     equivalencies: tuple[str, ...] = ()
     # How names that collide were read.
     notes: tuple[str, ...] = ()
+    # If they were asked for: each part of the line, its value and its physical type.
     steps: tuple[tuple[str, str, str], ...] = ()
-    steps_wanted: bool = False
     comment: str = ""
 
 

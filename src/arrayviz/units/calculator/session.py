@@ -121,7 +121,7 @@ def _located(line: str, number: int | None) -> Iterator[None]:
         yield
     except CalculatorError as error:
         if not error.source:
-            error.source = cleaned(line[: LONGEST_LINE + 20]).partition("#")[0].rstrip()
+            error.source = cleaned(line[: LONGEST_LINE + 20].partition("#")[0])
             error.line = number
         raise error.with_traceback(None) from None
 

@@ -17,7 +17,7 @@ ALIASES = _table("""
     °K degK kelvin: K; rev revs revolution turn rotation: cycle; dalton: u; henries: H
     Msol M_sol: solMass; Rsol R_sol: solRad; Lsol L_sol: solLum; M_Sun M_solar: M_sun
     R_Sun: R_sun; L_Sun: L_sun; M_Earth: M_earth; R_Earth: R_earth; M_Jup M_J: M_jup
-    R_Jup R_J: R_jup; kilo kilos: kg; KB: kB; kohm: kOhm; Mohm: MOhm; mohm: mOhm
+    R_Jup R_J: R_jup; kilo kilos: kg; KB: kB; mb: mbar; kohm: kOhm; Mohm: MOhm; mohm: mOhm
     kiB: KiB; ångström angström: Angstrom
 """)
 
@@ -78,7 +78,7 @@ PHRASES = {
 # What a symbol can also stand for. That reading counts only if the usual one does not work out.
 SECOND_MEANINGS = _table("""
     C: deg_C; F: deg_F; lb lbs pound pounds: lbf; oz ounce ounces: foz; kt: kilotonne
-    gal: Gal; ′: ft; ″: inch; mb: mbar; b: barn; h: hourangle
+    gal: Gal; ′: ft; ″: inch; mb: mbarn; b: barn; h: hourangle
 """)
 # Symbols with two meanings, neither of them the usual one.
 EITHER = {"'": ("arcmin", "ft"), '"': ("arcsec", "inch")}

@@ -11,6 +11,7 @@ from arrayviz.units.calculator.scanning import NAME, cleaned
 
 _OPTION = re.compile(r"(?<!\S)--?(?:(steps)|digits[ =]*(\d{1,3}))(?!\S)", re.IGNORECASE)
 _ASSIGNMENT = re.compile(rf"({NAME}) *:?=(?![=>]) *(?=\S)")
+_QUOTED = re.compile(r"""(["'`])(.*)\1""")
 _OPENING = re.compile(r"(?:%units|convert|what is|what's|calculate) +(?![=*/^])", re.IGNORECASE)
 
 
@@ -45,6 +46,8 @@ def statements(line: str, steps: bool = False, digits: int | None = None) -> Ite
             steps, digits = steps or bool(option[1]), int(option[2]) if option[2] else digits
             code = code.replace(option[0], "").strip()
     digits = None if digits is None else min(max(digits, 1), 17)
+    if quoted := _QUOTED.fullmatch(code):
+        code = quoted[2]
     pieces = list(re.finditer(r"[^;\s][^;]*", code))
     if comment.strip() and not pieces:
         yield Statement("", 0, 0, comment=comment.lstrip("#").strip())

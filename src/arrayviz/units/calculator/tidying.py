@@ -120,6 +120,8 @@ def tidied(unit: Any, from_constants: bool) -> tuple[Any, bool]:
     whole = all(power == int(power) for power in merged.powers)
     if len(merged.bases) == 1 and whole and not (from_constants and merged.powers == [-1]):
         return merged, False
+    if from_constants and si.is_equivalent(u.Hz, None):
+        return u.Hz, True
     if from_constants or not whole or len(_dimensions(unit)) < len(merged.bases):
         return si, True
     if len(si.bases) == 1 and (len(merged.bases) > 2 or math.isclose(merged.to(si), 1)):

@@ -39,7 +39,7 @@ _IN_USE = re.compile(
     r"[afpnuμmkMGTPE](?:m|s|g|Hz|eV|J|W|Pa|pc|Jy|mol)|[fpnuμmkMG](?:[AVFHTNKGlLΩ]|Ohm|Wb)"
     r"|[fpnuμmk][CS]|[nuμmkMG](?:bar|rad|Bq|Gy|Sv|Torr|lyr|yr|Da|arcsec|mag|lx|lm|Oe|sr|Å)"
     r"|[afpnuμmkM]barn|[kMGTPEZ](?:B|b|bit|byte)|[KMGTPE]i\w+|[kMG](?:a|pix)|[cdh][lL]"
-    r"|dm|hPa|cP|cSt|daN|dbar|cGy|kR|mb"
+    r"|dm|hPa|cP|cSt|daN|dbar|cGy|kR"
 )
 _BARNS = {f"{prefix}b": f"{prefix}barn" for prefix in "afpnμ"}
 

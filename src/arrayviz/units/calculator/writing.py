@@ -11,6 +11,7 @@ from astropy.units import imperial
 
 from arrayviz.units.calculator import vocabulary
 from arrayviz.units.calculator.errors import Mark
+from arrayviz.units.calculator.tidying import si_unit
 from arrayviz.units.calculator.tree import Node
 from arrayviz.units.calculator.values import by_spelling, is_logarithmic, is_plain, kind_of, unit_of
 
@@ -19,7 +20,9 @@ _SYMBOLS = {
     "deg_F": "°F",
     "Angstrom": "Å",
     "Ohm": "Ω",
-    "l": "L",
+    "ac": "acre",
+    **{f"{prefix}l": f"{prefix}L" for prefix in ("", "d", "c", "m")},
+    "ul": "µL",
     **{f"{prefix}byte": f"{prefix}B" for prefix in ("k", "M", "G", "T", "Ki", "Mi", "Gi", "Ti")},
     "k": "kayser",
     "R": "rayleigh",
@@ -82,7 +85,9 @@ def _symbol(unit: Any, others: Sequence[str]) -> str:
         return "percent" if others else "%"
     if unit is u.h and any(re.search("pc|solMass|eV", other) for other in others):
         return "hr"
-    if others and name in ("G", "kbyte"):
+    if others and (
+        name in ("G", "kbyte") or (name == "mK" and any(o.endswith("W") for o in others))
+    ):
         return vocabulary.long_name(unit)
     if name in _SYMBOLS:
         in_formula = _SYMBOLS[name] in vocabulary.BODIES and {"g", "h"} & {*others}
@@ -153,7 +158,7 @@ def parts_text(number: float, units: Sequence[Any], digits: int | None = None) -
 
 def described(unit: Any) -> str:
     """As in "length (km)"."""
-    text = unit_text(unit)
+    text = unit_text(unit if is_logarithmic(unit) or len(unit.bases) < 4 else si_unit(unit))
     text = "1" * text.startswith("/") + (text[3:-1] if text.startswith("×") else text)
     if is_plain(unit):
         return "a plain number"
@@ -178,7 +183,7 @@ def written(node: Node, explicit: bool = False) -> str:
     match node.kind:
         case "number":
             return number_text(node.value, None if len(node.text) < 14 else 15)
-        case "unit" if explicit and node.contested:
+        case "unit" if explicit and (node.contested or node.text in ("ms", "mK")):
             return vocabulary.long_name(node.value)
         case "unit":
             return unit_text(node.value)
