@@ -227,6 +227,20 @@ def test_compute_runs_once_and_moves_nothing(client):
     )
 
 
+def test_compute_moves_sharded_arrays_keys_and_dataclasses(client):
+    client.run(
+        "from dataclasses import *; Box = make_dataclass('Box', ['w']); box = Box(jnp.ones(2))\n"
+        "mesh = jax.make_mesh((8,), ('a',)); key = jax.random.key(0)\n"
+        "x = jax.device_put(np.ones((8, 2), 'f4'), jax.NamedSharding(mesh, jax.P('a')))\n"
+        "donating = jax.jit(lambda a: a + 1, donate_argnums=0)"
+    )
+    expression = "x.sum(0) + jax.random.normal(key, (2,)) + donating(box.w)"
+    result = client.ask("compute", expression=expression, device="cpu:2")
+    assert (result["error"], result["device"]) == (None, "cpu:2")
+    assert client.ask("compute", expression="x * 2", device=None)["device"] == "cpu:0–7"
+    assert client.run("print(box.w)") == "[1. 1.]"
+
+
 def test_memory_is_counted_once_and_strays_are_found(client):
     client.run(
         "mesh = jax.make_mesh((8,), ('a',))\n"

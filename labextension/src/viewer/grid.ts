@@ -8,7 +8,7 @@ import {
   GraphicsContext,
   TextRenderer,
 } from '@lumino/datagrid';
-import { MessageLoop } from '@lumino/messaging';
+import { Message, MessageLoop } from '@lumino/messaging';
 import { Widget } from '@lumino/widgets';
 
 import { Span } from '../kernel/protocol';
@@ -189,7 +189,7 @@ export class Grid implements Surface {
     this.selections.select({ ...place, cursorRow: row, cursorColumn: column, clear: 'all' });
     const { rowHeight, columnWidth } = grid.defaultSizes;
     // By whole cells, since half a number reads as another number.
-    grid.scrollTo(
+    this.scrollTo(
       grid.columnOffset('body', column) -
         Math.floor(grid.pageWidth / columnWidth / 2) * columnWidth,
       grid.rowOffset('body', row) - Math.floor(grid.pageHeight / rowHeight / 2) * rowHeight,
@@ -216,6 +216,12 @@ export class Grid implements Surface {
     this.grid.node.remove();
   }
 
+  /** At once, since a resize cancels a scroll that is waiting for the next frame. */
+  private scrollTo(x: number, y: number): void {
+    this.grid.scrollTo(x, y);
+    MessageLoop.sendMessage(this.grid.viewport, new Message('scroll-request'));
+  }
+
   /** Columns only grow, so that the grid does not jump about while it is scrolled. */
   private fitColumns(characters: number): void {
     const { plane } = this.model.scene;
@@ -233,7 +239,7 @@ export class Grid implements Surface {
         columnWidth: width(this.widest),
         rowHeaderWidth: width(Math.max(rowLabel, 2)),
       };
-      grid.scrollTo(first * width(this.widest), grid.scrollY);
+      this.scrollTo(first * width(this.widest), grid.scrollY);
     }
   }
 

@@ -85,9 +85,12 @@ class Jax:
         jax, target = self._jax, self._devices().get(device)
         if target is None or all(each.devices() == {target} for each in self._leaves(array)):
             return array
-        # A real copy, so that donating it cannot delete the user's array.
+        # Put straight on a device, an array keeps explicit mesh axes that then no longer exist.
+        alone = jax.NamedSharding(jax.sharding.Mesh([target], ("alone",)), jax.P())
         with jax.set_mesh(None):
-            return jax.device_put(array, target, may_alias=False)
+            # A real copy, so that donating it cannot delete the user's array.
+            copy = jax.device_put(array, alone, may_alias=False)
+            return jax.tree.map(lambda leaf: leaf.addressable_data(0), copy)
 
     @contextmanager
     def running(self, device: str | None, compiling: Spans) -> Iterator[None]:
@@ -112,7 +115,8 @@ class Jax:
         start = time.monotonic()
         # block_until_ready cannot be interrupted.
         for leaf in leaves:
-            while not leaf.is_ready():
+            is_key = self._jax.dtypes.issubdtype(leaf.dtype, self._jax.dtypes.prng_key)
+            while not (is_key or leaf.is_ready()):
                 time.sleep(min((time.monotonic() - start) / 50, 0.05))
             leaf.block_until_ready()
         return time.monotonic() - start
