@@ -125,6 +125,9 @@ max([1, 2, 3] km) | [1 km, 3000 m][-1] | hypot(3 km, 0) | round(2.6 km) | sum([1
 5 W/mK to W/(m K) | 5 W/m·K => 5*W/m/K
 2 arcsec * 10 pc to AU => 20*AU
 10 mas/yr * 100 pc to km/s => 4.74047*km/s
+70 kg g | 70 kg * g => 70*kg*const.g0
+2 g c^2 => 2*g*const.c**2
+5 Min | 300 SECS => 5*min
 1 M_sun/yr | 1 M☉ yr⁻¹ | 1 solar mass per year => 1*M_sun/yr
 """
 
@@ -181,8 +184,9 @@ G m1 m2 | T2 - T1 => is no unit
 2 AU^3/2 => exponent or the quantity
 45°N | 10°20'30" W => compass
 6ft2 => no unit of its own
-5 W/mK | 6/2(1+2) => two ways
+5 GHz h | 5 W/mK | 6/2(1+2) => two ways
 1 MJy/sr to MJy => Cannot convert
+h | G => both a unit and a constant
 $5 => currencies
 ans * 2 | to km => no last result
 1 imperial gallon => US
@@ -202,6 +206,11 @@ def test_right_answer(text, truth):
     sheet = Calculator().run(text)
     assert not sheet.failures
     assert sheet.outcomes[-1].text in repr(sheet)
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u202f", "\u2009", "\t", " \u200b"])
+def test_other_spaces(space):
+    assert av.calculate("300 000 km s−1".replace(" ", space)).to_value("m/s") == 3e8
 
 
 @pytest.mark.parametrize(("text", "message"), rows(REFUSED))

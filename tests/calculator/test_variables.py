@@ -120,6 +120,14 @@ def test_under_jit_and_grad():
     assert jax.jit(jax.grad(energy))(3.0) == pytest.approx(6)
 
 
+@pytest.mark.parametrize("text", ["words", "words km", "deleted", "2 deleted"])
+def test_an_array_that_cannot_be_used(text):
+    names = {"words": np.array(["a"]), "deleted": jnp.ones(3)}
+    names["deleted"].delete()
+    (failure,) = Calculator(names).run(text).failures
+    assert "deleted" in failure.cause or "holds numbers" in failure.cause
+
+
 def test_trying_two_readings_computes_only_one():
     x = np.ones(1_000_000)
     av.calculate("x eV / h to THz", {"x": x[:5]})

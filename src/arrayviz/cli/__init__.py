@@ -1,11 +1,10 @@
 """The `arrayviz` command."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
-
-from arrayviz import __version__
 
 _EXAMPLES = """examples:
   arrayviz units "60 miles/hour to m/s"
@@ -17,7 +16,6 @@ _EXAMPLES = """examples:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 1 if a line failed."""
     parser = argparse.ArgumentParser(prog="arrayviz")
-    parser.add_argument("--version", action="version", version=f"arrayviz {__version__}")
     units = parser.add_subparsers(dest="command", required=True).add_parser(
         "units",
         help="calculate with units",
@@ -41,8 +39,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if unknown := [word for word in words if word.startswith("--") and word[2:3].isalpha()]:
         units.error(f"there is no option {unknown[0]}")
 
+    # Start-up is mostly astropy making objects that never die. Collecting among them, while they
+    # are made and again at exit, takes longer than the calculator does.
+    gc.disable()
     from arrayviz.cli.terminal import Terminal
 
+    gc.freeze()
+    gc.enable()
     terminal = Terminal(options.steps, options.digits, options.terse)
     try:
         if words and words != ["-"]:

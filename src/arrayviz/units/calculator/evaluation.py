@@ -16,7 +16,7 @@ from arrayviz.units.calculator import (
     temperature,
     vocabulary,
 )
-from arrayviz.units.calculator.errors import CalculatorError, UnitClash
+from arrayviz.units.calculator.errors import CalculatorError, Placed, UnitClash
 from arrayviz.units.calculator.tree import Node
 from arrayviz.units.calculator.values import (
     UNITS,
@@ -49,17 +49,8 @@ class Evaluation:
             return node.value
         try:
             value = getattr(self, f"_{node.kind}")(node)
-        except CalculatorError:
-            raise
-        except OverflowError:
-            raise numerals.out_of_range(node) from None
-        except ZeroDivisionError:
-            raise CalculatorError("This divides by zero.", "Check the divisor.", node) from None
-        except u.UnitsError as error:
-            raise UnitClash(_sentence(error), "Check the units of the operands.", node) from None
         except Exception as error:
-            # Whatever an array library raises, it is about this part of the line.
-            raise CalculatorError(_sentence(error), "Check the operands.", node) from None
+            raise explained(error, node) from None
         if not isinstance(value, UNITS):
             is_small = host_number(value) is not None
             self.steps.append((node, value if is_small else (np.shape(value), unit_of(value))))
@@ -247,6 +238,19 @@ def _extremes(index: Any) -> Any:
     if "bool" in str(index.dtype):
         return np.broadcast_to(False, index.shape)
     return [int(index.min()), int(index.max())] if np.size(index) else slice(0)
+
+
+def explained(error: Exception, place: Placed) -> CalculatorError:
+    """Whatever an array library raises, it is about this part of the line."""
+    if isinstance(error, CalculatorError):
+        return error
+    if isinstance(error, OverflowError):
+        return numerals.out_of_range(place)
+    if isinstance(error, ZeroDivisionError):
+        return CalculatorError("This divides by zero.", "Check the divisor.", place)
+    if isinstance(error, u.UnitsError):
+        return UnitClash(_sentence(error), "Check the units of the operands.", place)
+    return CalculatorError(_sentence(error), "Check the operands.", place)
 
 
 def _sentence(error: Exception) -> str:

@@ -7,10 +7,11 @@ from typing import Any
 import astropy.units as u
 
 from arrayviz.units.calculator import spellings, temperature, tidying, vocabulary
+from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.functions import FUNCTIONS
 from arrayviz.units.calculator.records import Entry, Lookup
 from arrayviz.units.calculator.scanning import scan
-from arrayviz.units.calculator.scope import Scope
+from arrayviz.units.calculator.scope import Meanings, Scope
 from arrayviz.units.calculator.statements import Statement
 from arrayviz.units.calculator.values import is_logarithmic, kind_of, number_of, unit_of
 from arrayviz.units.calculator.writing import number_text, quantity_text, unit_text
@@ -48,6 +49,18 @@ def look_up(statement: Statement, scope: Scope) -> Lookup | None:
         arguments = ", ".join("xyz"[:fewest]) + ", …" * (most > fewest)
         entries.append(Entry("function", name, f"{name}({arguments})"))
     return Lookup(name, tuple(entries)) if entries else None
+
+
+def refuse_two_meanings(statement: Statement, scope: Scope) -> None:
+    """A look-up shows both meanings of `h`, but a value can only be one of them."""
+    name = statement.expression
+    meanings = scope.meanings(name) if name.isidentifier() else Meanings()
+    if meanings.constant and meanings.unit is not None:
+        raise CalculatorError(
+            f"{name} is both a unit and a constant.",
+            f"Write {vocabulary.long_name(meanings.unit)} or const.{meanings.constant.name}.",
+            statement,
+        )
 
 
 def _unit(unit: Any, digits: int | None) -> Entry:

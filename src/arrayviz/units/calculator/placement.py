@@ -86,19 +86,21 @@ def place_of(done: Sequence[Factor], rest: Sequence[Factor]) -> Place | None:
     if name == "G" and any(f.node.base.text in vocabulary.BODIES for f in (*done, *rest)):
         return Place.VALUE
     if before and after_unit:
-        if name in _SELDOM_IN_COMPOUNDS or (name == "h" and before.base.text.endswith("eV")):
+        if name in _SELDOM_IN_COMPOUNDS or (
+            name == "h" and before.base.text.endswith(("eV", "Hz"))
+        ):
             return Place.OPEN
         if factor.is_joined:
-            repeats = (
-                is_variable and before.kind == "unit" and before.value.is_equivalent(meanings.unit)
-            )
+            # Nobody means kilogram grams by `70 kg g`.
+            same_kind = before.kind == "unit" and before.value.is_equivalent(meanings.unit)
+            repeats = same_kind and (is_variable or (informal and not factor.operator))
             return Place.OPEN if repeats else joined
         if factor.operator == "/":
             return Place.UNIT if informal else Place.OPEN
         return Place.VALUE if factor.spaced and (is_variable or informal) else Place.OPEN
     if after_number and not factor.operator:
         if run and not run[0].operator and _is_plain_value(run[0].node):
-            return Place.VALUE
+            return Place.OPEN if informal else Place.VALUE
         if has_unit:
             return joined
         if name == "k" and not is_variable:

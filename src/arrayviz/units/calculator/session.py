@@ -7,6 +7,7 @@ from typing import Any
 
 from arrayviz.units.calculator import answers, grammar, lookup, phrasing, readings
 from arrayviz.units.calculator.errors import LONGEST_LINE, MOST_LINES, CalculatorError, Mark
+from arrayviz.units.calculator.evaluation import explained
 from arrayviz.units.calculator.records import Failure, Outcome, Remark, Sheet
 from arrayviz.units.calculator.scanning import NAME, cleaned
 from arrayviz.units.calculator.scope import Scope
@@ -46,7 +47,7 @@ class Calculator:
                 failed |= {name, "ans", "_"}
         return Sheet(tuple(outcomes))
 
-    def evaluate(self, text: str) -> Any:
+    def evaluate(self, text: str) -> Quantity:
         """The value of the last statement. Raises CalculatorError at the first that fails."""
         value = None
         for number, line in _lines(text):
@@ -54,12 +55,21 @@ class Calculator:
                 for statement in statements(line):
                     if statement.expression:
                         with _located(statement.line, number):
-                            reading = self._reading(statement)
-                            value = answers.result_of(reading, for_display=False)
-                            self._keep(statement, value)
+                            value = self._value(statement)
         if value is None:
             raise CalculatorError("There is nothing to calculate.", "Try 60 miles/hour to m/s.")
         return value
+
+    def _value(self, statement: Statement) -> Quantity:
+        if not statement.name:
+            lookup.refuse_two_meanings(statement, Scope(self.namespace, self.last))
+        reading = self._reading(statement)
+        with _reading_arrays(statement):
+            value = answers.result_of(reading, for_display=False)
+            is_truth = isinstance(value, bool) or "bool" in str(value.dtype)
+            result = value if is_truth else as_quantity(value)
+        self._keep(statement, value)
+        return result  # type: ignore[return-value]
 
     def _outcome(self, statement: Statement) -> Outcome:
         if not statement.expression:
@@ -68,8 +78,9 @@ class Calculator:
         if not statement.name and (found := lookup.look_up(statement, scope)):
             return found
         reading = self._reading(statement)
-        value = answers.result_of(reading, for_display=True)
-        answer = answers.answer(statement, reading, value)
+        with _reading_arrays(statement):
+            value = answers.result_of(reading, for_display=True)
+            answer = answers.answer(statement, reading, value)
         self._keep(statement, value)
         return answer
 
@@ -101,9 +112,7 @@ def calculate(text: str, namespace: Mapping[str, Any] | None = None) -> Quantity
     """
     if not isinstance(text, str):
         raise TypeError(f"calculate takes text, not {type(text).__name__}.")
-    value = Calculator(namespace).evaluate(text)
-    is_truth = isinstance(value, bool) or "bool" in str(value.dtype)
-    return value if is_truth else as_quantity(value)  # type: ignore[no-any-return]
+    return Calculator(namespace).evaluate(text)
 
 
 def _lines(text: str) -> list[tuple[int | None, str]]:
@@ -124,6 +133,15 @@ def _located(line: str, number: int | None) -> Iterator[None]:
             error.source = cleaned(line[: LONGEST_LINE + 20].partition("#")[0])
             error.line = number
         raise error.with_traceback(None) from None
+
+
+@contextmanager
+def _reading_arrays(statement: Statement) -> Iterator[None]:
+    """A bare variable is first touched here, and may be deleted or hold no numbers."""
+    try:
+        yield
+    except (TypeError, RuntimeError, OverflowError) as error:
+        raise explained(error, statement) from None
 
 
 def _refuse_failed(statement: Statement, failed: set[str]) -> None:

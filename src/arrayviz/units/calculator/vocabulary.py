@@ -119,7 +119,7 @@ def _words() -> dict[str, str]:
     long |= {"Angstrom", "cycle", "percent", "electron", "beam", "barn", "byte", "mag", "mil"}
     long |= {"pixel", "count", "photon", "Torr", "BTU", "mmHg", "atm", "feet", "mol", "lbs"}
     long |= {name for name in (*spellings.ALIASES, *spellings.DERIVED) if len(name) > 4}
-    long |= {"turn", "kWh"}
+    long |= {"turn", "kWh", "min", "sec", "hrs", "deg", "rad"}
     # Sorted, so that calorie wins over Calorie.
     return {name.lower(): name for name in sorted(long) if len(name) > 2 and name in long}
 

@@ -19,7 +19,7 @@ _SYMBOLS = {
     "deg_C": "°C",
     "deg_F": "°F",
     "Angstrom": "Å",
-    "Ohm": "Ω",
+    **{f"{prefix}Ohm": f"{prefix}Ω" for prefix in ("m", "", "k", "M", "G")},
     "ac": "acre",
     **{f"{prefix}l": f"{prefix}L" for prefix in ("", "d", "c", "m")},
     "ul": "µL",
@@ -83,8 +83,10 @@ def _symbol(unit: Any, others: Sequence[str]) -> str:
     name = str(unit.name)
     if unit is u.percent:
         return "percent" if others else "%"
-    if unit is u.h and any(re.search("pc|solMass|eV", other) for other in others):
+    if unit is u.h and any(re.search("pc|solMass|eV|Hz", other) for other in others):
         return "hr"
+    if unit is u.g and any(unit.is_equivalent(vocabulary.unit_named(o) or u.one) for o in others):
+        return "gram"
     if others and (
         name in ("G", "kbyte") or (name == "mK" and any(o.endswith("W") for o in others))
     ):
