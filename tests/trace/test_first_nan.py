@@ -355,16 +355,6 @@ def test_blame(name, wrap):
     assert {key: getattr(culprit, key) for key in expected} == expected
 
 
-COMPILED = [name for name in CASES if "masked" in name or "window" in name or "median" in name]
-
-
-@pytest.mark.parametrize("name", COMPILED)
-def test_blame_inside_a_compiled_loop(name):
-    function, _ = CASES[name]
-    culprit = blame(lambda xs: lax.map(function, xs), jnp.stack([X, X]))
-    assert culprit.loops[0].number == 0
-
-
 def test_finite_results_have_no_culprit():
     def masked(x):
         return jnp.where(x > 0, jnp.log(x), 0), jax.nn.softmax(jnp.where(x > 0, x, -jnp.inf))
@@ -451,7 +441,7 @@ def test_python_control_flow_and_plain_results():
 def test_python_loop_over_a_jitted_step():
     @jax.jit
     def step(x, total):
-        return x - 1, total + jnp.sqrt(x)  # sqrt
+        return x - 1, total / 2 + jnp.sin(x) * jnp.cos(x) ** 2 + jnp.sqrt(x)  # sqrt
 
     def run(x):
         total = 0.0

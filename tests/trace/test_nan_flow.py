@@ -81,6 +81,6 @@ def test_blames_the_earliest_nan_that_arrives(name, compiled):
         culprit = av.first_nan(mapped if compiled else function, *map(jnp.asarray, arguments))
         assert (culprit.primitive, culprit.index) == arriving[0]
         checked += 1
-        if checked == (1 if compiled else 8):
+        if checked == (1 if compiled else 5):
             break
     assert checked

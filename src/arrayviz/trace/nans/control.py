@@ -63,8 +63,7 @@ def _is_frequent(run: "Replay", place: Place) -> bool:
     body = place.params.get("jaxpr") if place.primitive.name == "jit" else None
     if body is None or len(jax_compat.opened(body).eqns) < _FEWEST_WORTH_COMPILING:
         return False
-    run.programs.calls[body] += 1
-    return run.programs.calls[body] > _MOST_SLOW_CALLS * (1 + len(run.stops))
+    return run.programs.calls[body] > _MOST_SLOW_CALLS
 
 
 def _inline(
@@ -97,7 +96,7 @@ def compiled(run: "Replay", place: Place, operands: "Values", labels: "Values") 
     ahead = sorted(stop for stop in run.stops if stop >= start)
     for stop in ahead or [0]:
         (results, found), turn, end = function(
-            operands, labels, *np.int32([start, run.focus, stop])
+            operands, labels, *map(np.int32, (start, run.focus, stop))
         )
         if not ahead or stop >= int(end):
             break

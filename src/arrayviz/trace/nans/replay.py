@@ -43,10 +43,10 @@ _OUTPUT_ONLY = {"debug_callback", "debug_print", "io_callback"}
 
 @dataclass
 class Programs:
-    """What has been compiled, and how often each `jit` was run. Shared by the runs of a search."""
+    """How often the user's run called each body, and what the replays have compiled so far."""
 
+    calls: Counter[Any]
     compiled: dict[Any, Callable[..., Any]] = field(default_factory=dict)
-    calls: Counter[Any] = field(default_factory=Counter)
 
 
 @dataclass

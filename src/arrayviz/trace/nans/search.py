@@ -1,5 +1,6 @@
 """From a result back to the event that it owes its NaN or infinity to."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -141,7 +142,7 @@ def _blame(tape: Tape) -> Culprit | None:
     """Replays the tape: to learn when, then which element, then where its infinity came from."""
     if not tape.results:
         return None
-    programs = Programs()
+    programs = Programs(Counter(step.place.params.get("jaxpr") for step in tape.steps))
 
     def replay(focus: int = -1, *stops: int) -> tuple[Replay, list[Any]]:
         run = Replay(programs, focus, (focus, *stops) if focus >= 0 else ())

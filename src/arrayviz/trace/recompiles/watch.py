@@ -154,6 +154,8 @@ class Watch:
                 known = earlier or next((a for a in _LATEST.values() if a.name == name), None)
                 self._adopt(attempt, code, known)
         attempt.transformation = transformation
+        if not attempt.parameters and (code := stack.jitted(name)):
+            attempt.parameters = list(code.co_varnames[: code.co_argcount])
         with suppress(Exception):
             attempt.given = given_of(stack.given(attempt.parameters)) or attempt.given
         return attempt
@@ -162,7 +164,6 @@ class Watch:
         """Notes a compilation of a trace that JAX already had."""
         if code:
             attempt.identity = _identity(code)
-            attempt.parameters = list(code.co_varnames[: code.co_argcount])
         elif known:
             attempt.identity, attempt.parameters = known.identity, known.parameters
         self._attempts.append(attempt)
