@@ -1,6 +1,7 @@
 """How long it takes to find a NaN, and what watching for recompiles costs."""
 
-from contextlib import suppress
+import io
+from contextlib import redirect_stdout, suppress
 
 import jax
 import jax.numpy as jnp
@@ -28,7 +29,7 @@ def orbit(bad_step):
 
 
 def with_debug_nans(function, x):
-    with jax.debug_nans(True), suppress(FloatingPointError):
+    with jax.debug_nans(True), suppress(FloatingPointError), redirect_stdout(io.StringIO()):
         jax.block_until_ready(function(x))
 
 
