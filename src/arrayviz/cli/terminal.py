@@ -17,7 +17,7 @@ class Terminal:
         self.failed = False
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="backslashreplace")
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
     def run(self, text: str, line: int | None = None) -> None:
         for outcome in self.calculator.run(text, steps=self.steps, digits=self.digits).outcomes:
