@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from arrayviz.units.calculator import calculate as calculate
     from arrayviz.units.quantity import Quantity as Quantity
     from arrayviz.units.quantity import with_unit as with_unit
+    from arrayviz.units.unitful import diffeqsolve as diffeqsolve
+    from arrayviz.units.unitful import unitful as unitful
 
 __version__ = "0.1.0"
 
@@ -39,6 +41,8 @@ _HOMES = {
     "jacfwd": "units.autodiff",
     "jacrev": "units.autodiff",
     "hessian": "units.autodiff",
+    "unitful": "units.unitful",
+    "diffeqsolve": "units.unitful",
     "promotion": "trace.promotion",
     "result_type": "trace.promotion",
     "explain": "trace.program",

@@ -69,19 +69,11 @@ def map_equations(jaxpr: Any, change: Callable[[Any], Any]) -> Any:
 
     def visit(equation: Any) -> Any:
         equation = change(equation)
-        params = dict(equation.params)
-        for param, branch, body in sub_jaxprs(params):
-            body = map_equations(body, change)
-            if branch is not None:
-                branches = params[param]
-                items = (*branches[:branch], body, *branches[branch + 1 :])
-                body = getattr(type(branches), "_make", tuple)(items)
-            params[param] = body
-        return equation.replace(params=params)
+        bodies = [map_equations(body.jaxpr, change) for body in sub_jaxprs(equation.params)]
+        return equation.replace(params=with_bodies(equation.params, bodies))
 
     inner = opened(jaxpr)
-    changed = inner.replace(eqns=[visit(equation) for equation in inner.eqns])
-    return changed if inner is jaxpr else jaxpr.replace(jaxpr=changed)
+    return with_equations(jaxpr, [visit(equation) for equation in inner.eqns], inner.outvars)
 
 
 def frames(source_info: Any) -> Iterator[tuple[CodeType, int]]:
@@ -181,3 +173,40 @@ class _InterceptingTrace(_WatchingTrace):
         with core.set_current_trace(self):
             results = jax.jit(mapped)(*args)
         return trees[0].update(results)
+
+
+def with_equations(jaxpr: Any, equations: Sequence[Any], results: Sequence[Any]) -> Any:
+    """A copy of `jaxpr`, closed if that is, with other equations and results."""
+    inner = opened(jaxpr)
+    changed = inner.replace(eqns=list(equations), outvars=list(results))
+    return changed if inner is jaxpr else jaxpr.replace(jaxpr=changed)
+
+
+def with_bodies(params: Mapping[str, Any], bodies: Sequence[Any]) -> dict[str, Any]:
+    """An equation's parameters with other bodies, given in the order of `sub_jaxprs`."""
+    changed = dict(params)
+    for (param, branch, _), body in zip(sub_jaxprs(params), bodies, strict=True):
+        if branch is not None:
+            branches = changed[param]
+            items = (*branches[:branch], body, *branches[branch + 1 :])
+            body = getattr(type(branches), "_make", tuple)(items)
+        changed[param] = body
+    return changed
+
+
+def variable_of(tracer: Any) -> Any:
+    """The jaxpr variable that a tracer stands for, also under `grad` or `vmap`, or None."""
+    while isinstance(tracer, jax.core.Tracer):
+        tracer = (
+            getattr(tracer, "primal", None)
+            if hasattr(type(tracer), "primal")
+            else (getattr(tracer, "val", None))
+        )
+    return tracer if isinstance(tracer, core.Var) else None
+
+
+def is_opaque_function(primitive: Any, params: Mapping[str, Any]) -> bool:
+    """Whether this is a function such as `einsum` as one equation, which `to_lojax` expands."""
+    return bool(primitive.name == "call_hi_primitive") and not type(
+        params["_prim"]
+    ).__name__.startswith("Custom")

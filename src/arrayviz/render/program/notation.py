@@ -56,6 +56,10 @@ def operation(equation: Equation) -> str:
     shown += [f"{name}={_setting(params[name])}" for name in _SHOWN if _is_set(params.get(name))]
     if equation.primitive == "dot_general":
         shown.append("contract={}·{}".format(*map(_setting, params["dimension_numbers"][0])))
+    elif equation.primitive == "convert_unit":
+        shown.append(
+            f"×{params['factor']:.6g}" + f" {params['offset']:+.6g}" * bool(params["offset"])
+        )
     elif equation.primitive == "shard_map":
         shown += [f"{axis}={size}" for axis, size in params["mesh"].shape.items()]
     details = " ".join(filter(None, shown))

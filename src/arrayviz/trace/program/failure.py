@@ -43,5 +43,8 @@ class TraceError(TypeError):
 
 def failure_of(error: Exception, title: str) -> Failure:
     name = type(error).__name__
+    if mismatch := getattr(error, "mismatch", None):
+        reason = "\n".join([mismatch.reason, *mismatch.origins])
+        return Failure(title, name, reason, mismatch.span, mismatch.advice)
     reason = _ASIDE.sub("", str(error)).strip()
     return Failure(title, name, reason, error_span(error), _ADVICE.get(name, ""))

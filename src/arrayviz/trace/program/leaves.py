@@ -15,6 +15,10 @@ class Leaf(NamedTuple):
     # The structure of the quantity that holds the value.
     wrapper: Any = None
 
+    @property
+    def tag(self) -> Any:
+        return self.wrapper and self.rebuilt(self.value)._tag
+
     def rebuilt(self, value: Any) -> Any:
         return value if self.wrapper is None else jax.tree.unflatten(self.wrapper, [value])
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import jax
-from jax.extend.core import Var
 
 from arrayviz import jax_compat
 from arrayviz.record import Record
 from arrayviz.trace.program.compiled import read_compiled
 from arrayviz.trace.program.equations import Body, Constant, Equation, flattened
+from arrayviz.trace.program.leaves import Leaf
 from arrayviz.trace.program.lowering import Lowering, lower, read_lowered, retraced
 from arrayviz.trace.program.walk import Walk
 
@@ -39,17 +39,29 @@ def read_program(
     name: str,
     jaxpr: Any,
     traced: Any = None,
-    names: Sequence[str] = (),
-    units: Sequence[str | None] = (),
+    inputs: Sequence[Leaf] = (),
+    results: Sequence[str | None] = (),
+    labels: dict[Any, Any] | None = None,
 ) -> Program:
-    """`names` are the inputs', and `units` the inputs' followed by the outputs'."""
-    names = names or jax_compat.opened(jaxpr).debug_info.arg_names or ()
+    """`results` are the results' units, and `labels` the tags that quantities gave to variables."""
+    names = [leaf.path for leaf in inputs] or jax_compat.opened(jaxpr).debug_info.arg_names or ()
     if not jax_compat.is_expanded(jaxpr):
         jaxpr = jax_compat.as_run(traced or retraced(jaxpr))
     inner = jax_compat.opened(jaxpr)
-    ends = zip([*inner.invars, *inner.outvars], units, strict=False)
-    walk = Walk({variable: unit for variable, unit in ends if isinstance(variable, Var)})
-    body = walk.body(inner, tuple(map(walk.define, inner.invars, names)))
+    walk = Walk()
+    units = None
+    if labels:
+        from arrayviz.trace.program.quantities import read_units
+
+        # First without units, to refuse a program that is too large.
+        Walk().body(inner, ())
+        units = read_units(jaxpr, labels, [leaf.tag for leaf in inputs])
+    given = tuple(walk.define(v, units, name) for v, name in zip(inner.invars, names, strict=False))
+    body = walk.body(inner, given, units=units)
+    if results:
+        # A quantity can give a value another unit without an equation.
+        pairs = zip(body.outputs, results, strict=True)
+        body = body._replace(outputs=tuple(value._replace(unit=unit) for value, unit in pairs))
     equations = tuple(flattened(body.equations))
     return Program(name, body, equations, tuple(walk.constants), jaxpr, traced)
 

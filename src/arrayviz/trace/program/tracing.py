@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -76,30 +77,38 @@ def _trace(
     """The inputs are the arrays in `arguments`, or else the scalars that pass the test."""
     results: list[str | None] = []
 
-    def program(*values: Any) -> list[Any]:
-        traced = dict(zip(map(id, inputs), values, strict=True))
-        rebuilt = {
-            argument: tree.rebuilt([traced.get(id(leaf), leaf.value) for leaf in tree.leaves])
-            for argument, tree in trees.items()
-        }
-        returned = Leaves(call(rebuilt)).leaves
-        outputs = [each for each in returned if _is_array(each.value) or _is_number(each.value)]
-        results.extend(each.unit for each in outputs)
-        return [each.value for each in outputs]
+    def trace(call: Callable[[dict[str, Any]], Any]) -> Any:
+        def program(*values: Any) -> list[Any]:
+            traced = dict(zip(map(id, inputs), values, strict=True))
+            rebuilt = {
+                argument: tree.rebuilt([traced.get(id(leaf), leaf.value) for leaf in tree.leaves])
+                for argument, tree in trees.items()
+            }
+            returned = Leaves(call(rebuilt)).leaves
+            outputs = [each for each in returned if _is_array(each.value) or _is_number(each.value)]
+            results[:] = [each.unit for each in outputs]
+            return [each.value for each in outputs]
 
-    program.__name__ = name if name.isidentifier() else "expression"
+        program.__name__ = name if name.isidentifier() else "expression"
+        return jax.jit(program).trace(*[leaf.value for leaf in inputs])
+
     try:
         trees = {argument: Leaves(value, argument) for argument, value in arguments.items()}
         leaves = [leaf for tree in trees.values() for leaf in tree.leaves]
         inputs = [leaf for leaf in leaves if _is_array(leaf.value)]
         inputs = inputs or [leaf for leaf in leaves if is_scalar_input(leaf.value)]
-        traced = jax.jit(program).trace(*[leaf.value for leaf in inputs])
+        # Without astropy there are no units, unless the function itself imports it.
+        traced, labels = None if "astropy.units" in sys.modules else trace(call), {}
+        if "astropy.units" in sys.modules:
+            from arrayviz.trace.program.quantities import traced_with_units
+
+            traced, labels = traced_with_units(trace, call)
     except BadArgument as error:
         raise BadArgument(str(error)) from None
     except Exception as error:
         raise TraceError(failure_of(error, f"Cannot trace {name}")) from error
-    units = [*(leaf.unit for leaf in inputs), *results]
-    return read_program(name, traced.jaxpr, traced, [leaf.path for leaf in inputs], units)
+    assert traced
+    return read_program(name, traced.jaxpr, traced, inputs, results, labels)
 
 
 def _array_libraries(name: str, value: Any) -> set[str]:

@@ -2,9 +2,9 @@
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count, takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jax.extend.core import DropVar, Literal
@@ -13,6 +13,9 @@ from arrayviz import jax_compat
 from arrayviz.source import Author, SourceSpan, author_of, is_jax_file, nearer, user_span
 from arrayviz.trace.expression import BadArgument
 from arrayviz.trace.program.equations import Body, Constant, Equation, Role, Value
+
+if TYPE_CHECKING:
+    from arrayviz.trace.program.quantities import Units
 
 MAX_EQUATIONS = 300_000
 _COLLECTIVES = """
@@ -24,6 +27,7 @@ _CALLBACKS = "buffer_callback debug_callback debug_print io_callback pure_callba
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(_COLLECTIVES.split(), "collective"),
     **dict.fromkeys(_CALLBACKS.split(), "callback"),
+    "convert_unit": "unit conversion",
 }
 _CASTING_FUNCTIONS = {"astype", "_astype", "convert_element_type", "asarray", "array"}
 # JAX's frames for a method of a tracer and for `jnp.float32(x)`, which lead to one of the above.
@@ -34,9 +38,8 @@ _BODY_LABELS = {"cond_jaxpr": "condition", "body_jaxpr": "body"}
 class Walk:
     """Reads one program. Variables are numbered through all its nested bodies."""
 
-    def __init__(self, units: Mapping[Any, str | None] | None = None) -> None:
+    def __init__(self) -> None:
         self.constants: list[Constant] = []
-        self._units = units or {}
         self._numbers = count(1)
         self._count = 0
         # By id, since hashing a type is slow. The jaxpr keeps them all alive.
@@ -50,6 +53,7 @@ class Walk:
         span: SourceSpan | None = None,
         backward: bool = False,
         cached: bool = False,
+        units: "Units | None" = None,
     ) -> Body:
         """The inputs get new names unless they are given. `span` is that of the enclosing call.
 
@@ -65,9 +69,12 @@ class Walk:
             )
         scope = {variable: self._constant(variable) for variable in jaxpr.constvars}
         if len(inputs) != len(jaxpr.invars):
-            inputs = tuple(map(self.define, jaxpr.invars))
+            inputs = tuple(self.define(variable, units) for variable in jaxpr.invars)
         scope.update(zip(jaxpr.invars, inputs, strict=True))
-        equations = [self._equation(each, scope, span, backward, cached) for each in jaxpr.eqns]
+        equations = [
+            self._equation(each, scope, span, backward, cached, units, position)
+            for position, each in enumerate(jaxpr.eqns)
+        ]
         return Body(label, inputs, tuple(equations), self._read(jaxpr.outvars, scope))
 
     def _equation(
@@ -77,6 +84,8 @@ class Walk:
         outer: SourceSpan | None,
         backward: bool,
         cached: bool,
+        units: "Units | None",
+        position: int,
     ) -> Equation:
         primitive, params, info = equation.primitive.name, equation.params, equation.source_info
         own = None if cached else user_span(jax_compat.frames(info))
@@ -94,10 +103,11 @@ class Walk:
                     span,
                     backward,
                     is_cached(primitive, each.jaxpr, cached),
+                    units and units.inside(position, index),
                 )
-                for each in nested
+                for index, each in enumerate(nested)
             )
-        outputs = tuple([self.define(variable) for variable in equation.outvars])
+        outputs = tuple([self.define(variable, units) for variable in equation.outvars])
         scope.update(zip(equation.outvars, outputs, strict=True))
         role = _ROLES.get(primitive)
         if primitive == "convert_element_type" and inputs[0].dtype != outputs[0].dtype:
@@ -121,9 +131,9 @@ class Walk:
             )
         return known
 
-    def define(self, variable: Any, name: str = "") -> Value:
+    def define(self, variable: Any, units: "Units | None" = None, name: str = "") -> Value:
         name = name or ("_" if isinstance(variable, DropVar) else f"v{next(self._numbers)}")
-        return Value(name, *self._type(variable.aval), self._units.get(variable))
+        return Value(name, *self._type(variable.aval), units.of(variable) if units else None)
 
     def _constant(self, variable: Any) -> Value:
         aval = variable.aval

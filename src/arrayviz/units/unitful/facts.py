@@ -1,0 +1,154 @@
+"""What is known about a value of a jaxpr before it is computed."""
+
+import math
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from arrayviz import jax_compat
+from arrayviz.source import SourceSpan, is_jax_file, nearer, user_span
+from arrayviz.units.libraries import SINGLE, is_inexact, library_for, library_of
+from arrayviz.units.tags import ONE, Tag
+
+# Larger constants are not searched for one repeated value.
+_LARGEST_UNIFORM = 4096
+
+
+class Site(NamedTuple):
+    """An equation, inside the equations that call it."""
+
+    equation: Any
+    outer: "Site | None"
+    # The name of the JAX function whose jaxpr holds it. JAX traces those once for everyone, so
+    # the frames of such an equation can be an earlier caller's.
+    jax_function: str | None
+
+    @property
+    def span(self) -> SourceSpan | None:
+        outer = self.outer.span if self.outer else None
+        if self.jax_function:
+            return outer
+        return nearer(user_span(jax_compat.frames(self.equation.source_info)), outer)
+
+    def jax_functions(self) -> Iterator[str]:
+        """The names of JAX's functions between the equation and its caller, innermost first."""
+        if self.jax_function:
+            yield self.jax_function
+            if self.outer:
+                yield from self.outer.jax_functions()
+        else:
+            codes = (code for code, _ in jax_compat.frames(self.equation.source_info))
+            machinery = takewhile(lambda code: user_span([(code, 0)]) is None, codes)
+            yield from (code.co_name for code in machinery if is_jax_file(code.co_filename))
+
+
+class Fact(NamedTuple):
+    # The unit and pending scale, or None for a value that no quantity has gone into.
+    tag: Tag | None = None
+    # Roughly the magnitude of the array.
+    size: float | None = None
+    # The one value of all its elements.
+    known: Any = None
+    # Zero, inf or NaN throughout, which fits any unit.
+    wild: bool = False
+    # The logarithm of a value with a unit: the array lacks the sum of weight * log(unit).
+    logs: tuple[tuple[Tag, float], ...] = ()
+    # An argument's name, or the equation that gave it its unit.
+    origin: "Site | str | None" = None
+    # Why it has no unit. That is an error only if a result depends on it.
+    fault: Exception | None = None
+    # A sum of magnitudes such as mag(AB) is this many times a magnitude.
+    weight: float = 1.0
+    # LU factors in one array, of which only the upper has the unit.
+    packed: bool = False
+
+    @property
+    def scale(self) -> float:
+        return self.tag.scale if self.tag else 1.0
+
+    @property
+    def plain(self) -> Tag | None:
+        return self.tag and self.tag.plain
+
+    @property
+    def is_bare(self) -> bool:
+        return self.tag is None and self.fault is None
+
+    @property
+    def varying(self) -> "Fact":
+        """The same, for a value that may be another number next time."""
+        return self if self.known is None else self._replace(known=None)
+
+
+BARE = Fact()
+NUMBER = Fact(ONE)
+
+
+class Change(NamedTuple):
+    """A conversion: `value * factor + offset` is then as `target` describes."""
+
+    factor: float
+    offset: float
+    target: Fact
+
+
+def log_offset(fact: Fact) -> float:
+    return sum(weight * (math.log(t.size) + math.log(t.scale)) for t, weight in fact.logs)
+
+
+def factor_between(source: Fact, target: Fact) -> float:
+    old, new = source.tag or ONE, target.tag or ONE
+    return old.size / new.size * (old.scale / new.scale)
+
+
+def change(source: Fact, target: Fact) -> Change | None:
+    """The conversion between two facts that the rules have found compatible, if one is needed."""
+    if source.wild or source.fault or target.fault or target.wild:
+        return None
+    if source.tag is target.tag and source.logs == target.logs:
+        return None
+    factor = factor_between(source, target)
+    offset = log_offset(source) / (target.tag or ONE).size / target.scale - log_offset(target)
+    if abs(factor - 1) < 1e-14 and abs(offset) < 1e-14:
+        return None
+    return Change(factor, offset, target)
+
+
+def constant(number: Any, origin: Site | str | None = None) -> Fact:
+    magnitude = abs(number)
+    wild = not 0 < magnitude < math.inf
+    return Fact(None, None if wild else float(magnitude), number, wild, (), origin)
+
+
+def size_of(array: Any) -> float | None:
+    """The magnitude to divide an array by before a product, 0 if it has none, None if traced.
+
+    It is chosen so that a product which works on the values as they are also works after that.
+    """
+    library = library_of((array,))
+    peak = library.peak(array)
+    if peak is None or peak <= SINGLE.free or not np.ndim(array):
+        return peak
+    with jax.ensure_compile_time_eval():
+        magnitudes = abs(array)
+        least = library.namespace.min(magnitudes, where=magnitudes > 0, initial=peak)
+        return max(1.0, math.sqrt(float(least)) * math.sqrt(peak))
+
+
+def of_array(array: Any) -> Fact:
+    """The facts of a bare array that is part of the program, and may be a tracer."""
+    is_numeric = isinstance(getattr(array, "dtype", None), np.dtype)
+    library = library_for(type(array))  # type: ignore[arg-type]
+    if not is_numeric or not library or library.unreadable(array):
+        return BARE
+    if 0 < array.size <= _LARGEST_UNIFORM:
+        array = np.asarray(array)
+        if (array == array.flat[0]).all():
+            return constant(array.item(0))
+    if not is_inexact(array.dtype):
+        return BARE
+    size = size_of(array)
+    return Fact(size=size or None, wild=size == 0)

@@ -1,0 +1,289 @@
+"""Keeps JAX from dropping the unit of a quantity that a traced function reaches by itself.
+
+To JAX an astropy quantity is a NumPy array. While a guard is up, the places where the two meet
+are patched so that the unit enters the jaxpr as a `with_unit` equation. The patches act only in
+the guarded thread, and go when the last guard does.
+"""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+import astropy.units as u
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Primitive
+
+from arrayviz import jax_compat
+from arrayviz.source import SourceSpan, is_jax_file
+from arrayviz.units import scaling
+from arrayviz.units.libraries import Function, limits_of, on_host
+from arrayviz.units.operands import as_float, has_unit, split
+from arrayviz.units.quantity import Quantity
+from arrayviz.units.tagged import Tagged
+from arrayviz.units.tags import DEGREE, RADIAN, Tag, tag_of
+from arrayviz.units.unitful.errors import Mismatch, UnitError, caller
+from arrayviz.units.unitful.facts import size_of
+from arrayviz.units.unitful.marks import angle_unit_p, with_unit_p
+
+_ABSENT = object()
+_ARITHMETIC = "add sub mul truediv floordiv mod divmod pow matmul"
+_OPERATORS = [f"__{name}__" for name in f"{_ARITHMETIC} lt le gt ge eq ne".split()]
+_REFLECTED = [f"__r{name}__" for name in _ARITHMETIC.split()]
+_ANGLES = {"deg2rad": (DEGREE, RADIAN), "rad2deg": (RADIAN, DEGREE)}
+# These read a quantity's shape or dtype, and not its values.
+_HARMLESS = frozenset(("result_type", "eval_shape", "iscomplexobj", "isrealobj", "finfo"))
+
+# Part of the key of JAX's caches, so that a trace made without the guard is not reused under it.
+_cache_key = jax.make_user_context(None)
+_generations = count(1)
+_generation = 0
+
+
+class NeedsUnitful(Exception):
+    """A constant with a unit met a bare array, under a guard that only watches."""
+
+
+class Guard:
+    """One thread's guard. With `labels` it only watches, and quantities compute as usual."""
+
+    def __init__(self, labels: dict[Any, Tag] | None, outer: "Guard | None") -> None:
+        self.labels = labels
+        self.explaining: bool = labels is not None or bool(outer and outer.explaining)
+        # The quantities that JAX has taken for plain arrays, until their units are saved.
+        self.exposed: dict[tuple[int, SourceSpan | None], Any] = {}
+        self.saved: dict[tuple[int, SourceSpan | None], Any] = {}
+
+
+class _Thread(threading.local):
+    guard: Guard | None = None
+
+
+_thread = _Thread()
+
+
+def active() -> Guard | None:
+    return _thread.guard
+
+
+def _marking() -> bool:
+    return _thread.guard is not None and _thread.guard.labels is None
+
+
+def marked(quantity: Any) -> Any:
+    """The bare array of a quantity, with its unit recorded in the jaxpr."""
+    guard = _thread.guard
+    assert guard
+    if guard.labels is not None:
+        raise NeedsUnitful
+    guard.saved[id(quantity), caller()] = quantity
+    leaf, tag = split(quantity)
+    assert tag
+    leaf = as_float(leaf)
+    size = size_of(leaf)
+    if size and on_host(leaf):
+        limits = limits_of(jnp.result_type(leaf))
+        if not np.ndim(leaf) and not scaling.within(size, limits.moderate):
+            shift = scaling.power_of_two(size)
+            leaf, tag = leaf / shift, tag.scaled(tag.scale * shift)
+        leaf, tag = scaling.fitted(leaf, tag, limits)
+        size = size_of(leaf)
+    result = with_unit_p.bind(leaf, unit=tag, size=size or None, fresh=True)
+    if not isinstance(result, jax.core.Tracer):
+        raise _dropped(quantity, caller())
+    return result
+
+
+def _dropped(quantity: Any, span: SourceSpan | None) -> UnitError:
+    reason = f"JAX would drop the unit {tag_of(quantity.unit).describe()} of a constant here."
+    advice = "Pass it to the function as an argument, or write jnp.asarray(constant)."
+    return UnitError(Mismatch(reason, span, advice=advice))
+
+
+def _jax_array(original: Any) -> property:
+    def read(self: Any) -> Any:
+        if _thread.guard and has_unit(self) and (_marking() or not isinstance(self, Tagged)):
+            return lambda: marked(self)
+        if original and sys._getframe(1).f_code.co_name == "_arraylike":
+            return _arraylike(original, self)
+        raise AttributeError("__jax_array__")
+
+    return property(read)
+
+
+def _arraylike(original: property, quantity: Any) -> Any:
+    """Quantity explains its refusal only to a caller of this name, which is JAX's check."""
+    return original.__get__(quantity)
+
+
+def _dtype(original: Any) -> property:
+    """JAX reads this of every array that it takes, also by routes that cannot be patched."""
+
+    def read(self: Any) -> Any:
+        guard, frame = _thread.guard, sys._getframe(1)
+        if guard and is_jax_file(frame.f_code.co_filename) and has_unit(self):
+            while frame.f_back and is_jax_file(frame.f_back.f_code.co_filename):
+                frame = frame.f_back
+            if frame.f_code.co_name not in _HARMLESS:
+                guard.exposed[id(self), caller()] = self
+        return original.__get__(self)
+
+    return property(read, original.__set__)
+
+
+def is_traced(value: Any) -> bool:
+    return isinstance(value, jax.core.Tracer)
+
+
+def _array_ufunc(original: Function) -> Function:
+    def method(self: Any, ufunc: Any, how: str, *inputs: Any, **kwargs: Any) -> Any:
+        if _thread.guard and how == "__call__" and any(map(is_traced, inputs)):
+            # `constant *= x` names the constant as `out`, and gets a new array as in JAX.
+            kwargs.pop("out", None)
+            arrays = [marked(each) if has_unit(each) else each for each in inputs]
+            return getattr(jnp, ufunc.__name__)(*arrays, **kwargs)
+        return original(self, ufunc, how, *inputs, **kwargs)
+
+    return method
+
+
+def _operator(name: str) -> Callable[[Function], Function]:
+    def patch(original: Function) -> Function:
+        def method(self: Any, other: Any) -> Any:
+            if is_traced(other) and _marking():
+                return getattr(marked(self), name)(other)
+            return original(self, other)
+
+        return method
+
+    return patch
+
+
+def _unit_operator(name: str) -> Callable[[Function], Function]:
+    def patch(original: Function) -> Function:
+        def method(self: Any, other: Any) -> Any:
+            if _thread.guard and is_traced(other):
+                return getattr(marked(Quantity(1.0, self)), name)(other)
+            return original(self, other)
+
+        return method
+
+    return patch
+
+
+def _setattr(original: Function) -> Function:
+    def method(self: Any, name: str, value: Any) -> None:
+        original(self, name, value)
+        guard = _thread.guard
+        if name == "_tag" and guard and guard.labels is not None:
+            variable = jax_compat.variable_of(getattr(self, "_leaf", None))
+            if variable is not None:
+                guard.labels.setdefault(variable, value)
+
+    return method
+
+
+def _bind(original: Function) -> Function:
+    def bind(primitive: Any, /, *args: Any, **params: Any) -> Any:
+        guard = _thread.guard
+        if guard is None:
+            return original(primitive, *args, **params)
+        for each in args:
+            if isinstance(each, np.ndarray) and has_unit(each):
+                args = tuple(marked(arg) if has_unit(arg) else arg for arg in args)
+                break
+        if guard.labels is not None:
+            return original(primitive, *args, **params)
+        if jax_compat.is_opaque_function(primitive, params):
+            return primitive.to_lojax(*args, **params)
+        if primitive.name == "jit" and _is_angle_conversion(args, params):
+            source, target = _ANGLES[params["name"]]
+            # Under another name, since a transformation binds the same call again.
+            (numbers,) = original(primitive, *args, **{**params, "name": "_" + params["name"]})
+            return [numbers * angle_unit_p.bind(args[0], source=source, target=target)]
+        return original(primitive, *args, **params)
+
+    return bind
+
+
+def _is_angle_conversion(args: Any, params: Any) -> bool:
+    return (
+        params["name"] in _ANGLES
+        and is_jax_file(jax_compat.function_file(params["jaxpr"]))
+        and jnp.issubdtype(jnp.result_type(*args), jnp.inexact)
+    )
+
+
+def _family(owner: type) -> Iterator[type]:
+    yield owner
+    for subclass in owner.__subclasses__():
+        yield from _family(subclass)
+
+
+def _patches() -> Iterator[tuple[type, str, Callable[[Any], Any]]]:
+    yield Primitive, "bind", _bind
+    yield Quantity, "__jax_array__", _jax_array
+    yield Quantity, "__setattr__", _setattr
+    for name in (*_OPERATORS, *_REFLECTED):
+        yield Quantity, name, _operator(name)
+    for name in ("__mul__", "__rmul__", "__rtruediv__"):
+        yield u.UnitBase, name, _unit_operator(name)
+    columns = sys.modules.get("astropy.table.column")
+    for owner in (u.Quantity, *([columns.BaseColumn] if columns else [])):
+        yield owner, "__jax_array__", _jax_array
+        yield owner, "dtype", _dtype
+    for owner in set(_family(u.Quantity)):
+        if "__array_ufunc__" in vars(owner):
+            yield owner, "__array_ufunc__", _array_ufunc
+
+
+class _Patches:
+    """The patches are in place while any thread is inside."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._originals: list[tuple[type, str, Any]] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._users += 1
+            for owner, name, patch in _patches() if self._users == 1 else ():
+                self._originals.append((owner, name, vars(owner).get(name, _ABSENT)))
+                setattr(owner, name, patch(getattr(owner, name, None)))
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            while self._originals and not self._users:
+                owner, name, original = self._originals.pop()
+                if original is _ABSENT:
+                    delattr(owner, name)
+                else:
+                    setattr(owner, name, original)
+
+
+_installed = _Patches()
+
+
+@contextmanager
+def guarded(labels: dict[Any, Tag] | None = None) -> Iterator[None]:
+    """Trace inside this. With `labels` it only watches, and notes there each quantity's tag."""
+    global _generation
+    outer = _thread.guard
+    guard = _thread.guard = Guard(labels, outer)
+    try:
+        with _installed, _cache_key((labels is None, guard.explaining, _generation)):
+            yield
+    finally:
+        _thread.guard = outer
+        lost = [(each, key[1]) for key, each in guard.exposed.items() if key not in guard.saved]
+        if lost:
+            # A nested jit has cached a trace without the unit.
+            _generation = next(_generations)
+    if lost:
+        raise _dropped(*lost[0])

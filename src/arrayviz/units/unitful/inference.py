@@ -1,0 +1,146 @@
+"""Working out the unit of every value in a jaxpr. Nothing is traced or computed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jax.extend.core import Literal
+
+from arrayviz import jax_compat
+from arrayviz.source import is_jax_file
+from arrayviz.units.unitful import control, logarithms, primitives
+from arrayviz.units.unitful.annotation import Annotated, Step
+from arrayviz.units.unitful.constants import COPIES, folded
+from arrayviz.units.unitful.errors import Refusal
+from arrayviz.units.unitful.facts import BARE, Fact, Site, change, constant, of_array
+from arrayviz.units.unitful.families import Outcome, is_scale_free
+
+_UNPACKING = frozenset(f"{COPIES} triangular_solve convert_element_type conj".split()) - {
+    "slice",
+    "dynamic_slice",
+}
+
+
+class Inference:
+    def body(self, jaxpr: Any, inputs: Sequence[Fact], outer: Site | None = None) -> Annotated:
+        inner = jax_compat.opened(jaxpr)
+        annotated = Annotated(jaxpr, inputs)
+        facts = annotated.facts
+        facts.update(dict.fromkeys(inner.constvars, BARE))
+        facts.update(
+            zip(inner.constvars, map(of_array, getattr(jaxpr, "consts", ())), strict=False)
+        )
+        self.define(facts, inner.invars, inputs)
+        function = _jax_function(inner, outer)
+        for position, equation in enumerate(inner.eqns):
+            site = Site(equation, outer, function)
+            operands = [
+                _literal(atom, site) if type(atom) is Literal else facts[atom]
+                for atom in equation.invars
+            ]
+            results, needs, bodies = self.equation(site, operands)
+            self.define(facts, equation.outvars, results)
+            if needs or bodies:
+                pairs = zip(operands, needs, strict=False)
+                changes = [need and change(fact, need) for fact, need in pairs]
+                if bodies or any(changes):
+                    step = annotated.steps[position] = Step(site, changes, bodies)
+                    annotated.converts |= any(changes) or control.rewrites(step)
+        # A constant that a function returns was written in that function.
+        here = outer and Site(outer.equation, outer, function)
+        annotated.computed = annotated.results = [
+            _literal(atom, here) if type(atom) is Literal else facts[atom] for atom in inner.outvars
+        ]
+        return annotated
+
+    def define(self, facts: dict[Any, Fact], variables: Any, results: Sequence[Fact]) -> None:
+        facts.update(zip(variables, results, strict=True))
+
+    def equation(self, site: Site, operands: list[Fact]) -> Outcome:
+        try:
+            return self._outcome(site, operands)
+        except Refusal as refusal:
+            raise refusal.at(site) from None
+
+    def _outcome(self, site: Site, operands: list[Fact]) -> Outcome:
+        equation = site.equation
+        name = equation.primitive.name
+        if name in control.FAMILIES:
+            return control.FAMILIES[name](self, site, operands)
+        family = primitives.FAMILIES.get(name, primitives.unknown)
+        if primitives.REGISTERED:
+            own = primitives.REGISTERED
+            family = own.get(equation.primitive) or own.get(name) or family
+        if all(fact.is_bare for fact in operands):
+            if name not in primitives.SOURCES and (known := folded(equation, operands)):
+                origin = next((fact.origin for fact in operands if fact.origin), site)
+                return Outcome([known._replace(origin=origin)] * len(equation.outvars))
+            if family is primitives.unknown and jax_compat.sub_jaxprs(equation.params):
+                return control.opaque(self, site, operands)
+            return family(site, operands)
+        if not any(map(_is_unusual, operands)):
+            return family(site, operands)
+        return _of_unusual(site, operands, family)
+
+
+def _is_unusual(fact: Fact) -> bool:
+    return bool(fact.logs or fact.fault or fact.packed or (fact.tag and fact.tag.logarithmic))
+
+
+def _of_unusual(site: Site, operands: list[Fact], family: primitives.Family) -> Outcome:
+    equation = site.equation
+    outcome = None
+    if any(fact.fault for fact in operands):
+        pass
+    elif any(fact.logs for fact in operands):
+        outcome = logarithms.of_logarithms(site, operands)
+    elif any(fact.packed for fact in operands):
+        if equation.primitive.name not in _UNPACKING:
+            operands = [_unpacked(site, fact) for fact in operands]
+    else:
+        outcome = logarithms.of_magnitudes(site, operands)
+    if outcome:
+        return outcome
+    settled = [logarithms.settled(fact) for fact in operands]
+    if fault := next((fact.fault for fact in settled if fact.fault), None):
+        if equation.effects:
+            raise fault
+        return Outcome([Fact(fault=fault)] * len(equation.outvars))
+    results, needs, _ = family(site, settled)
+    needs = [*needs, *[None] * (len(settled) - len(needs))]
+    return Outcome(results, [need or fact for need, fact in zip(needs, settled, strict=True)])
+
+
+def _unpacked(site: Site, fact: Fact) -> Fact:
+    """JAX's own functions know which triangle of LU factors they read."""
+    if (
+        not fact.packed
+        or {"_det", "_slogdet_lu"} & set(site.jax_functions())
+        or is_scale_free(site)
+    ):
+        return fact._replace(packed=False)
+    return Fact(fault=packed_factors(fact).at(site))
+
+
+def packed_factors(fact: Fact) -> Refusal:
+    reason = "{}: packed LU factors mix units in one array."
+    return Refusal(reason, [fact], "Pass them straight to lu_solve, or use solve.")
+
+
+def _literal(literal: Any, site: Site | None) -> Fact:
+    value = literal.val
+    if isinstance(value, (int, float, complex)):
+        return constant(value, site)
+    if not literal.aval.shape and isinstance(literal.aval.dtype, np.dtype):
+        return constant(np.asarray(value).item(), site)
+    return of_array(value)
+
+
+def _jax_function(jaxpr: Any, outer: Site | None) -> str | None:
+    """The name of the function of JAX's that this jaxpr is the body of, or is part of."""
+    if outer is None:
+        return None
+    if not is_jax_file(jax_compat.function_file(jaxpr)):
+        return None
+    is_call = outer.equation.primitive.name in ("jit", "custom_jvp_call")
+    return str(jaxpr.debug_info.func_name) if is_call else outer.jax_function

@@ -1,0 +1,53 @@
+"""The primitives that carry units in a jaxpr."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from arrayviz.units.jax_library import LIBRARY
+from arrayviz.units.libraries import Function
+from arrayviz.units.tags import Tag
+
+
+def _elementwise(name: str, compute: Function) -> Primitive:
+    primitive = Primitive(name)
+    primitive.def_impl(compute)
+    primitive.def_abstract_eval(lambda aval, **_: aval)
+    mlir.register_lowering(primitive, mlir.lower_fun(compute, multiple_results=False))
+    batching.defvectorized(primitive)
+    return primitive
+
+
+# The identity, which multiplies the unit by `unit`. `fresh` says that the operand must be bare.
+with_unit_p = _elementwise("with_unit", lambda x, **_: x)
+ad.deflinear2(
+    with_unit_p,
+    lambda cotangent, _, **params: [with_unit_p.bind(cotangent, **{**params, "fresh": False})],
+)
+
+
+def _convert(x: Any, *, factor: float, offset: float, unit: Tag | None) -> Any:
+    x = x if factor == 1 else LIBRARY.multiply(x, factor)
+    return x + offset if offset else x
+
+
+# `x * factor + offset`, which is then in `unit`. Without one, only its scale differs.
+convert_unit_p = _elementwise("convert_unit", _convert)
+
+
+def _convert_tangent(tangent: Any, _: Any, *, factor: float, **__: Any) -> Any:
+    return convert_unit_p.bind(tangent, factor=factor, offset=0.0, unit=None)
+
+
+ad.defjvp(convert_unit_p, _convert_tangent)
+ad.primitive_transposes[convert_unit_p] = lambda cotangent, x, **params: [
+    cotangent if type(cotangent) is ad.Zero else _convert_tangent(cotangent, x, **params)
+]
+
+# Ones, in the unit that turns the operand's into `target` if its numbers are taken as `source`.
+# `deg2rad(x)` is only a product to JAX, and times this it has the right unit, derivatives included.
+angle_unit_p = _elementwise("angle_unit", lambda x, **_: lax.full_like(jnp.asarray(x), 1))
+ad.defjvp(angle_unit_p, None)

@@ -1,0 +1,331 @@
+"""The family of each of JAX's primitives, other than those that have bodies."""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import astropy.units as u
+import numpy as np
+
+from arrayviz.units import rules
+from arrayviz.units.libraries import is_inexact
+from arrayviz.units.rules import Exponent, Rule
+from arrayviz.units.tags import ONE, RADIAN, tag_of
+from arrayviz.units.unitful import logarithms
+from arrayviz.units.unitful.constants import COPIES
+from arrayviz.units.unitful.errors import Refusal, describe
+from arrayviz.units.unitful.facts import BARE, Fact, Site, constant
+from arrayviz.units.unitful.families import (
+    Outcome,
+    angle_power,
+    common,
+    number,
+    of_numbers,
+    product,
+    rational,
+)
+
+Facts = Sequence[Fact]
+Family = Callable[[Site, Facts], Outcome]
+_ROUNDING = "The result would depend on the unit. Divide by a step first, as in floor(x / step)."
+
+
+def _keep(site: Site, facts: Facts) -> Outcome:
+    """The first operand's unit. Any others are indices."""
+    return Outcome([facts[0].varying] * len(site.equation.outvars))
+
+
+def _linear(site: Site, facts: Facts) -> Outcome:
+    """As `_keep`, for arithmetic that has no meaning in magnitudes."""
+    if facts[0].tag and facts[0].tag.logarithmic:
+        return product(site, facts[:1], (1,))
+    return _keep(site, facts)
+
+
+def _each(site: Site, facts: Facts) -> Outcome:
+    return Outcome([fact.varying for fact in facts])
+
+
+def _drop(site: Site, facts: Facts) -> Outcome:
+    return Outcome([BARE] * len(site.equation.outvars))
+
+
+def _same(*positions: int, start: int = 0, rule: Rule = rules.like) -> Family:
+    """The operands at these positions, or all from `start`, share a unit with the result."""
+
+    def family(site: Site, facts: Facts) -> Outcome:
+        chosen = positions or range(start, len(facts))
+        result, targets = common(site, [facts[i] for i in chosen], rule)
+        needs = dict(zip(chosen, targets, strict=True))
+        return Outcome([result], [needs.get(i) for i in range(len(facts))])
+
+    return family
+
+
+def _additive(rule: Rule) -> Family:
+    def family(site: Site, facts: Facts) -> Outcome:
+        if any(fact.wild for fact in facts):
+            return _same()(site, facts)
+        return _same(rule=rule)(site, facts)
+
+    return family
+
+
+def _compare(site: Site, facts: Facts) -> Outcome:
+    return Outcome([BARE], common(site, facts, ordering=True)[1])
+
+
+def _remainder(site: Site, facts: Facts) -> Outcome:
+    result, needs = common(site, facts, rules.linear, ordering=True)
+    return Outcome([result._replace(wild=facts[0].wild)], needs)
+
+
+def _direction(site: Site, facts: Facts) -> Outcome:
+    result, needs = common(site, facts, rules.linear)
+    if result.tag is None:
+        return Outcome([BARE])
+    in_turns = site.equation.primitive.name == "atan2pi"
+    return Outcome([Fact(ONE if in_turns else RADIAN, origin=site)], needs)
+
+
+def _powers(*exponents: Exponent) -> Family:
+    return lambda site, facts: product(site, facts[: len(exponents)], exponents)
+
+
+def _integer_pow(site: Site, facts: Facts) -> Outcome:
+    return product(site, facts, (site.equation.params["y"],))
+
+
+def _pow(site: Site, facts: Facts) -> Outcome:
+    base, exponent = facts
+    if base.tag and exponent.tag is None and isinstance(exponent.known, (int, float)):
+        if math.isfinite(exponent.known):
+            return product(site, [base], (rational(exponent.known),))
+    advice = "The unit of a power depends on its exponent, which must be one known number."
+    needs = [number(base, advice=advice), number(exponent)]
+    return Outcome([Fact(ONE, origin=site) if base.tag or exponent.tag else BARE], needs)
+
+
+def _reduce_prod(site: Site, facts: Facts) -> Outcome:
+    if facts[0].tag and not facts[0].tag.dimensions:
+        return of_numbers(site, facts)
+    return product(site, facts, (logarithms.terms(site),))
+
+
+def _multiply_add(site: Site, facts: Facts) -> Outcome:
+    (term,), _, _ = product(site, facts[:2], (1, 1), balance=False)
+    if term.wild or facts[2].wild:
+        return Outcome([common(site, [term, facts[2]])[0]])
+    common(site, [term, facts[2]])
+    return Outcome([term], [None, None, term])
+
+
+def _cast(site: Site, facts: Facts) -> Outcome:
+    dtype = site.equation.outvars[0].aval.dtype
+    if is_inexact(dtype):
+        return _keep(site, facts)
+    if dtype == np.bool_:
+        return Outcome([BARE])
+    return Outcome([BARE], [number(facts[0], advice=_ROUNDING)])
+
+
+def _bitcast(site: Site, facts: Facts) -> Outcome:
+    if "signbit" in site.jax_functions() or "copysign" in site.jax_functions():
+        return Outcome([BARE])
+    return of_numbers(site, facts)
+
+
+def _exp(site: Site, facts: Facts) -> Outcome:
+    return of_numbers(site, facts, angles=site.equation.outvars[0].aval.dtype.kind == "c")
+
+
+def _gather(site: Site, facts: Facts) -> Outcome:
+    fill = site.equation.params["fill_value"]
+    if fill is None or site.equation.params["mode"].name != "FILL_OR_DROP":
+        return _keep(site, facts)
+    filler = constant(fill, site)
+    if filler.wild:
+        return _keep(site, facts)
+    # The fill value is no operand, so the array must come to it.
+    common(site, [facts[0], filler])
+    return of_numbers(site, facts[:1])
+
+
+def _scatter(site: Site, facts: Facts) -> Outcome:
+    if site.equation.params["update_jaxpr"] is not None:
+        return of_numbers(site, facts, advice="Write x.at[i].set(f(x[i])).")
+    return _same(0, 2)(site, facts)
+
+
+def _scatter_mul(site: Site, facts: Facts) -> Outcome:
+    return Outcome([facts[0].varying], [None, None, number(facts[2])])
+
+
+def _results(*exponents: Exponent | None) -> Family:
+    """Each result is a power of the first operand, or else bare. The last entry repeats."""
+
+    def family(site: Site, facts: Facts) -> Outcome:
+        first = facts[0]._replace(wild=False)
+        results = []
+        for position in range(len(site.equation.outvars)):
+            exponent = exponents[min(position, len(exponents) - 1)]
+            if exponent == 1:
+                results.append(first.varying)
+            elif exponent is None:
+                results.append(BARE)
+            else:
+                results += product(site, [first], (exponent,), balance=False).results
+        return Outcome(results)
+
+    return family
+
+
+def _lu(site: Site, facts: Facts) -> Outcome:
+    return Outcome([facts[0].varying._replace(packed=bool(facts[0].tag)), BARE, BARE])
+
+
+def _triangular_solve(site: Site, facts: Facts) -> Outcome:
+    matrix, right = facts
+    if not site.equation.params["unit_diagonal"]:
+        return product(site, [matrix._replace(packed=False), right], (-1, 1))
+    return Outcome([right.varying], [None if matrix.packed else number(matrix), None])
+
+
+def _tridiagonal_solve(site: Site, facts: Facts) -> Outcome:
+    matrix, needs = common(site, facts[:3])
+    return Outcome(product(site, [matrix, facts[3]], (-1, 1), balance=False).results, needs)
+
+
+def _printed(site: Site, facts: Facts) -> Outcome:
+    return Outcome([], [fact.tag and Fact(fact.plain) for fact in facts])
+
+
+def _with_unit(site: Site, facts: Facts) -> Outcome:
+    params, (fact,) = site.equation.params, facts
+    if fact.tag is None:
+        return Outcome([Fact(params["unit"], params["size"], origin=site)])
+    if params["fresh"] and fact.tag.dimensions and not fact.wild:
+        reason = f"Quantity: the value is in {describe(fact)} already."
+        raise Refusal(reason, facts, "Inside unitful an array carries its unit by itself.")
+    return product(site, [fact, Fact(params["unit"])], (1, 1), balance=False)
+
+
+def _convert_unit(site: Site, facts: Facts) -> Outcome:
+    params, tag = site.equation.params, facts[0].tag
+    rescaled = tag and tag.scaled(tag.scale / abs(params["factor"]))
+    return Outcome([Fact(params["unit"] or rescaled, origin=facts[0].origin)])
+
+
+def _angle_unit(site: Site, facts: Facts) -> Outcome:
+    source, target = site.equation.params["source"], site.equation.params["target"]
+    tag = facts[0].tag
+    if tag is None:
+        return Outcome([BARE])
+    if not tag.dimensions:
+        return Outcome([Fact(target, origin=site)])
+    if not angle_power(tag):
+        raise Refusal(f"A conversion of angles needs an angle, not {describe(facts[0])}.", facts)
+    own = tag.plain if tag.dimensions == RADIAN.dimensions else source
+    unit = rules.monomial("angle", (target, own), (1, -1))
+    return Outcome([Fact(unit.scaled(own.size / source.size), origin=site)])
+
+
+_FAMILIES: dict[str, Family] = {
+    COPIES + " real imag conj reduce_precision reduce_window_max reduce_window_min ppermute": _keep,
+    "nonbatchable nondifferentiable_backward unvmap_max": _keep,
+    """neg abs reduce_sum cumsum reduce_window_sum fft psum psum2 psum_invariant reduce_scatter
+    unreduced_psum""": _linear,
+    "sort optimization_barrier device_put": _each,
+    "sign is_finite argmax argmin dce_sink inspect_sharding": _drop,
+    "add add_any": _additive(rules.add),
+    "sub": _additive(rules.subtract),
+    "max min clamp concatenate stack pad complex nextafter rng_uniform": _same(),
+    "select_n select_if_vmap": _same(start=1),
+    "dynamic_update_slice": _same(0, 1),
+    "scatter-add scatter-sub scatter-min scatter-max": _same(0, 2),
+    "scatter": _scatter,
+    "scatter-mul": _scatter_mul,
+    "gather": _gather,
+    "select_and_scatter_add select_and_gather_add": _linear,
+    "eq ne lt le gt ge eq_to lt_to le_to": _compare,
+    "rem": _remainder,
+    "atan2 atan2pi": _direction,
+    "mul dot_general conv_general_dilated ragged_dot_general": _powers(1, 1),
+    "div": _powers(1, -1),
+    "square": _powers(2),
+    "sqrt cholesky": _powers(0.5),
+    "rsqrt": _powers(-0.5),
+    "cbrt": _powers(Fraction(1, 3)),
+    "integer_pow": _integer_pow,
+    "pow": _pow,
+    "reduce_prod": _reduce_prod,
+    "fma fmuladd": _multiply_add,
+    "convert_element_type": _cast,
+    "bitcast_convert_type": _bitcast,
+    "floor ceil round": partial(of_numbers, advice=_ROUNDING),
+    "exp": _exp,
+    "log log2": logarithms.logarithm,
+    "sin cos tan sinh cosh tanh": partial(of_numbers, angles=True),
+    "asin acos atan asinh acosh atanh": partial(of_numbers, result=RADIAN),
+    "top_k approx_top_k": _results(1, None),
+    "lu": _lu,
+    "qr": _results(0, 1, None),
+    "svd eig schur": _results(1, 0),
+    "eigh": _results(0, 1),
+    "triangular_solve": _triangular_solve,
+    "tridiagonal_solve": _tridiagonal_solve,
+    "cholesky_update": _same(rule=rules.linear),
+    "debug_print debug_callback": _printed,
+    "with_unit": _with_unit,
+    "convert_unit": _convert_unit,
+    "angle_unit": _angle_unit,
+    # Functions of numbers.
+    """exp2 expm1 exp2m1 log1p log2p1 logistic erf erfc erf_inv lgamma digamma polygamma zeta igamma
+    igammac igamma_grad_a regularized_incomplete_beta bessel_i0e bessel_i1e cumlogsumexp cumprod
+    sinpi cospi tanpi asinpi acospi atanpi one_minus_square polynomial random_gamma""": of_numbers,
+    # They take integers, keys, tokens or nothing.
+    """and or xor not clz population_count shift_left shift_right_arithmetic shift_right_logical
+    mulhi reduce_and reduce_or reduce_xor iota axis_index empty empty2 create_token after_all
+    random_bits random_fold_in random_seed random_split random_wrap random_unwrap random_clone
+    rng_bit_generator threefry2x32 lu_pivots_to_permutation platform_index""": of_numbers,
+    # Their arrays mix units, are changed in place, or go where units cannot follow.
+    """hessenberg householder_product ormqr tridiagonal symmetric_product select_and_scatter
+    ragged_all_to_all get swap custom_lin pure_callback io_callback""": of_numbers,
+}
+FAMILIES = {name: family for names, family in _FAMILIES.items() for name in names.split()}
+# These run for bare operands too, since they bring in a unit.
+SOURCES = frozenset(("with_unit", "convert_unit"))
+# By primitive, the rules that users have registered.
+REGISTERED: dict[Any, Family] = {}
+
+
+def unknown(site: Site, facts: Facts) -> Outcome:
+    try:
+        return of_numbers(site, facts)
+    except Refusal as refusal:
+        name = site.equation.primitive.name
+        reason = f"The primitive {name} has no unit rule, and got {describe(refusal.operands[0])}."
+        advice = f"Give it one with @av.unitful.register({name!r})."
+        raise Refusal(reason, refusal.operands, advice) from None
+
+
+def registered(rule: Callable[..., Any], site: Site, facts: Facts) -> Outcome:
+    """Runs a user's rule, which is in terms of astropy's units."""
+    units = [(fact.tag or ONE).unit for fact in facts]
+    try:
+        answer = rule(*units, **site.equation.params)
+    except u.UnitsError as error:
+        raise Refusal(f"{{}}: {error}", facts) from None
+    wanted, results = answer if isinstance(answer, tuple) else (units, answer)
+    outputs = site.equation.outvars
+    results = results if isinstance(results, list) else [results] * len(outputs)
+    if (len(wanted), len(results)) != (len(facts), len(outputs)):
+        counts = f"{len(facts)} operands and {len(outputs)} results"
+        raise Refusal(f"{{}} has {counts}, but its rule gave {len(wanted)} and {len(results)}.")
+    needs = [Fact(tag_of(unit), origin="its rule") for unit in wanted]
+    for fact, need in zip(facts, needs, strict=True):
+        common(site, [fact, need])
+    tags = [None if unit is None else tag_of(unit) for unit in results]
+    return Outcome([Fact(tag, origin=site) for tag in tags], needs)

@@ -1,0 +1,78 @@
+"""The unit of every value in a program whose conversions are in place already."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from arrayviz import jax_compat
+from arrayviz.units.jax_library import Jax
+from arrayviz.units.tags import Tag
+from arrayviz.units.unitful.annotation import Annotated
+from arrayviz.units.unitful.errors import Mismatch, UnitError
+from arrayviz.units.unitful.facts import Fact, Site, change
+from arrayviz.units.unitful.families import Outcome
+from arrayviz.units.unitful.inference import Inference
+
+_UNKNOWN = Fact(fault=UnitError(Mismatch("A value has no known unit.", None)))
+
+
+class Reading(Inference):
+    """Where the rules do not hold, as for work on `q.value`, the unit is left unknown.
+
+    `labels` has the tags that quantities gave to variables while the program was traced.
+    """
+
+    def __init__(self, labels: Mapping[Any, Tag]) -> None:
+        self._labels = labels
+        self._tags = list(dict.fromkeys(tag.plain for tag in labels.values()))
+
+    def define(self, facts: dict[Any, Fact], variables: Any, results: Sequence[Fact]) -> None:
+        for variable, fact in zip(variables, results, strict=True):
+            tag = self._labels.get(variable)
+            # Without sizes, the rules move no range into the scale.
+            facts[variable] = Fact(tag) if tag else fact._replace(size=None) if fact.tag else fact
+
+    def equation(self, site: Site, operands: list[Fact]) -> Outcome:
+        equation = site.equation
+        if converted := self._converted(site, operands):
+            return Outcome([Fact(converted)])
+        try:
+            outcome = super().equation(site, [fact._replace(size=None) for fact in operands])
+            if outcome.bodies or not any(map(_lacks_conversion, operands, outcome.needs)):
+                return outcome
+        except UnitError:
+            pass
+        bodies = [
+            self.body(body.jaxpr, [_UNKNOWN] * len(jax_compat.opened(body.jaxpr).invars), site)
+            for body in jax_compat.sub_jaxprs(equation.params)
+        ]
+        return Outcome([_UNKNOWN] * len(equation.outvars), (), bodies)
+
+    def _converted(self, site: Site, operands: Sequence[Fact]) -> Tag | None:
+        """The result's tag, if this is a factor that a quantity applied."""
+        name = site.equation.primitive.name
+        if name not in ("mul", "div") or not operands[0].tag or not operands[1].known:
+            return None
+        frames = jax_compat.frames(site.equation.source_info)
+        if not any(code is Jax.multiply.__code__ for code, _ in frames):
+            return None
+        tag, factor = operands[0].tag, abs(operands[1].known) ** (1 if name == "mul" else -1)
+        size = tag.size * tag.scale / factor
+        for other in (tag.plain, *self._tags):
+            if other.dimensions == tag.dimensions and math.isclose(other.size, size, rel_tol=1e-6):
+                return other
+        return tag.scaled(tag.scale / factor)
+
+
+def _lacks_conversion(fact: Fact, need: Fact | None) -> bool:
+    missing = need and change(fact, need)
+    return bool(missing and not math.isclose(missing.factor, 1, rel_tol=1e-6))
+
+
+def unit_name(annotated: Annotated, variable: Any) -> str | None:
+    """A factor that would leave the dtype's range stays beside the unit."""
+    fact = annotated.facts[variable]
+    if fact.tag is None or fact.fault or fact.logs or fact.weight != 1:
+        return None
+    unit = fact.tag.unit
+    return str(unit) if math.isclose(fact.scale, 1) else f"{fact.scale:g} {unit}".strip()

@@ -1,0 +1,264 @@
+"""`unitful`: from quantities to bare arrays, through the converted program, and back."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterator, MappingView, Sequence
+from functools import partial, wraps
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import jax
+import numpy as np
+from jax.extend import core
+
+from arrayviz.units import scaling
+from arrayviz.units.libraries import SINGLE, Function, is_inexact, limits_of
+from arrayviz.units.operands import as_float, has_unit, split
+from arrayviz.units.pytree import settled
+from arrayviz.units.tagged import Tagged, wrap
+from arrayviz.units.tags import Tag
+from arrayviz.units.unitful import guard, logarithms, primitives
+from arrayviz.units.unitful.closures import snapshot
+from arrayviz.units.unitful.errors import UnitError
+from arrayviz.units.unitful.facts import Fact, of_array, size_of
+from arrayviz.units.unitful.inference import Inference, packed_factors
+from arrayviz.units.unitful.rewriting import rewritten
+
+_MOST_PROGRAMS = 64
+# After this many new programs in a row, the next is compiled only if it is needed twice.
+_PATIENCE = 4
+
+
+def _is_whole(node: Any) -> bool:
+    # JAX warns about an iterator unless it is told that it is a leaf.
+    return isinstance(node, (Tagged, Iterator, MappingView))
+
+
+def _is_quantity(node: Any) -> bool:
+    return not isinstance(node, (list, tuple)) and has_unit(node)
+
+
+def _is_array(node: Any) -> bool:
+    return isinstance(node, jax.Array) or (
+        isinstance(node, np.ndarray) and node.dtype.kind in "fiucb"
+    )
+
+
+def _size(leaf: Any) -> float | None:
+    """The magnitude of an argument, so coarsely that few calls differ in it."""
+    peak = size_of(leaf)
+    if peak is None:
+        return None
+    return (
+        1.0
+        if not peak or scaling.within(peak, SINGLE.free)
+        else 2.0 ** (16 * round(math.log2(peak) / 16))
+    )
+
+
+class _Call:
+    """A call's arguments: the arrays, and everything else, which reaches the function as it is."""
+
+    def __init__(self, args: Any, kwargs: Any) -> None:
+        self.nodes, self.structure = jax.tree.flatten((args, kwargs), is_leaf=_is_whole)
+        self.positions: list[int] = []
+        self.arrays: list[Any] = []
+        self.inputs: list[tuple[Tag | None, float | None]] = []
+        self.static: list[Any] = []
+        for position, node in enumerate(self.nodes):
+            if _is_quantity(node):
+                leaf, tag = split(node)
+                assert tag
+                leaf, tag = settled(as_float(leaf), tag)
+                self.inputs.append((tag, _size(leaf)))
+            elif _is_array(node):
+                leaf = split(node)[0]
+                self.inputs.append((None, None))
+            else:
+                self.static.append(node)
+                continue
+            self.positions.append(position)
+            self.arrays.append(leaf)
+
+    def key(self, function: Function) -> Any:
+        reachable = snapshot(function, *self.static)
+        types = tuple(map(jax.typeof, self.arrays))
+        settings = jax.config.jax_enable_x64, tuple(primitives.REGISTERED.values())  # type: ignore[attr-defined]
+        return reachable and (
+            reachable,
+            self.structure,
+            *self.positions,
+            *self.inputs,
+            types,
+            settings,
+        )
+
+    def rebuilt(self, arrays: Sequence[Any]) -> Any:
+        nodes = list(self.nodes)
+        for position, array in zip(self.positions, arrays, strict=True):
+            nodes[position] = array
+        return jax.tree.unflatten(self.structure, nodes)
+
+    def names(self, function: Function) -> list[str]:
+        """What the function calls each array."""
+        paths = jax.tree.flatten_with_path(self.rebuilt(self.positions), is_leaf=_is_whole)[0]
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except (TypeError, ValueError):
+            parameters = []
+        known = {i: p.name for i, p in enumerate(parameters) if p.kind <= p.POSITIONAL_OR_KEYWORD}
+        names = []
+        for position in self.positions:
+            _, argument, *rest = paths[position][0]
+            name = getattr(argument, "key", None) or known.get(
+                argument.idx, f"args[{argument.idx}]"
+            )
+            names.append(name + jax.tree_util.keystr(tuple(rest)))
+        return names
+
+
+class _Program:
+    """A function traced for one kind of call, with its conversions in place."""
+
+    def __init__(self, function: Function, call: _Call) -> None:
+        def bare(*arrays: Any) -> list[Any]:
+            args, kwargs = call.rebuilt(arrays)
+            nodes, self._structure = jax.tree.flatten(function(*args, **kwargs), is_leaf=_is_whole)
+            nodes = [guard.marked(node) if _is_quantity(node) else node for node in nodes]
+            self._static = {i: node for i, node in enumerate(nodes) if not _is_array(node)}
+            return [node for node in nodes if _is_array(node)]
+
+        bare.__name__ = getattr(function, "__name__", "unitful")
+        with guard.guarded():
+            jaxpr = jax.make_jaxpr(bare)(*call.arrays)
+        facts = [Fact(tag, size) for tag, size in call.inputs]
+        # Whether it holds for any values of the bare arguments.
+        self.reusable = True
+        try:
+            self._convert(jaxpr, facts)
+        except UnitError:
+            # Bare arguments may be zeros or exponents. If not, the error gets their names.
+            self.reusable = False
+            facts = [
+                (fact if fact.tag else of_array(array))._replace(origin=name)
+                for fact, array, name in zip(facts, call.arrays, call.names(function), strict=True)
+            ]
+        if not self.reusable:
+            self._convert(jaxpr, facts)
+        self.evaluate.__name__ = bare.__name__
+        self.compiled = jax.jit(self.evaluate)
+
+    def _convert(self, jaxpr: Any, facts: Sequence[Fact]) -> None:
+        annotated = Inference().body(jaxpr, facts)
+        results = list(map(_result, annotated.results, jaxpr.out_avals))
+        self._tags = [fact.tag for fact in results]
+        run = core.jaxpr_as_fun(rewritten(annotated.deliver(results)))
+        self.evaluate = lambda *arrays: run(*arrays)
+
+    def results(self, arrays: Sequence[Any]) -> Any:
+        nodes = [
+            scaling.scaled(array, tag, tag.scale) if tag and tag.pending else wrap(array, tag)
+            for array, tag in zip(arrays, self._tags, strict=True)
+        ]
+        for position, node in self._static.items():
+            nodes.insert(position, node)
+        return jax.tree.unflatten(self._structure, nodes)
+
+
+def _result(fact: Fact, aval: Any) -> Fact:
+    """How a result leaves the program: with its scale applied, if that is known to be safe."""
+    fact = logarithms.settled(fact)
+    if fact.fault:
+        raise fact.fault
+    if fact.packed:
+        raise packed_factors(fact).at(None)
+    if fact.tag is None or not is_inexact(aval.dtype):
+        return Fact()
+    limits = limits_of(aval.dtype)
+    near_one = fact.size and scaling.within(fact.size * fact.scale, limits.moderate)
+    safe = near_one or fact.wild or scaling.within(fact.scale, limits.free)
+    return Fact(fact.plain if safe else fact.tag)
+
+
+class _Programs:
+    """One function's recent programs."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[Any, _Program] = {}
+        self.misses = 0
+
+
+_programs: WeakKeyDictionary[Function, _Programs] = WeakKeyDictionary()
+
+
+def _run(function: Function, programs: _Programs, args: Any, kwargs: Any) -> Any:
+    outer = guard.active()
+    if outer and outer.labels is None:
+        # The enclosing `unitful` knows the units of these arrays.
+        args, kwargs = jax.tree.map(
+            lambda node: guard.marked(node) if _is_quantity(node) else node,
+            (args, kwargs),
+            is_leaf=_is_whole,
+        )
+        return function(*args, **kwargs)
+    call = _Call(args, kwargs)
+    key = None if outer else call.key(function)
+    if key and (program := programs.by_key.get(key)):
+        programs.misses = 0
+        return program.results(program.compiled(*call.arrays))
+    program = _Program(function, call)
+    run = program.evaluate
+    if key and program.reusable:
+        if len(programs.by_key) >= _MOST_PROGRAMS:
+            programs.by_key.clear()
+        programs.by_key[key] = program
+        programs.misses += 1
+        if programs.misses <= _PATIENCE and not any(map(guard.is_traced, call.arrays)):
+            run = program.compiled
+    return program.results(run(*call.arrays))
+
+
+class _Unitful:
+    """Runs a function that was written for bare JAX arrays on quantities.
+
+    It works out the unit of every value, puts in the conversions, and returns quantities. Arrays
+    and quantities among the arguments are traced, and all else reaches the function as it is.
+
+    >>> unitful(jnp.hypot)(Quantity(3.0, "m"), Quantity(400.0, "cm"))
+    Quantity(5.0, 'm')
+    """
+
+    def __call__(self, function: Function) -> Function:
+        if not callable(function):
+            raise TypeError(
+                f"unitful needs a function, not {type(function).__name__}: write unitful(f)(x)."
+            )
+        try:
+            programs = _programs.setdefault(function, _Programs())
+        except TypeError:
+            programs = _Programs()
+
+        @wraps(function, updated=())
+        def with_units(*args: Any, **kwargs: Any) -> Any:
+            return _run(function, programs, args, kwargs)
+
+        return with_units
+
+    def register(self, primitive: core.Primitive | str) -> Callable[[Function], Function]:
+        """A decorator for the unit rule of a primitive, which may be given by name.
+
+        The rule gets each operand's astropy unit, and the primitive's parameters as keywords. It
+        returns the result's unit: None for a bare array, and a list for several results. To have
+        the operands converted first, it returns `(their units, the result's unit)`.
+        """
+        if not isinstance(primitive, (core.Primitive, str)):
+            raise TypeError(f"register takes a primitive or its name, not {primitive!r}.")
+
+        def decorator(rule: Function) -> Function:
+            primitives.REGISTERED[primitive] = partial(primitives.registered, rule)
+            return rule
+
+        return decorator
+
+
+unitful = _Unitful()
