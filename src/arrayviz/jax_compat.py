@@ -205,8 +205,6 @@ def variable_of(tracer: Any) -> Any:
     return tracer if isinstance(tracer, core.Var) else None
 
 
-def is_opaque_function(primitive: Any, params: Mapping[str, Any]) -> bool:
-    """Whether this is a function such as `einsum` as one equation, which `to_lojax` expands."""
-    return bool(primitive.name == "call_hi_primitive") and not type(
-        params["_prim"]
-    ).__name__.startswith("Custom")
+def opaque_name(params: Mapping[str, Any]) -> str:
+    """The function behind a `call_hi_primitive` equation, such as "Einsum"."""
+    return type(params["_prim"]).__name__

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from arrayviz import jax_compat
-from arrayviz.source import Author, author_of
+from arrayviz.source import Author, author_of, is_jax_file
 from arrayviz.units import rules
 from arrayviz.units.libraries import SINGLE
 from arrayviz.units.scaling import within
 from arrayviz.units.unitful import families, logarithms
 from arrayviz.units.unitful.annotation import Annotated, Step
 from arrayviz.units.unitful.errors import Refusal, describe
-from arrayviz.units.unitful.facts import BARE, Fact, Site, factor_between
+from arrayviz.units.unitful.facts import BARE, NUMBER, Fact, Site, factor_between
 from arrayviz.units.unitful.families import Outcome
 
 if TYPE_CHECKING:
@@ -19,6 +19,18 @@ if TYPE_CHECKING:
 
 Facts = Sequence[Fact]
 CUSTOM_DERIVATIVES = ("custom_jvp_call", "custom_vjp_call")
+# JAX's functions whose steps mix units, by name and by the number of operands and results. The
+# pieces that differentiation cuts them into have other numbers, and are followed step by step.
+_HOMOGENEOUS: dict[tuple[Any, int, int], tuple[int | None, ...]] = {
+    ("_geomspace", 2, 1): (1,),
+    ("ldexp", 2, 1): (1,),
+    ("corrcoef", 2, 1): (0,),
+    ("_lu", 1, 3): (None, 0, 1),
+    ("_lu", 1, 2): (0, 1),
+}
+# These have thresholds that are made for values near 1.
+_NEAR_ONE = ("_interp", "_pinv", "_lstsq")
+_OF_JAX = frozenset((*_NEAR_ONE, *(name for name, _, _ in _HOMOGENEOUS)))
 
 
 def _bodies(site: Site) -> list[Any]:
@@ -40,14 +52,36 @@ def rewrites(step: Step) -> bool:
 
 def _call(inference: "Inference", site: Site, facts: Facts) -> Outcome:
     (jaxpr,) = _bodies(site)
-    needs: Facts = ()
-    if site.equation.params.get("name") in ("_interp", "_pinv", "_lstsq") and any(
-        fact.tag and fact.size and not within(fact.size, SINGLE.free) for fact in facts
-    ):
-        # Their thresholds are made for values near 1.
-        facts = needs = [families.normalised(fact) if fact.tag else fact for fact in facts]
+    name = site.equation.params.get("name")
+    needs: Sequence[Fact | None] = ()
+    if name in _OF_JAX and is_jax_file(jax_compat.function_file(jaxpr)):
+        exponents = _HOMOGENEOUS.get((name, len(facts), len(site.equation.outvars)))
+        if exponents and any(fact.tag for fact in facts) and all(map(_is_ordinary, facts)):
+            return _homogeneous(inference, site, facts, exponents)
+        if name in _NEAR_ONE and any(f.tag and not within(f.size or 1, SINGLE.free) for f in facts):
+            facts = needs = [families.normalised(fact) if fact.tag else fact for fact in facts]
     body = inference.body(jaxpr, facts, site)
     return Outcome(body.results, needs, [body])
+
+
+def _is_ordinary(fact: Fact) -> bool:
+    return not (fact.fault or fact.logs or fact.packed or (fact.tag and fact.tag.logarithmic))
+
+
+def _homogeneous(
+    inference: "Inference", site: Site, facts: Facts, exponents: Sequence[int | None]
+) -> Outcome:
+    """The function runs on bare numbers, and each result is a power of the operands' unit."""
+    name = site.equation.params["name"]
+    needs: Sequence[Fact | None] = ()
+    if name == "corrcoef":
+        unit = NUMBER
+        needs = [families.normalised(fact) for fact in facts]
+    else:
+        unit, needs = families.common(site, facts[:1] if name == "ldexp" else facts)
+    by_exponent = {None: BARE, 0: NUMBER, 1: unit}
+    body = inference.body(*_bodies(site), [BARE] * len(facts), site)
+    return Outcome([by_exponent[exponent] for exponent in exponents], needs, [body])
 
 
 def joined(site: Site, facts: Facts, what: str) -> Fact:
@@ -55,9 +89,9 @@ def joined(site: Site, facts: Facts, what: str) -> Fact:
     if fault := next((fact for fact in facts if fact.fault), None):
         return fault
     first = facts[0]
-    if all((f.tag, f.logs, f.weight, f.packed, f.wild) == _kind(first) for f in facts):
-        if not first.tag or logarithms.is_special(first) or first.packed:
-            return first if all(f.known == first.known for f in facts) else first.varying
+    ordinary = first.tag and not logarithms.is_special(first) and not first.packed
+    if not ordinary and all(_kind(fact) == _kind(first) for fact in facts):
+        return first if all(fact.known == first.known for fact in facts) else first.varying
     facts = [logarithms.settled(fact) for fact in facts]
     if fault := next((fact for fact in facts if fact.fault), None):
         return fault

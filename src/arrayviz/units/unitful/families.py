@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import astropy.units as u
 
 from arrayviz.units import rules
-from arrayviz.units.libraries import DOUBLE, SINGLE, Limits, is_inexact, limits_of
+from arrayviz.units.libraries import DOUBLE, HALF, SINGLE, Limits, is_inexact, limits_of
 from arrayviz.units.rules import Exponent, Rule
 from arrayviz.units.scaling import power_of_two, within
 from arrayviz.units.tags import CACHE_SIZE, ONE, RADIAN, Tag, tag_of
@@ -214,10 +214,10 @@ def product(
         raise Refusal(str(error), facts) from None
     limits = limits_at(site)
     needs: Sequence[Fact] = ()
-    if balance and not wild:
-        if max(abs(sum(decades)), *map(abs, decades)) > 0.7 * math.log10(limits.max) > 4:
-            facts = needs = [normalised(fact) for fact in facts]
-            decades = _decades(facts, exponents)
+    extreme = max(abs(sum(decades)), *map(abs, decades)) > 0.7 * math.log10(limits.max)
+    if extreme and balance and not wild and limits is not HALF:
+        facts = needs = [normalised(fact) for fact in facts]
+        decades = _decades(facts, exponents)
     try:
         scale = math.prod(fact.scale**e for fact, e in zip(facts, exponents, strict=True))
     except OverflowError:

@@ -35,6 +35,7 @@ _ARITHMETIC = "add sub mul truediv floordiv mod divmod pow matmul"
 _OPERATORS = [f"__{name}__" for name in f"{_ARITHMETIC} lt le gt ge eq ne".split()]
 _REFLECTED = [f"__r{name}__" for name in _ARITHMETIC.split()]
 _ANGLES = {"deg2rad": (DEGREE, RADIAN), "rad2deg": (RADIAN, DEGREE)}
+_EXPANDED = ("SearchSorted", "Nonzero", "Einsum")
 # These read a quantity's shape or dtype, and not its values.
 _HARMLESS = frozenset(("result_type", "eval_shape", "iscomplexobj", "isrealobj", "finfo"))
 
@@ -198,7 +199,7 @@ def _bind(original: Function) -> Function:
                 break
         if guard.labels is not None:
             return original(primitive, *args, **params)
-        if jax_compat.is_opaque_function(primitive, params):
+        if primitive.name == "call_hi_primitive" and jax_compat.opaque_name(params) in _EXPANDED:
             return primitive.to_lojax(*args, **params)
         if primitive.name == "jit" and _is_angle_conversion(args, params):
             source, target = _ANGLES[params["name"]]

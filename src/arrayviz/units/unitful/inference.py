@@ -13,7 +13,7 @@ from arrayviz.units.unitful.annotation import Annotated, Step
 from arrayviz.units.unitful.constants import COPIES, folded
 from arrayviz.units.unitful.errors import Refusal
 from arrayviz.units.unitful.facts import BARE, Fact, Site, change, constant, of_array
-from arrayviz.units.unitful.families import Outcome, is_scale_free
+from arrayviz.units.unitful.families import Outcome
 
 _UNPACKING = frozenset(f"{COPIES} triangular_solve convert_element_type conj".split()) - {
     "slice",
@@ -113,11 +113,7 @@ def _of_unusual(site: Site, operands: list[Fact], family: primitives.Family) -> 
 
 def _unpacked(site: Site, fact: Fact) -> Fact:
     """JAX's own functions know which triangle of LU factors they read."""
-    if (
-        not fact.packed
-        or {"_det", "_slogdet_lu"} & set(site.jax_functions())
-        or is_scale_free(site)
-    ):
+    if not fact.packed or {"det", "_det", "_slogdet_lu"} & set(site.jax_functions()):
         return fact._replace(packed=False)
     return Fact(fault=packed_factors(fact).at(site))
 

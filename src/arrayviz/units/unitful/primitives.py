@@ -9,6 +9,7 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
+from arrayviz import jax_compat
 from arrayviz.units import rules
 from arrayviz.units.libraries import is_inexact
 from arrayviz.units.rules import Exponent, Rule
@@ -29,6 +30,8 @@ from arrayviz.units.unitful.families import (
 
 Facts = Sequence[Fact]
 Family = Callable[[Site, Facts], Outcome]
+_PROBABILITIES = frozenset(("cdf", "sf", "logcdf", "logsf"))
+_ITERATIVE_SOLVERS = frozenset(("cg", "bicgstab", "gmres", "_isolve"))
 _ROUNDING = "The result would depend on the unit. Divide by a step first, as in floor(x / step)."
 
 
@@ -100,9 +103,8 @@ def _integer_pow(site: Site, facts: Facts) -> Outcome:
 
 def _pow(site: Site, facts: Facts) -> Outcome:
     base, exponent = facts
-    if base.tag and exponent.tag is None and isinstance(exponent.known, (int, float)):
-        if math.isfinite(exponent.known):
-            return product(site, [base], (rational(exponent.known),))
+    if base.tag and isinstance(exponent.known, (int, float)) and math.isfinite(exponent.known):
+        return product(site, [base], (rational(exponent.known),))
     advice = "The unit of a power depends on its exponent, which must be one known number."
     needs = [number(base, advice=advice), number(exponent)]
     return Outcome([Fact(ONE, origin=site) if base.tag or exponent.tag else BARE], needs)
@@ -139,6 +141,28 @@ def _bitcast(site: Site, facts: Facts) -> Outcome:
 
 def _exp(site: Site, facts: Facts) -> Outcome:
     return of_numbers(site, facts, angles=site.equation.outvars[0].aval.dtype.kind == "c")
+
+
+def _inverse_angle(site: Site, facts: Facts) -> Outcome:
+    is_probability = facts[0].tag and not _PROBABILITIES.isdisjoint(site.jax_functions())
+    return of_numbers(site, facts, ONE if is_probability else RADIAN)
+
+
+def _polynomial(site: Site, facts: Facts) -> Outcome:
+    results, needs, _ = _same(start=1)(site, facts)
+    result = NUMBER if facts[0].tag and not results[0].tag else results[0]
+    return Outcome([result], [number(facts[0]), *needs[1:]])
+
+
+def _whole_function(site: Site, facts: Facts) -> Outcome:
+    """One of the functions that JAX 0.12 keeps as one equation."""
+    name = jax_compat.opaque_name(site.equation.params)
+    if name == "Ldexp":
+        return Outcome([facts[0].varying._replace(size=None)])
+    if name == "Frexp" and not _ITERATIVE_SOLVERS.isdisjoint(site.jax_functions()):
+        # They scale a vector by its exponent, and later back.
+        return Outcome([facts[0].varying._replace(size=None), BARE])
+    return unknown(site, facts)
 
 
 def _gather(site: Site, facts: Facts) -> Outcome:
@@ -268,7 +292,9 @@ _FAMILIES: dict[str, Family] = {
     "exp": _exp,
     "log log2": logarithms.logarithm,
     "sin cos tan sinh cosh tanh": partial(of_numbers, angles=True),
-    "asin acos atan asinh acosh atanh": partial(of_numbers, result=RADIAN),
+    "asin acos atan asinh acosh atanh": _inverse_angle,
+    "polynomial": _polynomial,
+    "call_hi_primitive": _whole_function,
     "top_k approx_top_k": _results(1, None),
     "lu": _lu,
     "qr": _results(0, 1, None),
@@ -284,7 +310,7 @@ _FAMILIES: dict[str, Family] = {
     # Functions of numbers.
     """exp2 expm1 exp2m1 log1p log2p1 logistic erf erfc erf_inv lgamma digamma polygamma zeta igamma
     igammac igamma_grad_a regularized_incomplete_beta bessel_i0e bessel_i1e cumlogsumexp cumprod
-    sinpi cospi tanpi asinpi acospi atanpi one_minus_square polynomial random_gamma""": of_numbers,
+    sinpi cospi tanpi asinpi acospi atanpi one_minus_square random_gamma""": of_numbers,
     # They take integers, keys, tokens or nothing.
     """and or xor not clz population_count shift_left shift_right_arithmetic shift_right_logical
     mulhi reduce_and reduce_or reduce_xor iota axis_index empty empty2 create_token after_all
