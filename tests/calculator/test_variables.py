@@ -220,3 +220,12 @@ def test_completions(names):
     assert "sigma_sb" in [each.text for each in completions("sig")]
     assert [each.text for each in completions("1 m to Hz with spectral_")] == ["spectral_density"]
     assert not completions("1 m # kilo")
+
+
+def test_a_container_of_other_things_does_not_hide_a_unit():
+    cyclic = []
+    cyclic.append(cyclic)
+    for state in (((jnp.zeros(2), {"w": 1}), ()), cyclic, [["a"]]):
+        assert av.calculate("3 s to ms", {"s": state}).value == 3000
+        with pytest.raises(CalculatorError, match=r"length.*time"):
+            av.calculate("1 km + 3 s", {"s": state})

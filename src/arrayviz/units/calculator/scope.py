@@ -14,6 +14,7 @@ from arrayviz.units.calculator.values import UNITS
 from arrayviz.units.calculator.vocabulary import Constant
 
 LAST_RESULT = ("ans", "_")
+_MOST_DIMENSIONS = 8
 
 
 class Meanings(NamedTuple):
@@ -30,11 +31,15 @@ class Meanings(NamedTuple):
         return self.variable is not None or self.constant is not None
 
 
-def is_usable(value: object) -> bool:
+def is_usable(value: Any, depth: int = 0) -> bool:
     """Whether a variable holds something to calculate with. Others collide with nothing."""
     kind: Any = type(value)
-    if isinstance(value, (list, tuple)):
-        return bool(value) and (isinstance(value[0], (list, tuple)) or is_usable(value[0]))
+    if kind in (list, tuple):
+        # The ends tell nested numbers from, say, an optimiser's state. The depth stops a cycle.
+        ends = value[:1] + value[-1:]
+        return (
+            bool(ends) and depth < _MOST_DIMENSIONS and all(is_usable(x, depth + 1) for x in ends)
+        )
     return (
         issubclass(kind, (numbers.Number, Answer, *UNITS))
         or adapter_for(kind) is not None
