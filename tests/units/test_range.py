@@ -151,3 +151,32 @@ def test_gradient_beyond_the_range():
     slope = av.grad(lambda m: (m * constants.c**2).to("erg"))(Quantity(jnp.float32(2), "Msun"))
     assert slope.to_astropy().value == pytest.approx(1.7870937e54, rel=1e-6)
     assert av.grad(lambda e: e**2)(Quantity(1e44, "erg")).to_astropy().value == pytest.approx(2e44)
+
+
+@pytest.mark.parametrize("transform", [jax.jit, jax.vmap, lambda f: jax.jit(jax.vmap(jax.jit(f)))])
+@pytest.mark.parametrize(
+    ("source", "x"),
+    [
+        ("x * c**2", [2e30, 1e31] * u.kg),
+        ("x.to('erg/s')", [1e33, 1e37] * u.W),
+        ("x * k_B", [1e-20, 1e-22] * u.K),
+        ("(4 * np.pi * x**2 * sigma_sb * (5772 * u.K) ** 4).to('erg/s')", [7e8, 7e11] * u.m),
+        ("x.physical.to('Lsun')", [28, 47] * u.dex(u.erg / u.s)),
+        ("x.physical", [-20, 48] * u.dex(u.g)),
+    ],
+)
+def test_a_result_beyond_float32_survives_jit_and_vmap(transform, source, x):
+    check(transform, source, x)
+
+
+def test_a_jitted_function_with_a_pending_result_serves_as_a_branch():
+    energy = jax.jit(lambda m: (m * constants.c**2).to("J"))
+    mass = Quantity(jnp.float32(2), "kg")
+    assert energy(mass).stored.scale != 1
+    chosen = jax.jit(lambda m: jax.lax.cond(True, energy, lambda m: m * u.J / u.kg, m))(mass)
+    assert chosen.to_value("J") == pytest.approx(1.79751e17, rel=1e-5)
+
+
+def test_host_choices_keep_both_ends_of_their_range():
+    chosen = np.where(jnp.array([True, False]), Quantity(1, "m"), Quantity(1e50, "m"))
+    np.testing.assert_allclose(chosen.to_astropy().value, [1, 1e50], rtol=1e-6)

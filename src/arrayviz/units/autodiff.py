@@ -7,9 +7,8 @@ from typing import Any
 import jax
 
 from arrayviz.units import rules, scaling
-from arrayviz.units.libraries import Function, library_named, on_host
+from arrayviz.units.libraries import Function, library_named, library_of, on_host
 from arrayviz.units.operands import has_unit, split
-from arrayviz.units.quantity import Quantity
 from arrayviz.units.tagged import wrap
 from arrayviz.units.tags import Tag
 
@@ -17,7 +16,7 @@ Argnums = int | Sequence[int]
 
 
 def _is_quantity(node: Any) -> bool:
-    return isinstance(node, Quantity)
+    return not isinstance(node, (list, tuple)) and has_unit(node)
 
 
 def _strip(tree: Any) -> tuple[Any, list[Tag | None]]:
@@ -26,6 +25,11 @@ def _strip(tree: Any) -> tuple[Any, list[Tag | None]]:
     leaves, tags = [], []
     for node in nodes:
         leaf, tag = split(node) if has_unit(node) else (node, None)
+        if tag and (library := library_of((leaf,)).name) not in ("numpy", "jax"):
+            raise TypeError(
+                f"JAX cannot differentiate a {library} array. With torch, call"
+                " q.value.backward(); or move it with q.to_device(jax.devices()[0])."
+            )
         if tag and on_host(leaf):
             (leaf,), (scale,) = scaling.balanced(library_named("jax"), [(leaf, None)], (1,))
             tag = tag.scaled(tag.scale * scale)

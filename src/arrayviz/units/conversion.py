@@ -6,12 +6,15 @@ from typing import Any
 import astropy.units as u
 
 from arrayviz.units import rules, scaling
-from arrayviz.units.libraries import library_of
+from arrayviz.units.libraries import SINGLE, library_of
 from arrayviz.units.operands import split
 from arrayviz.units.tagged import wrap
 from arrayviz.units.tags import ONE, Tag, tag_of
 
 _DEX = tag_of(u.dex)
+# Luminosities and masses are quoted in dex because they pass float32's range. Where the values
+# cannot be read, that range is moved up to end at these, in SI units.
+_LARGEST = {tag_of(u.W).dimensions: 1e48, tag_of(u.kg).dimensions: 1e46}
 
 
 def convert(leaf: Any, tag: Tag, target: Tag, equivalencies: Any = (), name: str = "to") -> Any:
@@ -26,7 +29,7 @@ def convert(leaf: Any, tag: Tag, target: Tag, equivalencies: Any = (), name: str
         return scaling.scaled(leaf, target, scale, abs(scale) if natural else tag.typical)
     if getattr(leaf, "dtype", None) is not None and leaf.dtype.itemsize <= 2:
         # A formula's intermediate values need more range than 16 bits have.
-        wide = convert(leaf.astype("float32"), tag, target, equivalencies, name)
+        wide = convert(library_of((leaf,)).cast(leaf, "float32"), tag, target, equivalencies, name)
         values, scaled = wide._leaf, wide._tag
         if library_of((values,)).is_traced(values):
             values, scaled = scaling.times(values, scaled.scale), target
@@ -91,13 +94,17 @@ def _power_of_ten(dex: Any, target: Tag) -> Any:
     library = library_of((dex,))
     limits = scaling.limits_for(library, (dex,))
     shift = 0.0
-    if (library.peak(dex) or 0) > -math.log10(limits.tiny):
-        xp = library.namespace
-        top = xp.max(dex, where=xp.isfinite(dex), initial=-math.inf)
+    if library.is_traced(dex) and limits is SINGLE and target.dimensions in _LARGEST:
+        largest = _LARGEST[target.dimensions] / target.size
+        shift = max(0.0, math.ceil(math.log10(largest / limits.max)))
+    elif (library.peak(dex) or 0) > -math.log10(limits.tiny):
+        finite = library.function("where")(library.function("isfinite")(dex), dex, -math.inf)
+        top = library.function("max")(finite)
+        top = top if library.is_traced(top) else library.to_host(top)
         if not library.is_traced(top) and -math.log10(limits.tiny) < abs(float(top)) < 300:
             shift = float(round(float(top)))
     power = library.function("power")(10.0, dex - shift if shift else dex)
-    return scaling.scaled(float(power) if type(dex) is float else power, target, 10**shift)
+    return scaling.scaled(float(power) if type(dex) is float else power, target, 10.0**shift)
 
 
 def _by_equivalency(leaf: Any, tag: Tag, target: Tag, equivalencies: Any) -> Any:

@@ -250,7 +250,8 @@ def apply(name: str, *values: Any, **options: Any) -> Any:
     """The ufunc `name` of any mix of quantities, arrays and numbers."""
     ufunc = UFUNCS[name]
     operands = [split(value) for value in values]
-    function = _library(operands).function(name)
+    # divmod is run as its two halves, which every library has.
+    function = _library(operands).function("remainder" if name == "divmod" else name)
     if all(type(leaf) in PYTHON_NUMBERS for leaf, _ in operands) and not options:
         return ufunc.run(name, ufunc, lambda *numbers: _weak(function, numbers), operands)
     if options:

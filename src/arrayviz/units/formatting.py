@@ -17,7 +17,7 @@ def _read(leaf: Any) -> Any:
     if library is None:
         return repr(leaf)
     reason = library.unreadable(leaf)
-    shape = np.shape(leaf)
+    shape = tuple(np.shape(leaf))
     if reason is None and math.prod(min(length, 6) for length in shape) > _MOST_SHOWN:
         reason = "too many axes to show"
     if reason:
@@ -47,7 +47,10 @@ def as_repr(leaf: Any, tag: Tag) -> str:
     if isinstance(values, str):
         return f"Quantity({text}, {tag!r})"
     ordinary = library_for(type(leaf)) is HOST and values.dtype == np.float64  # type: ignore[arg-type]
-    return f"Quantity({text}, '{tag.unit}'{'' if ordinary else f', dtype={values.dtype}'})"
+    dtype = leaf.dtype if hasattr(leaf, "requires_grad") else values.dtype
+    details = "" if ordinary else f", dtype={dtype}"
+    details += ", requires_grad=True" * getattr(leaf, "requires_grad", False)
+    return f"Quantity({text}, '{tag.unit}'{details})"
 
 
 def as_text(leaf: Any, tag: Tag, spec: str = "") -> str:

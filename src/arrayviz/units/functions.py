@@ -81,7 +81,8 @@ def array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any)
             return _with_options(name, inputs, kwargs)
         if method == "outer":
             first, second = (wrap(*split(value)) for value in inputs)
-            first = np.reshape(first, np.shape(first) + (1,) * np.ndim(second))
+            shape = tuple(np.shape(first)) + (1,) * np.ndim(second)
+            first = first.reshape(shape) if np.ndim(first) else first
             return _with_options(name, (first, second), kwargs)
         if method == "at":
             raise TypeError(f"A Quantity is immutable. For {name}.at, write q.at[index].add(x).")

@@ -22,7 +22,7 @@ def indexable(quantity: Tagged, index: Any) -> tuple[Any, Tag]:
     library = library_of(leaves_in(index))
     if library is not HOST:
         leaf, tag = scaling.fitted(leaf, tag, scaling.limits_for(library, (leaf,)))
-        return library.from_host(leaf), tag
+        return library.beside(leaf, leaves_in(index)), tag
     return HOST.to_host(leaf) if type(leaf) in PYTHON_NUMBERS else leaf, tag
 
 
@@ -40,10 +40,11 @@ class At:
 
     def get(self, *, fill_value: Any = None, **options: Any) -> Any:
         leaf, tag = indexable(self._quantity, self._index)
-        if on_host(leaf) and not options:
-            return wrap(leaf[self._index], tag)
-        if on_host(leaf):
-            raise TypeError(f".at[] on a host value does not take {', '.join(options)}.")
+        library = library_of((leaf,))
+        if library.name != "jax":
+            if options:
+                raise TypeError(f".at[] takes {', '.join(options)} only for a JAX array.")
+            return wrap(library.select(leaf, self._index), tag)
         if fill_value is not None:
             operands = [(leaf, tag), split(fill_value)]
             factor = rules.same(".at[].get", *rule_tags(operands)).factors[1] / tag.scale

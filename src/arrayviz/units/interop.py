@@ -1,7 +1,8 @@
-"""How astropy, JAX and matplotlib come to know Quantity, without being imported for it."""
+"""How astropy, JAX, matplotlib and others come to know Quantity, without being imported for it."""
 
 from functools import wraps
 from importlib import import_module
+from operator import attrgetter
 from typing import Any
 
 import astropy.units as u
@@ -15,6 +16,10 @@ _ASTROPY_METHODS = {
     f"__{name}__"
     for name in ["array_ufunc", "array_function", "eq", "ne", "lt", "le", "gt", "ge", "add", "sub"]
 }
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+_OPERATORS = [f"__{prefix}{name}__" for name in _ARITHMETIC for prefix in ("", "i")]
+_OPERATORS += [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")]
+_OPERATORS += ["__rmul__", "__rtruediv__", "__array_ufunc__", "__array_function__"]
 
 
 class Exported(u.Quantity):
@@ -37,7 +42,7 @@ def as_objects(quantity: Any) -> Any:
 
 
 def _defer(owner: type, name: str, quantity: type[Tagged]) -> None:
-    """Make an astropy method step aside when one of its arguments is our Quantity.
+    """Make a method step aside when one of its arguments is our Quantity.
 
     astropy takes anything with `.unit` and `.value` as its own, so `c * q` would copy `q` to the
     host. NumPy's protocols give the right-hand operand no way to prevent that.
@@ -62,12 +67,29 @@ def _defer_throughout(owner: type, quantity: type[Tagged]) -> None:
         _defer_throughout(subclass, quantity)
 
 
+def _defer_operators(owner: type, quantity: type[Tagged]) -> None:
+    """For a library whose operators raise for an unknown operand, or take it as a bare number."""
+    for name in _OPERATORS:
+        if callable(getattr(owner, name, None)):
+            _defer(owner, name, quantity)
+
+
 def install(quantity: type[Tagged]) -> None:
     _defer_throughout(u.Quantity, quantity)
 
     def register_with(module: str) -> Any:
         return lambda _: import_module(f"arrayviz.units.{module}").register(quantity)
 
+    def defer(path: str) -> Any:
+        return lambda module: _defer_operators(attrgetter(path)(module), quantity)
+
+    register_post_import_hook(defer("ndarray"), "dpnp")
+    register_post_import_hook(defer("Quantity"), "saiunit")
+    register_post_import_hook(defer("Unit"), "saiunit")
+    register_post_import_hook(defer("AbstractQuantity"), "unxt")
+    register_post_import_hook(
+        lambda compat: compat.upcast_type_map.update({"arrayviz.Quantity": quantity}), "pint.compat"
+    )
     register_post_import_hook(register_with("pytree"), "jax")
     register_post_import_hook(register_with("plotting"), "matplotlib.units")
     register_post_import_hook(

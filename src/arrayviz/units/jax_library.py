@@ -1,6 +1,5 @@
 """JAX arrays and tracers as the values of quantities."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -9,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from arrayviz.units.libraries import NUMPY_HINTS, SINGLE, Function, Library, host_peak, limits_of
+from arrayviz.units.libraries import NUMPY_HINTS, DeviceLibrary, Function, host_peak
 
 ARRAY_TYPES = (jax.Array, jax.core.Tracer)
-_STEP = 100
+DEVICE_TYPES = (jax.Device, jax.sharding.Sharding)
 
 
 @jax.jit
@@ -26,7 +25,7 @@ def _in_host_memory(sharding: Any) -> bool:
     return [device.platform for device in sharding.device_set] == ["cpu"]
 
 
-class Jax(Library):
+class Jax(DeviceLibrary):
     name = "jax"
     namespace = jnp
     tracer_types = (jax.core.Tracer,)
@@ -68,36 +67,26 @@ class Jax(Library):
         with jax.ensure_compile_time_eval():
             return float(_device_peak(leaf))
 
-    def multiply(self, leaf: Any, factor: float) -> Any:
-        dtype = self.dtype(leaf)
-        limits = limits_of(dtype)
-        if dtype.itemsize <= 2:
-            return self.multiply(leaf.astype(jnp.float32), factor).astype(dtype)
-        if limits is not SINGLE:
-            return leaf * factor
-        if 1 / limits.moderate <= abs(factor) <= limits.moderate:
-            # 1000 is exact and 0.001 is not, so 3000 m gives 3 km only by division.
-            divisor = round(1 / factor)
-            exact = 1 < divisor < 2**24 and abs(divisor * factor - 1) < 1e-15
-            return leaf / float(divisor) if exact else leaf * factor
-        # Steps in one direction cannot leave the range before the result does. The barriers
-        # keep XLA from merging them, with each other or with neighbouring constants.
-        mantissa, exponent = math.frexp(factor)
-        while mantissa != 1 or exponent:
-            shift = max(-_STEP, min(_STEP, exponent))
-            leaf = _barrier(_barrier(leaf) * math.ldexp(mantissa, shift))
-            mantissa, exponent = 1.0, exponent - shift
-        return leaf
+    def place(self, leaf: Any) -> str:
+        if self.is_traced(leaf):
+            return "a traced JAX array"
+        names = sorted(f"{device.platform}:{device.id}" for device in leaf.devices())
+        return f"a JAX array on {', '.join(names)}"
+
+    def wait(self, leaf: Any) -> None:
+        leaf.block_until_ready()
+
+    def restored(self, array: Any, **traits: Any) -> Any:
+        return jnp.asarray(array) if jnp.result_type(array) == array.dtype else array
+
+    def barrier(self, leaf: Any) -> Any:
+        return jax.lax.optimization_barrier(leaf) if self.is_traced(leaf) else leaf
 
     def compile(self, function: Function) -> Function:
         return jax.jit(function)
 
     def update(self, leaf: Any, index: Any, operation: str, values: Any, **options: Any) -> Any:
         return getattr(jnp.asarray(leaf).at[index], operation)(values, **options)
-
-
-def _barrier(leaf: Any) -> Any:
-    return jax.lax.optimization_barrier(leaf) if isinstance(leaf, jax.core.Tracer) else leaf
 
 
 LIBRARY = Jax()

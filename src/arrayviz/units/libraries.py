@@ -1,6 +1,6 @@
 """The one place that decides which library computes on a value.
 
-To support another library, subclass `Library` and add it to `_DEVICE_LIBRARIES`.
+To support another library, subclass `EagerLibrary` and add it to `_DEVICE_LIBRARIES`.
 """
 
 import math
@@ -17,6 +17,7 @@ Function = Callable[..., Any]
 PYTHON_NUMBERS = (float, int, complex, bool)
 # NumPy's options about algorithm and memory, which other libraries decide for themselves.
 NUMPY_HINTS = frozenset(("kind", "overwrite_input", "subok", "casting"))
+_STEP = 100
 
 
 class Limits(NamedTuple):
@@ -29,7 +30,7 @@ class Limits(NamedTuple):
     # Applied if the values are seen to allow it. Traced, it waits for other factors to cancel it,
     # but only until the next product of arrays.
     moderate: float
-    # Waits, but is applied when the quantity enters or leaves a JAX transformation.
+    # Waits, but is applied where JAX needs pytrees to agree in structure.
     large: float
 
     def holds(self, peak: float) -> bool:
@@ -41,17 +42,36 @@ SINGLE = Limits(2.0**-126, 3.3895e38, 2.0**14, 2.0**40, 2.0**84)
 DOUBLE = Limits(sys.float_info.min, sys.float_info.max, 2.0**500, 2.0**500, 2.0**700)
 
 
+def dtype_name(dtype: Any) -> str:
+    return str(getattr(dtype, "name", dtype)).removeprefix("torch.")
+
+
+@lru_cache(256)
+def numpy_dtype(dtype: Any) -> np.dtype[Any]:
+    """NumPy's dtype for that of any library, or for anything that names one."""
+    if type(dtype).__module__ != "torch":
+        return np.dtype(dtype)  # type: ignore[no-any-return]
+    name = dtype_name(dtype)
+    return np.dtype(getattr(import_module("ml_dtypes"), name, name))
+
+
 @lru_cache(256)
 def limits_of(dtype: Any) -> Limits:
-    if dtype.name in ("float32", "complex64", "bfloat16"):
+    name = dtype_name(dtype)
+    if name in ("float32", "complex64", "bfloat16"):
         return SINGLE
-    return HALF if "float" in dtype.name and dtype.itemsize <= 2 else DOUBLE
+    return HALF if "float" in name and dtype.itemsize <= 2 else DOUBLE
 
 
 @lru_cache(256)
 def is_inexact(dtype: Any) -> bool:
     # By name, because bfloat16 and its kin are not NumPy floats. JAX's float0 has no size.
-    return ("float" in dtype.name or "complex" in dtype.name) and dtype.itemsize > 0
+    name = dtype_name(dtype)
+    return ("float" in name or "complex" in name) and dtype.itemsize > 0
+
+
+class PlacementError(TypeError, ValueError):
+    """Operands are in different libraries, on different devices or on different queues."""
 
 
 class Library:
@@ -96,6 +116,42 @@ class Library:
     def to_device(self, leaf: Any, device: Any) -> Any:
         return leaf
 
+    def place(self, leaf: Any) -> str:
+        """The array's library and device, for messages."""
+        return "a NumPy array on the host"
+
+    def beside(self, leaf: Any, others: Sequence[Any]) -> Any:
+        """A host value as an array that can be combined with the library's among `others`."""
+        return self.from_host(leaf)
+
+    def as_array(self, values: Any) -> Any:
+        """Nested lists that hold arrays of the library, as one array."""
+        return self.namespace.asarray(values)
+
+    def cast(self, leaf: Any, dtype: Any, **options: Any) -> Any:
+        return leaf.astype(dtype, **options)
+
+    def as_float(self, leaf: Any) -> Any:
+        return leaf.astype(float)
+
+    def snapshot(self, leaf: Any) -> Any:
+        """The values as they are now, whatever is later done to the array in place."""
+        return leaf
+
+    def select(self, leaf: Any, index: Any) -> Any:
+        return leaf[index]
+
+    def wait(self, leaf: Any) -> None:
+        """Return once the values have been computed."""
+
+    def traits(self, leaf: Any) -> dict[str, Any]:
+        """What a pickle keeps beside the values, for `restored`."""
+        return {}
+
+    def restored(self, array: Any, **traits: Any) -> Any:
+        """A pickled array, back in the library unless that would narrow it."""
+        return array
+
     def peak(self, leaf: Any) -> float | None:
         """The largest finite magnitude, or None if the values are not known."""
         return host_peak(leaf)
@@ -131,6 +187,34 @@ class Library:
         return copy
 
 
+class DeviceLibrary(Library):
+    """A library that may have no float64 in which to apply a factor."""
+
+    def barrier(self, leaf: Any) -> Any:
+        """The leaf, such that a compiler cannot merge the factors on either side of it."""
+        return leaf
+
+    def multiply(self, leaf: Any, factor: float) -> Any:
+        dtype = self.dtype(leaf)
+        limits = limits_of(dtype)
+        if dtype.itemsize <= 2:
+            return self.cast(self.multiply(self.cast(leaf, np.float32), factor), dtype)
+        if limits is not SINGLE or not 0 < abs(factor) < math.inf:
+            return leaf * factor
+        if 1 / limits.moderate <= abs(factor) <= limits.moderate:
+            # 1000 is exact and 0.001 is not, so 3000 m gives 3 km only by division.
+            divisor = round(1 / factor)
+            exact = 1 < divisor < 2**24 and abs(divisor * factor - 1) < 1e-15
+            return leaf / float(divisor) if exact else leaf * factor
+        # Steps in one direction cannot leave the range before the result does.
+        mantissa, exponent = math.frexp(factor)
+        while mantissa != 1 or exponent:
+            shift = max(-_STEP, min(_STEP, exponent))
+            leaf = self.barrier(self.barrier(leaf) * math.ldexp(mantissa, shift))
+            mantissa, exponent = 1.0, exponent - shift
+        return leaf
+
+
 def host_peak(values: Any) -> float:
     if type(values) in PYTHON_NUMBERS:
         peak = float(abs(values))
@@ -150,8 +234,10 @@ def host_peak(values: Any) -> float:
 
 HOST = Library()
 
-# A library's module, and ours for it, which has `LIBRARY` and `ARRAY_TYPES`.
-_DEVICE_LIBRARIES = {"jax": "arrayviz.units.jax_library"}
+# A library's module, and ours for it, which has `LIBRARY`, `ARRAY_TYPES` and `DEVICE_TYPES`.
+_DEVICE_LIBRARIES = {
+    name: f"arrayviz.units.{name}_library" for name in ("jax", "torch", "dpnp", "cupy")
+}
 
 
 def library_named(name: str) -> Library:
@@ -164,19 +250,37 @@ def library_for(kind: type) -> Library | None:
     """The library of an array type. It imports none that the user has not imported."""
     if issubclass(kind, (*PYTHON_NUMBERS, np.ndarray, np.generic)):
         return HOST
+    return _owner(kind, "ARRAY_TYPES")
+
+
+def library_of_device(device: Any) -> Library | None:
+    return _owner(type(device), "DEVICE_TYPES")
+
+
+def _owner(kind: type, types: str) -> Library | None:
     for name, module in _DEVICE_LIBRARIES.items():
-        if name in sys.modules and issubclass(kind, import_module(module).ARRAY_TYPES):
+        if sys.modules.get(name) and issubclass(kind, getattr(import_module(module), types)):
             return library_named(name)
     return None
 
 
+def misplaced(first: Any, second: Any, name: str = "An operation") -> PlacementError:
+    here, there = (library_of((leaf,)).place(leaf) for leaf in (first, second))
+    return PlacementError(
+        f"{name} cannot combine {here} with {there}. Move one, as in q.to_device(other.device)."
+    )
+
+
 def library_of(leaves: Iterable[Any]) -> Library:
     """The library that computes on these values: host values follow a device array."""
+    found, first = HOST, None
     for leaf in leaves:
         library = library_for(type(leaf))  # type: ignore[arg-type]
-        if library is not HOST and library is not None:
-            return library
-    return HOST
+        if library is not found and library is not HOST and library is not None:
+            if found is not HOST:
+                raise misplaced(first, leaf)
+            found, first = library, leaf
+    return found
 
 
 def on_host(leaf: Any) -> bool:

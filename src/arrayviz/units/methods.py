@@ -1,13 +1,14 @@
 """The operators, attributes and methods that a Quantity shares with arrays."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import astropy.units as u
 import numpy as np
 
 from arrayviz.units.functions import call, relay
-from arrayviz.units.libraries import Function, library_of, on_host
+from arrayviz.units.libraries import Function, library_for, library_of, on_host
 from arrayviz.units.operands import UnsupportedOperand, split
 from arrayviz.units.shortcuts import OPERATIONS
 from arrayviz.units.tagged import Tagged, wrap
@@ -69,10 +70,16 @@ def _method(name: str) -> Function:
     return method
 
 
+@lru_cache(64)
+def _outside_jax(kind: type) -> bool:
+    library = library_for(kind)
+    return library is not None and library.name != "jax"
+
+
 def _attribute(name: str) -> property:
     def read(self: Tagged) -> Any:
         leaf = self._leaf
-        if on_host(leaf):
+        if _outside_jax(type(leaf)):  # type: ignore[arg-type]
             return call({"T": "transpose", "mT": "matrix_transpose"}.get(name, name), (self,), {})
         return wrap(getattr(leaf, name), self._tag)
 
@@ -117,7 +124,7 @@ class ArrayMethods(Tagged):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return getattr(self._leaf, "shape", ())
+        return tuple(getattr(self._leaf, "shape", ()))
 
     @property
     def ndim(self) -> int:
@@ -155,11 +162,13 @@ class ArrayMethods(Tagged):
 
     @property
     def sharding(self) -> Any:
-        """The array's sharding; None for a host value."""
-        return None if on_host(self._leaf) else self._leaf.sharding
+        """The array's sharding; None outside JAX."""
+        return None if _outside_jax(type(self._leaf)) else self._leaf.sharding  # type: ignore[arg-type]
 
     def devices(self) -> set[Any]:
-        return set() if on_host(self._leaf) else set(self._leaf.devices())
+        if on_host(self._leaf):
+            return set()
+        return set(self._leaf.devices()) if hasattr(self._leaf, "devices") else {self.device}
 
     def reshape(self, *shape: Any, **options: Any) -> Any:
         leaf = self._leaf if hasattr(self._leaf, "reshape") else np.asarray(self._leaf)

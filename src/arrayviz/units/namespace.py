@@ -9,7 +9,7 @@ import numpy as np
 
 from arrayviz.units import functions
 from arrayviz.units.handlers import FUNCTIONS, value_in
-from arrayviz.units.libraries import Function, library_named, library_of
+from arrayviz.units.libraries import HOST, Function, library_named, library_of
 from arrayviz.units.operands import has_unit, leaves_in, split
 from arrayviz.units.quantity import Quantity
 from arrayviz.units.signatures import SIGNATURES, UNSUPPORTED
@@ -40,13 +40,17 @@ def _arange(
     tag = Quantity(start if stop is None else stop)._tag
     start, stop = (0, start) if stop is None else (start, stop)
     bounds = [value_in("arange", each, tag) for each in (start, stop, step)]
-    return _asarray(
-        "asarray", wrap(library_of(bounds).function("arange")(*bounds), tag), dtype, **options
-    )
+    library = library_of(bounds)
+    if library.name in ("numpy", "jax"):
+        values = library.function("arange")(*bounds)
+    else:
+        values = library.beside(np.arange(*map(library.to_host, bounds)), bounds)
+    return _asarray("asarray", wrap(values, tag), dtype, **options)
 
 
 def _frequencies(name: str, n: int, d: Any, **options: Any) -> Any:
-    return library_of((split(d)[0],)).function(name)(n, **options) / Quantity(d)
+    library = library_of((split(d)[0],))
+    return (library if library.name == "jax" else HOST).function(name)(n, **options) / Quantity(d)
 
 
 _WITH_UNITS: dict[str, Function] = {
@@ -81,9 +85,10 @@ def _function(name: str, original: Any) -> Function:
                 kinds = ", ".join(type(arg).__name__ for arg in args)
                 raise TypeError(f"{name} cannot combine {kinds}.")
             return result
-        if name in _CREATORS:
-            return library_named("jax").call(name, args, kwargs)
-        return library_of(leaves_in((*args, *kwargs.values()))).call(name, args, kwargs)
+        library = library_of(leaves_in((*args, *kwargs.values())))
+        if library is HOST and name in _CREATORS:
+            library = library_named("jax")
+        return library.call(name, args, kwargs)
 
     function.__name__ = function.__qualname__ = name.rpartition(".")[2]
     function.__doc__ = f"As `numpy.{name}`, for quantities and bare arrays."

@@ -9,7 +9,14 @@ import astropy.units as u
 import numpy as np
 from astropy.units import imperial
 
-from arrayviz.units.libraries import HOST, PYTHON_NUMBERS, is_inexact, library_for, library_of
+from arrayviz.units.libraries import (
+    HOST,
+    PYTHON_NUMBERS,
+    is_inexact,
+    library_for,
+    library_named,
+    library_of,
+)
 from arrayviz.units.rules import ANY
 from arrayviz.units.tagged import Operand, Tagged
 from arrayviz.units.tags import ONE, Tag, tag_of
@@ -22,6 +29,19 @@ class UnsupportedOperand(TypeError):
 @lru_cache(256)
 def _is_astropy(kind: type) -> bool:
     return issubclass(kind, u.Quantity) and not hasattr(kind, "mask")
+
+
+@lru_cache(256)
+def _is_foreign(kind: type) -> bool:
+    packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
+    return "Quantity" in str(kind.__mro__) and not packages.isdisjoint(("pint", "unxt", "saiunit"))
+
+
+def _unit_named(name: str) -> Any:
+    try:
+        return tag_of(name).unit
+    except ValueError:
+        return None
 
 
 def split(value: Any) -> Operand:
@@ -47,12 +67,19 @@ def split(value: Any) -> Operand:
             _refuse_mask(item)
         library = library_of(items)
         if library is not HOST:
-            return library.namespace.asarray(value), None
+            return library.as_array(value), None
         return _from_numpy(np.asarray(value))
+    if _is_foreign(kind):
+        from arrayviz.units.foreign import to_quantity
+
+        return split(to_quantity(value, _unit_named))
+    if kind.__name__ == "usm_ndarray":
+        return library_named("dpnp").namespace.asarray(value), None
     if hasattr(value, "to_numpy") and not hasattr(value, "units") and not hasattr(value, "unit"):
         return _from_numpy(np.asarray(value.to_numpy()))
     raise UnsupportedOperand(
-        f"A Quantity holds numbers, NumPy arrays or JAX arrays, not {kind.__name__}."
+        f"A Quantity holds numbers, or arrays of NumPy, JAX, torch, dpnp or CuPy, not"
+        f" {kind.__name__}."
     )
 
 
@@ -100,9 +127,9 @@ def has_unit(value: Any) -> bool:
     """Whether this is a quantity or a column with a unit, or nested lists that hold one."""
     if isinstance(value, (list, tuple)):
         return any(type(item) not in PYTHON_NUMBERS and has_unit(item) for item in value)
-    return isinstance(value, Tagged) or (
-        isinstance(value, np.ndarray) and getattr(value, "unit", None) is not None
-    )
+    if isinstance(value, np.ndarray):
+        return getattr(value, "unit", None) is not None
+    return isinstance(value, Tagged) or _is_foreign(type(value))  # type: ignore[arg-type]
 
 
 def as_float(leaf: Any) -> Any:
@@ -111,9 +138,10 @@ def as_float(leaf: Any) -> Any:
         return leaf if type(leaf) is complex else float(leaf)
     if is_inexact(leaf.dtype):
         return leaf
-    if not isinstance(leaf.dtype, np.dtype):
+    library = library_of((leaf,))
+    if library.name == "jax" and not isinstance(leaf.dtype, np.dtype):
         raise UnsupportedOperand(f"A Quantity holds numbers, not values of dtype {leaf.dtype}.")
-    return leaf.astype(float)
+    return library.as_float(leaf)
 
 
 def rule_tags(operands: Sequence[Operand]) -> list[Tag | None]:

@@ -33,7 +33,7 @@ class Converter(units.ConversionInterface):
         if not has_unit(value):
             return value
         quantity: Any = Tagged.public(value)  # type: ignore[call-arg]
-        return quantity.to_device("cpu").astype(float).to_value(unit)
+        return type(quantity)(quantity.to_astropy()).astype(float).to_value(unit)
 
 
 def register(quantity: type[Tagged]) -> None:

@@ -6,11 +6,14 @@ import jax
 import numpy as np
 
 from arrayviz.units import scaling
+from arrayviz.units.boundaries import keeps_any_structure
 from arrayviz.units.libraries import SINGLE, is_inexact, library_for, limits_of
 from arrayviz.units.tagged import Tagged
 from arrayviz.units.tags import Tag, TreeKey
 
 _DOUBLES = frozenset((float, complex, np.ndarray, np.float64, np.complex128))
+# A traced result takes a factor within this at once, which spares a later pass over memory.
+_HARMLESS = 2.0**20
 _VALUE = jax.tree_util.GetAttrKey("value")
 
 
@@ -18,8 +21,9 @@ def settled(leaf: Any, tag: Tag) -> tuple[Any, Tag]:
     """The leaf and tag that JAX sees.
 
     Carries, branches and optimiser states must agree in structure, so a pending scale is applied
-    unless it is extreme. Host values that float32 cannot hold gain one. A leaf need not be an
-    array: JAX puts shardings, axes and placeholders there.
+    unless it is extreme, or leaves `jit` or `vmap` with values that cannot be checked yet. Host
+    values that float32 cannot hold gain one. A leaf need not be an array: JAX puts shardings, axes
+    and placeholders there.
     """
     if type(leaf) is float and not tag.pending and SINGLE.holds(abs(leaf)):
         return leaf, tag
@@ -36,6 +40,9 @@ def settled(leaf: Any, tag: Tag) -> tuple[Any, Tag]:
     if not tag.pending or not scaling.within(tag.scale, limits.large):
         return leaf, tag
     if library.unreadable(leaf) == "deleted":
+        return leaf, tag
+    far = not scaling.within(tag.scale, min(limits.moderate, _HARMLESS))
+    if far and library.is_traced(leaf) and keeps_any_structure():
         return leaf, tag
     peak = library.peak(leaf) or 0
     if limits.holds(peak * tag.scale):

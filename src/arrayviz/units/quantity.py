@@ -12,11 +12,21 @@ import numpy as np
 from arrayviz.units import formatting, functions, interop, rules, scaling, storage
 from arrayviz.units.conversion import convert, convert_on_request
 from arrayviz.units.indexing import At, indexable
-from arrayviz.units.libraries import HOST, is_inexact, library_named, library_of, limits_of, on_host
+from arrayviz.units.libraries import (
+    HOST,
+    is_inexact,
+    library_for,
+    library_named,
+    library_of,
+    library_of_device,
+    limits_of,
+    numpy_dtype,
+)
 from arrayviz.units.methods import ArrayMethods
 from arrayviz.units.operands import as_float, has_unit, split, split_text
 from arrayviz.units.tagged import Tagged, wrap
 from arrayviz.units.tags import ONE, Tag, tag_of
+from arrayviz.units.torch_dispatch import torch_function
 
 _UNIT_FORMATS = ("latex", "latex_inline", "unicode", "console", "generic")
 
@@ -32,9 +42,9 @@ class Stored(NamedTuple):
 class Quantity(ArrayMethods):
     """An immutable array with an astropy unit, for JAX's transformations and NumPy's functions.
 
-    `value` is a number, a list, a NumPy or JAX array, or something with a unit of its own (a
-    quantity, a table column), which is converted to `unit`. It stays where it is, and integers
-    become floats.
+    `value` is a number, a list, an array of NumPy, JAX, torch, dpnp or CuPy, or something with a
+    unit of its own (a quantity, a table column), which is converted to `unit`. It stays where it
+    is, and integers become floats.
 
     >>> (Quantity(3, "km") / Quantity(2, "s")).to("m/s")
     Quantity(1500.0, 'm / s')
@@ -122,7 +132,7 @@ class Quantity(ArrayMethods):
     def __getitem__(self, index: Any) -> Any:
         index = np.array(index) if type(index) is list else index
         leaf, tag = indexable(self, index)
-        return wrap(leaf[index], tag)
+        return wrap((library_for(type(leaf)) or HOST).select(leaf, index), tag)  # type: ignore[arg-type]
 
     def __setitem__(self, index: Any, value: Any) -> NoReturn:
         raise TypeError("A Quantity is immutable. Write q = q.at[index].set(value).")
@@ -139,7 +149,9 @@ class Quantity(ArrayMethods):
 
     def item(self, *index: Any) -> Any:
         """One element, as a Quantity of a Python number."""
-        leaf = HOST.to_host(self._leaf) if on_host(self._leaf) else self._leaf
+        leaf = self._leaf
+        library = library_of((leaf,))
+        leaf = leaf if library.name == "jax" else library.to_host(leaf)
         return scaling.scaled(leaf.item(*index), self._tag, self._tag.scale)
 
     def tolist(self) -> NoReturn:
@@ -147,7 +159,7 @@ class Quantity(ArrayMethods):
 
     def astype(self, dtype: Any, **options: Any) -> Any:
         """The same quantity in another dtype. Range that the dtype lacks waits in the scale."""
-        leaf, tag, target = self._leaf, self._tag, np.dtype(dtype)
+        leaf, tag, target = self._leaf, self._tag, numpy_dtype(dtype)
         if not is_inexact(target):
             leaf, tag = self.value, tag.plain
         elif limits_of(target).max < limits_of(self.dtype).max:
@@ -155,23 +167,27 @@ class Quantity(ArrayMethods):
             if peak and limits_of(target).holds(peak * tag.scale):
                 leaf, tag = self.value, tag.plain
             leaf, tag = scaling.fitted(leaf, tag, limits_of(target))
-        leaf = leaf if hasattr(leaf, "astype") else HOST.to_host(leaf)
-        return scaling.scaled(leaf.astype(dtype, **options), tag, tag.scale, tag.typical)
+        leaf = leaf if hasattr(leaf, "dtype") else HOST.to_host(leaf)
+        leaf = library_of((leaf,)).cast(leaf, dtype, **options)
+        return scaling.scaled(leaf, tag, tag.scale, tag.typical)
 
     def to_device(self, device: Any, *, stream: Any = None) -> Any:
-        """The quantity on a JAX device or sharding, or on the host for "cpu"."""
+        """The quantity on a device, sharding or queue of any library, which then holds it.
+
+        "cpu" is the host, where the value is a NumPy array; a torch tensor stays a tensor.
+        """
         leaf, tag = self._leaf, self._tag
-        if isinstance(device, str) and device == "cpu":
-            return wrap(library_of((leaf,)).to_host(leaf), tag)
-        library = library_of((leaf,))
-        if library is HOST:
-            library = library_named("jax")
+        own = library_of((leaf,))
+        if isinstance(device, str) and device == "cpu" and own.name != "torch":
+            return wrap(own.to_host(leaf), tag)
+        library = library_of_device(device) or (library_named("jax") if own is HOST else own)
+        if library is not own:
+            leaf = leaf if own is HOST else own.to_host(leaf)
             leaf, tag = scaling.fitted(leaf, tag, scaling.limits_for(library, (leaf,)))
         return wrap(library.to_device(leaf, device), tag)
 
     def block_until_ready(self) -> "Quantity":
-        if not on_host(self._leaf):
-            self._leaf.block_until_ready()
+        library_of((self._leaf,)).wait(self._leaf)
         return self
 
     def _number(self, spelling: str) -> Any:
@@ -226,6 +242,7 @@ class Quantity(ArrayMethods):
 
     __array_ufunc__ = functions.array_ufunc
     __array_function__ = functions.array_function
+    __torch_function__: Any = classmethod(torch_function)
 
     def __repr__(self) -> str:
         return formatting.as_repr(self._leaf, self._tag)
@@ -250,7 +267,11 @@ class Quantity(ArrayMethods):
         return wrap(copy.copy(self._leaf), self._tag)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        return wrap(copy.deepcopy(self._leaf, memo), self._tag)
+        leaf = self._leaf
+        if library_of((leaf,)).name == "dpnp":
+            # deepcopy would go by way of pickle, which dpnp lacks.
+            return wrap(leaf.copy(), self._tag)
+        return wrap(copy.deepcopy(leaf, memo), self._tag)
 
 
 def _unscaled(unit: Any) -> Any:

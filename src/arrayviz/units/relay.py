@@ -257,10 +257,12 @@ class Relay:
         elif library is not HOST:
             for group, (leaves, _) in enumerate(unified):
                 if leaves and all(map(on_host, leaves)):
-                    peak = max(HOST.peak(leaf) or 0 for leaf in leaves)
-                    if not scaling.limits_for(library, leaves).holds(peak):
-                        leaves[:] = [leaf / peak for leaf in leaves]
-                        scales[group] *= peak
+                    together = np.concatenate([np.ravel(leaf) for leaf in leaves])
+                    limits = scaling.limits_for(library, leaves)
+                    shift = scaling.fitted(together, ONE, limits)[1].scale
+                    if shift != 1:
+                        leaves[:] = [leaf / shift for leaf in leaves]
+                        scales[group] *= shift
         if signature.logarithmic == "refuse":
             for tag in tags:
                 rules.linear(self.name, tag and tag.plain)

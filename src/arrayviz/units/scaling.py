@@ -48,7 +48,7 @@ def scaled(leaf: Any, tag: Tag, scale: float, typical: float = 1.0) -> Any:
         )
     if safe:
         return wrap(library.multiply(leaf, scale), tag.plain)
-    return wrap(leaf if scale > 0 else -leaf, tag.scaled(abs(scale), typical))
+    return wrap(library.snapshot(leaf) if scale > 0 else -leaf, tag.scaled(abs(scale), typical))
 
 
 def applied(leaf: Any, tag: Tag) -> Any:
@@ -60,10 +60,12 @@ def applied(leaf: Any, tag: Tag) -> Any:
     peak = (library.peak(leaf) or 0) * tag.scale
     if not limits_of(dtype).holds(peak):
         larger = "larger" if peak > 1 else "smaller"
+        wider = "use float64 with .astype(float)"
+        if library.name == "jax":
+            wider = "turn on 64-bit JAX with jax.config.update('jax_enable_x64', True)"
         raise OverflowError(
             f"{peak:.4g} {tag.unit} does not fit in {dtype}. Convert to a {larger} unit with"
-            " .to(unit), get float64 on the host with .to_astropy(), or turn on 64-bit JAX with"
-            " jax.config.update('jax_enable_x64', True)."
+            f" .to(unit), get float64 on the host with .to_astropy(), or {wider}."
         )
     return library.multiply(leaf, tag.scale)
 
@@ -124,7 +126,7 @@ def aligned(
     for position, (leaf, scale) in enumerate(zip(leaves, scales, strict=True)):
         if scale != common:
             if getattr(leaf, "dtype", dtype).itemsize < dtype.itemsize and dtype.kind == "f":
-                leaf = leaf.astype(dtype)
+                leaf = library_of((leaf,)).cast(leaf, dtype)
             leaves[position] = times(leaf, scale / common)
     return leaves, common
 

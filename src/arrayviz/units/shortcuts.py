@@ -68,8 +68,7 @@ def _route(name: str, *described: Any) -> tuple[Function, Tag | None, bool] | No
         values = function(*(times(x, f / common) for x, f in zip(leaves, factors, strict=True)))
         return times(values, common) if name in ("remainder", "fmod") else values
 
-    kernel = library.compile(converting)
-    return kernel and (kernel, result, True)
+    return library.compile(converting) or converting, result, True
 
 
 def unary(name: str) -> Function:

@@ -4,13 +4,15 @@ It names only `arrayviz.Quantity`, and holds one dict:
 
     format   1
     value    a Python number or a NumPy array
-    library  the library that the value returns to: "numpy" or "jax"
+    library  the library that the value returns to: "numpy", "jax", "torch", "dpnp" or "cupy"
+    traits   if present, what else that library restores, such as requires_grad
     unit     the unit's name, or astropy's own pickle of a unit that its name does not restore
     scale    the float by which `value` is still to be multiplied
 """
 
 import pickle
 from functools import lru_cache
+from importlib.util import find_spec
 from typing import Any
 
 import astropy.units as u
@@ -28,6 +30,7 @@ def dump(leaf: Any, tag: Tag) -> dict[str, Any]:
         "format": FORMAT,
         "value": leaf if library is HOST else library.to_host(leaf),
         "library": library.name,
+        "traits": library.traits(leaf),
         "unit": _stored_unit(tag.plain),
         "scale": tag.scale,
     }
@@ -50,8 +53,7 @@ def load(state: dict[str, Any]) -> tuple[Any, Tag]:
             f"This Quantity was saved in format {state['format']}, and this arrayviz reads up to"
             f" format {FORMAT}. Upgrade jupyterlab-arrayviz."
         )
-    leaf, library = state["value"], library_named(state["library"])
-    # float64 stays on the host where the library would narrow it.
-    if library is not HOST and library.namespace.result_type(leaf) == leaf.dtype:
-        leaf = library.from_host(leaf)
+    # Without its library, the value stays on the host.
+    library = library_named(state["library"]) if find_spec(state["library"]) else HOST
+    leaf = library.restored(state["value"], **state.get("traits", {}))
     return leaf, tag_of(state["unit"]).scaled(state["scale"])
