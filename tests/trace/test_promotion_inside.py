@@ -140,3 +140,16 @@ def test_an_error_inside_shows_the_line_and_the_casts_before_it():
     cast, failure = av.promotion("f(x)", {"f": broken, "x": HALF}).steps
     assert (cast.source, failure.span.text) == ("x + SMALL", "y.reshape(5)")
     assert isinstance(HALF + 1, jax.Array)
+
+
+def test_many_harmless_casts_fold_away_behind_the_hazard():
+    def f(flags, half):
+        a, b, c, d = flags * 1.0, flags * 2.0, flags * 3.0, flags * 4.0
+        e, g, h = flags * 5.0, flags * 6.0, flags * 7.0
+        return (a, b, c, d, e, g, h), half * np.sqrt(2)
+
+    names = {"f": f, "flags": jnp.ones(3, bool), "half": jnp.ones(3, "float16")}
+    in_view, _, folded = av.promotion("f(flags, half)", names)._repr_html_().partition("<details")
+    assert "half precision widened" in in_view
+    assert "flags * 7.0" in folded
+    assert "flags * 7.0" not in in_view

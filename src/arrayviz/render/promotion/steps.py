@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from arrayviz.render.arrays.labels import devices_label
 from arrayviz.render.display import view
 from arrayviz.render.excerpt import clipped, excerpt, location
-from arrayviz.render.nodes import Block, Card, Inline, Line, Phrase, Span, Stack, Tone
+from arrayviz.render.nodes import Block, Card, Fold, Inline, Line, Phrase, Span, Stack, Tone
 from arrayviz.render.numbers import counted
 from arrayviz.trace.promotion import Hazard, Promotion, Step
 from arrayviz.trace.promotion.records import Operand
 
 _MAX_STEPS = 80
+_MAX_CASTS_IN_VIEW = 6
 _MAX_OPERANDS = 6
 _MAX_INDENT = 8
 
@@ -47,7 +48,16 @@ def promotion_view(promotion: Promotion) -> Block:
     if hazards:
         header.append(Span(counted(len(hazards), "hazard"), "warn"))
     shown = _most_telling(promotion.steps)
-    blocks = [Line(header), *_tree(shown, 0)]
+    harmless = [step for step in shown if step.span and not (step.hazards or step.error)]
+    if len(harmless) <= _MAX_CASTS_IN_VIEW:
+        blocks = [Line(header), *_tree(shown, 0)]
+    else:
+        title = Span(
+            counted(len(harmless), "cast without a hazard", "casts without a hazard"), "muted"
+        )
+        rest = [step for step in shown if not step.span or step.hazards or step.error]
+        folded = [block for step in harmless for block in _step(step)]
+        blocks = [Line(header), *_tree(rest, 0), Fold([title], folded)]
     if left_out := len(promotion.steps) - len(shown):
         blocks.append(Line([Span(f"… {counted(left_out, 'step')} left out: see .steps", "muted")]))
     return Card(blocks, tone)

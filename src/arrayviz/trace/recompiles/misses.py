@@ -55,6 +55,8 @@ class Miss(NamedTuple):
         found += [
             _tree_change(at, new, old, signature) for at, new, old in _TREE.findall(self.text)
         ]
+        if not found and "Tracing context doesn't match" in self.text:
+            return [Change("setting", after="a JAX option or context manager")]
         return [_renamed(change, signature) for change in found] or _suspects(signature)
 
 
