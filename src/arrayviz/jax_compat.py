@@ -208,3 +208,22 @@ def variable_of(tracer: Any) -> Any:
 def opaque_name(params: Mapping[str, Any]) -> str:
     """The function behind a `call_hi_primitive` equation, such as "Einsum"."""
     return type(params["_prim"]).__name__
+
+
+def call_jaxpr(jaxpr: Any, args: Sequence[Any]) -> Any:
+    """Runs a closed jaxpr as one `jit` equation, without going through its equations again."""
+    traced_constants = any(isinstance(each, jax.core.Tracer) for each in jaxpr.consts)
+    if traced_constants or not jax.sharding.get_abstract_mesh().empty:
+        return core.jaxpr_as_fun(jaxpr)(*args)
+    if not _jit_equation:
+        _jit_equation.append(jax.make_jaxpr(jax.jit(lambda x: -x))(1.0).eqns[0])
+    params = dict(_jit_equation[0].params, jaxpr=jaxpr, name=opened(jaxpr).debug_info.func_name)
+    for name in ("in_shardings", "in_layouts", "donated_invars"):
+        params[name] *= len(args)
+    for name in ("out_shardings", "out_layouts"):
+        params[name] *= len(jaxpr.out_avals)
+    return _jit_equation[0].primitive.bind(*args, **params)
+
+
+# One with an operand and a result, for the default parameters of this version.
+_jit_equation: list[Any] = []

@@ -23,13 +23,13 @@ def summary(program):
 
 
 @pytest.mark.parametrize("far", [KILOMETRES, np.ones(3) * u.km], ids=["ours", "astropy"])
-def test_conversions_are_marked_and_the_ends_have_units(far):
+def test_conversions_are_marked_and_every_value_has_a_unit(far):
     program = av.explain(speed, METRES, far, SECONDS)
     assert summary(program) == [
-        ("mul", "unit conversion", None),
-        ("add", None, None),
-        ("convert_element_type", "implicit cast", None),
-        ("div", None, None),
+        ("mul", "unit conversion", "m"),
+        ("add", None, "m"),
+        ("convert_element_type", "implicit cast", "s"),
+        ("div", None, "m / s"),
         ("mul", None, "m / s"),
     ]
     assert program.equations[0].source == "near + far"
@@ -39,9 +39,46 @@ def test_conversions_are_marked_and_the_ends_have_units(far):
 
 def test_quantities_in_expressions_and_bare_jaxprs():
     program = explain_expression("x * q.to('km')", {"x": jnp.ones(3), "q": np.ones(3) * u.m})
-    assert summary(program) == [("div", "unit conversion", None), ("mul", None, "km")]
+    assert summary(program) == [("div", "unit conversion", "km"), ("mul", None, "km")]
     bare = program_of(jax.make_jaxpr(speed)(METRES, KILOMETRES, SECONDS))
     assert bare.equations[0].role == "unit conversion"
+
+
+def test_code_for_bare_arrays_is_explained_through_unitful():
+    def length(near, far):
+        return jax.lax.scan(lambda total, x: (total + jnp.sqrt(x * far[0]), None), 0.0, near)[0]
+
+    for function in (length, av.unitful(length), jax.jit(av.unitful(length))):
+        program = av.explain(function, METRES, KILOMETRES)
+        units = {each.primitive: u.Unit(each.unit) for each in program.equations}
+        assert units["mul"] == u.m * u.km
+        assert units["scan"] == units["add"] == (u.m * u.km) ** 0.5
+
+
+def test_the_conversions_of_unitful_are_marked():
+    program = av.explain(av.unitful(lambda a, b: jnp.maximum(a, b)), METRES, KILOMETRES)
+    assert summary(program) == [("convert_unit", "unit conversion", "m"), ("max", None, "m")]
+    assert "convert_unit[×1000]" in repr(program)
+    assert "stablehlo.multiply" in repr(program.lower("tpu"))
+
+
+@pytest.mark.parametrize("text", ["x * (3 * u.m)", "(3 * u.m) * x", "jnp.abs(x * u.m)", "f(x)"])
+def test_a_constant_keeps_its_unit(text):
+    stretch = jax.jit(lambda x: x * (3 * u.m))
+    stretch(jnp.ones(3))
+    program = explain_expression(text, {"x": jnp.ones(3), "u": u, "jnp": jnp, "f": stretch})
+    assert program.body.outputs[0].unit == program.equations[-1].unit == "m"
+
+
+def test_a_bare_number_added_to_a_constant_is_shown_at_its_line():
+    with pytest.raises(TraceError) as raised:
+        av.explain(lambda x: x * astropy.constants.c + 1.0, jnp.ones(3))
+    assert raised.value.failure.span.text == "x * astropy.constants.c + 1.0"
+
+
+def test_work_on_bare_values_has_no_unit():
+    program = av.explain(lambda q: jnp.exp(q.value) * 2, METRES)
+    assert [each.unit for each in program.equations] == [None, None]
 
 
 def test_a_cast_that_a_quantity_makes_is_implicit():

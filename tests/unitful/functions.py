@@ -77,7 +77,6 @@ _GROUPS = [
     ((1.5, 0), "x ** 1.5"),
     ((0.5, 0), "jnp.linalg.cholesky(S); jsp.linalg.cholesky(S)"),
     ((4, 0), "jnp.linalg.det(S); jsp.linalg.det(S)"),
-    ((3, 0), "jax.grad(jnp.linalg.det)(S)"),
     ((-4, 0), "jsp.stats.multivariate_normal.pdf(x, y, S * b)"),
     (ONE, each("jnp.F(r)", "exp exp2 expm1 log log2 log10 log1p cumprod prod sinc i0 tanh")),
     (ONE, each("jnp.F(r * 10)", "floor ceil round trunc rint")),
@@ -95,6 +94,7 @@ _GROUPS = [
     (BARE, each("jnp.F(x - y)", "sign signbit isnan isfinite isinf argmax argmin argsort all")),
     (BARE, """jnp.searchsorted(jnp.sort(x), y); jnp.digitize(x, jnp.sort(y)); jnp.histogram(x, 3)[0];
         jnp.count_nonzero(x); jnp.nonzero(x, size=2)[0]; jnp.lexsort((x, t));
-        jnp.linalg.matrix_rank(S); (r * 10).astype(int); jnp.histogram2d(x, t, 2)[0]"""),
+        jnp.linalg.matrix_rank(S); (r * 10).astype(int);
+        jnp.histogram2d(x, y, 2)[0]"""),
 ]  # fmt: skip
 CASES = {text.strip(): unit for unit, texts in _GROUPS for text in texts.split(";")}

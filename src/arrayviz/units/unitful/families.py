@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import astropy.units as u
+import numpy as np
 
 from arrayviz.units import rules
 from arrayviz.units.libraries import DOUBLE, HALF, SINGLE, Limits, is_inexact, limits_of
@@ -21,29 +22,11 @@ from arrayviz.units.unitful.errors import Refusal, describe
 from arrayviz.units.unitful.facts import BARE, NUMBER, Fact, Site, factor_between
 
 # JAX's functions that do not depend on scale, although they hold bare thresholds and stand-ins.
-SCALE_FREE = frozenset(
-    [
-        "hypot",
-        "_interp",
-        "det",
-        "isclose",
-        "nan_to_num",
-        "histogram_bin_edges",
-        "_lstsq",
-        "_pinv",
-        "_lu",
-        "_det",
-        "_cofactor_solve",
-        "_det_jvp",
-        "_safe_normalize",
-        "_gmres_solve",
-        "gmres",
-        "_hypot_jvp",
-        "sinc",
-        "_unwrap",
-        "unwrap",
-    ]
-)
+_SCALE_FREE = "hypot _hypot_jvp _interp isclose nan_to_num histogram_bin_edges _lstsq _pinv"
+# These have stand-ins too, but also defaults such as scale=1 that are not scale-free.
+PROBABILITIES = "cdf sf logcdf logsf"
+# The ends of a dtype's range stand for zero and infinity.
+_EXTREMES = {float(x) for info in map(np.finfo, "fd") for x in (info.tiny, info.max)}
 # Here a missing radian is a factor of 2π or a surface brightness, and not a convention.
 _EXPLICIT_ABOUT_ANGLES = ("Hz", "sr", "Bq")
 _BARE_ADVICE = "Only 0, inf and nan fit any unit. Pass the number as an argument with a unit."
@@ -65,8 +48,9 @@ def limits_at(site: Site) -> Limits:
     return SINGLE
 
 
-def is_scale_free(site: Site | str | None) -> bool:
-    return isinstance(site, Site) and not SCALE_FREE.isdisjoint(site.jax_functions())
+def is_inside(site: Site | str | None, functions: str) -> bool:
+    """Whether the equation is part of one of these functions of JAX's."""
+    return isinstance(site, Site) and not set(functions.split()).isdisjoint(site.jax_functions())
 
 
 def angle_power(tag: Tag) -> Any:
@@ -119,8 +103,13 @@ def _common_unit(site: Site, rule: Rule, facts: Sequence[Fact]) -> tuple[Tag, Se
         pass
     except u.UnitTypeError as error:
         raise Refusal(str(error), facts) from None
-    if is_scale_free(site):
-        own = [f for f in facts if f.tag or f.known is None or not is_scale_free(f.origin)]
+    own = [fact for fact in facts if fact.tag or abs(fact.known or 1) not in _EXTREMES]
+    if 0 < len(own) < len(facts):
+        return _common_unit(site, rules.like, own)
+    selects = site.equation.primitive.name == "select_n"
+    trusted = f"{_SCALE_FREE} {PROBABILITIES} det" if selects else _SCALE_FREE
+    if is_inside(site, trusted):
+        own = [f for f in facts if f.tag or f.known is None or not is_inside(f.origin, trusted)]
         if len(own) < len(facts):
             return _common_unit(site, rules.like, own)
     if tag := _with_radians_as_numbers(facts):

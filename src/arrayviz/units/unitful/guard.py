@@ -88,7 +88,9 @@ def marked(quantity: Any) -> Any:
     size = size_of(leaf)
     if size and on_host(leaf):
         limits = limits_of(jnp.result_type(leaf))
-        if not np.ndim(leaf) and not scaling.within(size, limits.moderate):
+        # An explanation reads better with a constant's own value.
+        bound = limits.large if guard.explaining else limits.moderate
+        if not np.ndim(leaf) and not scaling.within(size, bound):
             shift = scaling.power_of_two(size)
             leaf, tag = leaf / shift, tag.scaled(tag.scale * shift)
         leaf, tag = scaling.fitted(leaf, tag, limits)

@@ -13,7 +13,7 @@ from arrayviz.units.unitful.annotation import Annotated, Step
 from arrayviz.units.unitful.constants import COPIES, folded
 from arrayviz.units.unitful.errors import Refusal
 from arrayviz.units.unitful.facts import BARE, Fact, Site, change, constant, of_array
-from arrayviz.units.unitful.families import Outcome
+from arrayviz.units.unitful.families import Outcome, is_inside
 
 _UNPACKING = frozenset(f"{COPIES} triangular_solve convert_element_type conj".split()) - {
     "slice",
@@ -91,7 +91,7 @@ def _of_unusual(site: Site, operands: list[Fact], family: primitives.Family) -> 
     equation = site.equation
     outcome = None
     if any(fact.fault for fact in operands):
-        pass
+        outcome = None
     elif any(fact.logs for fact in operands):
         outcome = logarithms.of_logarithms(site, operands)
     elif any(fact.packed for fact in operands):
@@ -113,7 +113,7 @@ def _of_unusual(site: Site, operands: list[Fact], family: primitives.Family) -> 
 
 def _unpacked(site: Site, fact: Fact) -> Fact:
     """JAX's own functions know which triangle of LU factors they read."""
-    if not fact.packed or {"det", "_det", "_slogdet_lu"} & set(site.jax_functions()):
+    if not fact.packed or is_inside(site, "det _det _slogdet_lu"):
         return fact._replace(packed=False)
     return Fact(fault=packed_factors(fact).at(site))
 

@@ -109,10 +109,10 @@ def of_magnitudes(site: Site, facts: Sequence[Fact]) -> Outcome | None:
     if multiple := _multiple(site, facts):
         fact, factor = multiple
         return None if factor == fact.weight == 1 else Outcome([_weighted(site, fact, factor)])
-    if name in ("add", "sub") and facts[0].tag is facts[1].tag:
-        sign = 1 if name == "add" else -1
-        single = facts[0]._replace(weight=1.0)
-        return Outcome([_weighted(site, single, facts[0].weight + sign * facts[1].weight)])
+    if name in ("add", "sub") and (facts[0].tag is facts[1].tag or any(f.wild for f in facts)):
+        first, second = (0 if fact.wild else fact.weight for fact in facts)
+        single = Fact(facts[facts[0].wild].tag)
+        return Outcome([_weighted(site, single, first + second * (1 if name == "add" else -1))])
     return None
 
 

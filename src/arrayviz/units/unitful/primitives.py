@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import astropy.units as u
@@ -17,11 +18,13 @@ from arrayviz.units.tags import ONE, RADIAN, tag_of
 from arrayviz.units.unitful import logarithms
 from arrayviz.units.unitful.constants import COPIES
 from arrayviz.units.unitful.errors import Refusal, describe
-from arrayviz.units.unitful.facts import BARE, Fact, Site, constant
+from arrayviz.units.unitful.facts import BARE, NUMBER, Fact, Site, constant
 from arrayviz.units.unitful.families import (
+    PROBABILITIES,
     Outcome,
     angle_power,
     common,
+    is_inside,
     number,
     of_numbers,
     product,
@@ -30,8 +33,6 @@ from arrayviz.units.unitful.families import (
 
 Facts = Sequence[Fact]
 Family = Callable[[Site, Facts], Outcome]
-_PROBABILITIES = frozenset(("cdf", "sf", "logcdf", "logsf"))
-_ITERATIVE_SOLVERS = frozenset(("cg", "bicgstab", "gmres", "_isolve"))
 _ROUNDING = "The result would depend on the unit. Divide by a step first, as in floor(x / step)."
 
 
@@ -134,7 +135,7 @@ def _cast(site: Site, facts: Facts) -> Outcome:
 
 
 def _bitcast(site: Site, facts: Facts) -> Outcome:
-    if "signbit" in site.jax_functions() or "copysign" in site.jax_functions():
+    if is_inside(site, "signbit copysign"):
         return Outcome([BARE])
     return of_numbers(site, facts)
 
@@ -144,7 +145,7 @@ def _exp(site: Site, facts: Facts) -> Outcome:
 
 
 def _inverse_angle(site: Site, facts: Facts) -> Outcome:
-    is_probability = facts[0].tag and not _PROBABILITIES.isdisjoint(site.jax_functions())
+    is_probability = facts[0].tag and is_inside(site, PROBABILITIES)
     return of_numbers(site, facts, ONE if is_probability else RADIAN)
 
 
@@ -159,10 +160,18 @@ def _whole_function(site: Site, facts: Facts) -> Outcome:
     name = jax_compat.opaque_name(site.equation.params)
     if name == "Ldexp":
         return Outcome([facts[0].varying._replace(size=None)])
-    if name == "Frexp" and not _ITERATIVE_SOLVERS.isdisjoint(site.jax_functions()):
-        # They scale a vector by its exponent, and later back.
+    if name == "Frexp" and is_inside(site, "_max_abs_exponent"):
+        # The iterative solvers scale a vector by its exponent, and later back.
         return Outcome([facts[0].varying._replace(size=None), BARE])
     return unknown(site, facts)
+
+
+def _callback(site: Site, facts: Facts) -> Outcome:
+    files = (code.co_filename for code, _ in jax_compat.frames(site.equation.source_info))
+    if any(Path(file).match("equinox/_errors.py") for file in files):
+        # `error_if` calls back only to raise, so its results are never read.
+        return Outcome([Fact(wild=True)] * len(site.equation.outvars))
+    return of_numbers(site, facts)
 
 
 def _gather(site: Site, facts: Facts) -> Outcome:
@@ -272,6 +281,8 @@ _FAMILIES: dict[str, Family] = {
     "scatter": _scatter,
     "scatter-mul": _scatter_mul,
     "gather": _gather,
+    "pure_callback": _callback,
+    "empty empty2": lambda site, facts: Outcome([Fact(wild=True)]),
     "select_and_scatter_add select_and_gather_add": _linear,
     "eq ne lt le gt ge eq_to lt_to le_to": _compare,
     "rem": _remainder,
@@ -313,12 +324,12 @@ _FAMILIES: dict[str, Family] = {
     sinpi cospi tanpi asinpi acospi atanpi one_minus_square random_gamma""": of_numbers,
     # They take integers, keys, tokens or nothing.
     """and or xor not clz population_count shift_left shift_right_arithmetic shift_right_logical
-    mulhi reduce_and reduce_or reduce_xor iota axis_index empty empty2 create_token after_all
+    mulhi reduce_and reduce_or reduce_xor iota axis_index create_token after_all
     random_bits random_fold_in random_seed random_split random_wrap random_unwrap random_clone
     rng_bit_generator threefry2x32 lu_pivots_to_permutation platform_index""": of_numbers,
     # Their arrays mix units, are changed in place, or go where units cannot follow.
     """hessenberg householder_product ormqr tridiagonal symmetric_product select_and_scatter
-    ragged_all_to_all get swap custom_lin pure_callback io_callback""": of_numbers,
+    ragged_all_to_all get swap custom_lin io_callback""": of_numbers,
 }
 FAMILIES = {name: family for names, family in _FAMILIES.items() for name in names.split()}
 # These run for bare operands too, since they bring in a unit.

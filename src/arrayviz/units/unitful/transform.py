@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Iterator, MappingView, Sequence
-from functools import partial, wraps
+from functools import cached_property, partial, wraps
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
+from arrayviz import jax_compat
 from arrayviz.units import scaling
 from arrayviz.units.libraries import SINGLE, Function, is_inexact, limits_of
 from arrayviz.units.operands import as_float, has_unit, split
@@ -47,13 +48,9 @@ def _is_array(node: Any) -> bool:
 def _size(leaf: Any) -> float | None:
     """The magnitude of an argument, so coarsely that few calls differ in it."""
     peak = size_of(leaf)
-    if peak is None:
+    if not peak:
         return None
-    return (
-        1.0
-        if not peak or scaling.within(peak, SINGLE.free)
-        else 2.0 ** (16 * round(math.log2(peak) / 16))
-    )
+    return 1.0 if scaling.within(peak, SINGLE.free) else 2.0 ** (16 * round(math.log2(peak) / 16))
 
 
 class _Call:
@@ -145,15 +142,20 @@ class _Program:
             ]
         if not self.reusable:
             self._convert(jaxpr, facts)
-        self.evaluate.__name__ = bare.__name__
-        self.compiled = jax.jit(self.evaluate)
+
+    @cached_property
+    def compiled(self) -> Function:
+        def run(*arrays: Any) -> Any:
+            return jax_compat.call_jaxpr(self.jaxpr, arrays)
+
+        run.__name__ = self.jaxpr.jaxpr.debug_info.func_name
+        return jax.jit(run)
 
     def _convert(self, jaxpr: Any, facts: Sequence[Fact]) -> None:
         annotated = Inference().body(jaxpr, facts)
         results = list(map(_result, annotated.results, jaxpr.out_avals))
         self._tags = [fact.tag for fact in results]
-        run = core.jaxpr_as_fun(rewritten(annotated.deliver(results)))
-        self.evaluate = lambda *arrays: run(*arrays)
+        self.jaxpr = rewritten(annotated.deliver(results))
 
     def results(self, arrays: Sequence[Any]) -> Any:
         nodes = [
@@ -202,18 +204,22 @@ def _run(function: Function, programs: _Programs, args: Any, kwargs: Any) -> Any
         )
         return function(*args, **kwargs)
     call = _Call(args, kwargs)
+    if not outer and any(map(jax_compat.variable_of, call.arrays)):
+        # The enclosing `jit` has a cache of its own.
+        program = _Program(function, call)
+        return program.results(jax_compat.call_jaxpr(program.jaxpr, call.arrays))
     key = None if outer else call.key(function)
-    if key and (program := programs.by_key.get(key)):
+    if key and (cached := programs.by_key.get(key)):
         programs.misses = 0
-        return program.results(program.compiled(*call.arrays))
+        return cached.results(cached.compiled(*call.arrays))
     program = _Program(function, call)
-    run = program.evaluate
+    run = core.jaxpr_as_fun(program.jaxpr)
     if key and program.reusable:
         if len(programs.by_key) >= _MOST_PROGRAMS:
             programs.by_key.clear()
         programs.by_key[key] = program
         programs.misses += 1
-        if programs.misses <= _PATIENCE and not any(map(guard.is_traced, call.arrays)):
+        if programs.misses <= _PATIENCE:
             run = program.compiled
     return program.results(run(*call.arrays))
 

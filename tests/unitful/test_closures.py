@@ -1,0 +1,139 @@
+"""Quantities and other state that a function reaches without being given them."""
+
+import threading
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import astropy.constants
+import astropy.units as u
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from astropy.table import Column
+from jax import lax
+from jax.extend.core import Primitive
+
+import arrayviz as av
+from arrayviz.units.unitful import UnitError
+from arrayviz.units.unitful.closures import snapshot
+from tests.unitful.checks import check, q
+
+X = q([1, 2], "m")
+GAIN = 2.0
+KINDS = {
+    "astropy": lambda: np.array([3.0, 3.0]) * u.km,
+    "ours": lambda: q([3, 3], "km"),
+    "host": lambda: av.Quantity([3, 3], "km"),
+}
+
+
+@pytest.mark.parametrize("make", KINDS.values(), ids=KINDS)
+@pytest.mark.parametrize(
+    ("function", "value", "unit"),
+    [
+        (lambda x, k: x * k, [3, 6], "m km"),
+        (lambda x, k: k * x, [3, 6], "m km"),
+        (lambda x, k: k - x, [2999, 2998], "m"),
+        (lambda x, k: k @ x, 9, "m km"),
+        (lambda x, k: jnp.where(k > x, x, k), [1, 2], "m"),
+        (lambda x, k: jnp.maximum(x, k), [3, 3], "km"),
+        (lambda x, k: jnp.sqrt(k * k) + x, [3001, 3002], "m"),
+        (lambda x, k: jax.jit(jnp.add)(x, k), [3001, 3002], "m"),
+        (lambda x, k: lax.scan(lambda s, v: (s + v, None), x[0], k)[0], 6001, "m"),
+        (lambda x, k: k, [3, 3], "km"),
+    ],
+)
+def test_closed_over_quantities_are_honoured(make, function, value, unit):
+    constant = make()
+    check(av.unitful(lambda x: function(x, constant))(X), value, unit)
+
+
+def test_constants_by_every_route(run):
+    @jax.jit
+    def cached(m):
+        return m * astropy.constants.c**2
+
+    settings = SimpleNamespace(c=astropy.constants.c)
+    cached(q(1, "kg").value)
+    for function in (cached, lambda m: settings.c * (m * settings.c), lambda m: cached(m) + 0):
+        check(run(function, q(1, "kg")), 8.987552e16, "J")
+    column = Column([1.0, 2.0], unit="km")
+    check(run(lambda x: x * column + column * x, X), [2, 8], "m km")
+    check(run(lambda x: x / u.km, X), [1e-3, 2e-3], "")
+
+
+def test_what_cannot_be_honoured_is_refused_every_time():
+    constant = KINDS["astropy"]()
+    fetch = jax.jit(lambda: constant)
+    for function in (lambda x: fetch() * x, lambda x: jax.vmap(jnp.multiply)(x, constant)):
+        for _ in range(2):
+            with pytest.raises(UnitError, match=r"(?s)would drop the unit 'km'.*test_closures.py"):
+                av.unitful(function)(X)
+
+
+def test_nothing_stays_patched_and_other_threads_see_no_change():
+    owners = (u.Quantity, u.UnitBase, astropy.constants.Constant, av.Quantity, Primitive)
+    before = [dict(vars(owner)) for owner in owners]
+    seen = []
+
+    def elsewhere():
+        seen.append(jax.jit(lambda x: x * (3 * u.m))(2.0))
+        seen.append(av.unitful(lambda x: x * (3 * u.s))(X))
+
+    def function(x):
+        thread = threading.Thread(target=elsewhere)
+        thread.start()
+        thread.join()
+        return x * (3 * u.m) + x
+
+    with pytest.raises(UnitError, match="'m2'"):
+        av.unitful(function)(X)
+    assert seen[0] == 6
+    check(seen[1], [3, 6], "m s")
+    assert [dict(vars(owner)) for owner in owners] == before
+
+
+@dataclass
+class Model:
+    gain: object
+
+    def apply(self, x):
+        return x * self.gain
+
+
+def amplified(x):
+    return x * GAIN
+
+
+def test_a_changed_closure_is_seen(monkeypatch):
+    cell, table, array, model = 2.0, {"gain": [2.0]}, np.array(2.0), Model(2.0)
+    functions = [
+        lambda x: x * cell,
+        lambda x: x * table["gain"][0],
+        lambda x: x * array,
+        model.apply,
+        lambda x: amplified(x),
+        jax.vmap(amplified),
+    ]
+    wrapped = list(map(av.unitful, functions))
+    for function in wrapped * 2:
+        check(function(X), [2, 4], "m")
+    cell = table["gain"][0] = array[...] = model.gain = 5.0
+    monkeypatch.setitem(globals(), "GAIN", 5.0)
+    for function in wrapped:
+        check(function(X), [5, 10], "m")
+    cell = 5 * u.s
+    check(wrapped[0](X), [5, 10], "m s")
+
+
+def test_functions_with_hidden_state_are_traced_every_time():
+    random, numbers = np.random.default_rng(0), iter(range(1, 9))
+    for function in (lambda x: x * random.uniform(), lambda x: x * next(numbers)):
+        wrapped = av.unitful(function)
+        assert len({float(wrapped(X).value[0]) for _ in range(3)}) == 3
+
+
+def test_ordinary_functions_can_be_cached():
+    for function in (amplified, Model(2.0).apply, jnp.add, jax.grad(amplified), jax.nn.relu):
+        assert snapshot(function) == snapshot(function) is not None
