@@ -66,7 +66,7 @@ def test_constants_by_every_route(run):
 def test_what_cannot_be_honoured_is_refused_every_time():
     constant = KINDS["astropy"]()
     fetch = jax.jit(lambda: constant)
-    for function in (lambda x: fetch() * x, lambda x: jax.vmap(jnp.multiply)(x, constant)):
+    for function in (lambda x: fetch() * x, lambda x: jax.vmap(lambda a, b: a * b)(x, constant)):
         for _ in range(2):
             with pytest.raises(UnitError, match=r"(?s)would drop the unit 'km'.*test_closures.py"):
                 av.unitful(function)(X)
@@ -115,6 +115,8 @@ def test_a_changed_closure_is_seen(monkeypatch):
         model.apply,
         lambda x: amplified(x),
         jax.vmap(amplified),
+        jax.jit(amplified),
+        lambda x: lax.map(amplified, x),
     ]
     wrapped = list(map(av.unitful, functions))
     for function in wrapped * 2:

@@ -1,4 +1,5 @@
 import astropy.units as u
+import diffrax
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -176,6 +177,21 @@ def test_an_orbit_with_the_diffrax_adapter(atol):
     r, v = av.diffeqsolve(pull, START, times, 1 * u.Msun, rtol=1e-6, atol=atol)
     assert (r.unit, v.unit) == (u.AU, u.km / u.s)
     np.testing.assert_allclose(r.value, [[1, 0], [0, 1], [1, 0]], atol=1e-3)
+
+
+@pytest.mark.parametrize("adaptive", [False, True])
+def test_an_orbit_through_diffrax_itself(adaptive):
+    @av.unitful
+    def orbit(start, end, step, mass, atol):
+        control = diffrax.PIDController(1e-6, atol) if adaptive else diffrax.ConstantStepSize()
+        term, solver = diffrax.ODETerm(pull), diffrax.Tsit5()
+        return diffrax.diffeqsolve(
+            term, solver, 0.0, end, step, start, mass, stepsize_controller=control
+        ).ys
+
+    r, v = orbit(START, q(PERIOD / 4, "d"), q(24, "h"), 1 * u.Msun, 0.0)
+    np.testing.assert_allclose(r.to_value("AU"), [[0, 1]], atol=1e-3)
+    np.testing.assert_allclose(v.to_value("km/s"), [[-SPEED, 0]], atol=3e-2)
 
 
 def test_a_rate_in_the_wrong_unit_is_refused():

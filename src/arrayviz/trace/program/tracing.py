@@ -98,7 +98,8 @@ def _trace(
         inputs = [leaf for leaf in leaves if _is_array(leaf.value)]
         inputs = inputs or [leaf for leaf in leaves if is_scalar_input(leaf.value)]
         # Without astropy there are no units, unless the function itself imports it.
-        traced, labels = None if "astropy.units" in sys.modules else trace(call), {}
+        traced = None if "astropy.units" in sys.modules else trace(call)
+        labels = None
         if "astropy.units" in sys.modules:
             from arrayviz.trace.program.quantities import traced_with_units
 

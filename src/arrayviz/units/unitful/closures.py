@@ -21,7 +21,7 @@ from arrayviz.units.tagged import Tagged
 from arrayviz.units.tags import UNITS
 
 _MOST_ITEMS = 2000
-_MOST_BYTES = 2**16
+MOST_BYTES = 2**16
 _VALUES = frozenset((int, bool, str, bytes, type(None), range, type(Ellipsis)))
 # Packages whose functions depend on their arguments alone.
 _PURE = frozenset(
@@ -97,7 +97,8 @@ class _Same:
 @lru_cache(1024)
 def _names(code: CodeType) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
     """The globals and attributes that the code names, and whether it can reach beyond them."""
-    variables, attributes, opaque = {}, dict.fromkeys(code.co_names), False
+    variables: dict[str, None] = {}
+    attributes, opaque = dict.fromkeys(code.co_names), False
     for instruction in dis.get_instructions(code):
         if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             variables[instruction.argval] = None
@@ -164,11 +165,13 @@ class _Snapshot:
         elif isinstance(value, jax.core.Tracer):
             raise _Unknown
         elif isinstance(value, (np.ndarray, np.generic)):
-            if value.nbytes > _MOST_BYTES or value.dtype.hasobject or hasattr(value, "mask"):
+            if value.nbytes > MOST_BYTES or value.dtype.hasobject or hasattr(value, "mask"):
                 raise _Unknown
             data = np.asarray(value)
             items += (data.dtype, data.shape, data.tobytes(), _Same(getattr(value, "unit", None)))
-        elif isinstance(value, (jax.Array, *UNITS, np.dtype, np.ufunc, enum.Enum)):
+        elif kind is object or isinstance(
+            value, (jax.Array, *UNITS, np.dtype, np.ufunc, enum.Enum)
+        ):
             items.append(_Same(value))
         elif kind is BuiltinFunctionType:
             owner = value.__self__
@@ -192,7 +195,7 @@ class _Snapshot:
     def _add_function(self, function: FunctionType) -> None:
         code = function.__code__
         self.items.append(_Same(code))
-        if _is_pure(function.__globals__.get("__name__")) or code.co_filename == "<string>":
+        if _is_pure(function.__globals__.get("__name__")):
             module = sys.modules.get(function.__module__)
             if getattr(module, function.__name__, None) is function and _is_pure(module.__name__):  # type: ignore[union-attr]
                 self.items.append(function)
@@ -221,7 +224,8 @@ class _Snapshot:
                 raise _Unknown
             for name, member in vars(base).items():
                 is_data = not name.startswith(("__", "_abc_", "_field"))
-                if type(member) is FunctionType or (is_data and not _is_field(member)):
+                is_method = type(member) is FunctionType and name != "__repr__"
+                if is_method or (is_data and not _is_field(member)):
                     self.add(member)
 
     def _add_instance(self, value: Any, kind: type) -> None:
@@ -253,8 +257,7 @@ class _Snapshot:
             done.update(todo)
             for module, name in todo:
                 if module is np:
-                    # `np.random`, unless the name is that of `jax.random`, which is told apart
-                    # by nothing here.
+                    # It may be `jax.random`, but the name does not tell.
                     if name == "random":
                         raise _Unknown
                 elif (value := vars(module).get(name, _ABSENT)) is not _ABSENT:

@@ -80,7 +80,7 @@ def _homogeneous(
     else:
         unit, needs = families.common(site, facts[:1] if name == "ldexp" else facts)
     by_exponent = {None: BARE, 0: NUMBER, 1: unit}
-    body = inference.body(*_bodies(site), [BARE] * len(facts), site)
+    body = inference.body(_bodies(site)[0], [BARE] * len(facts), site)
     return Outcome([by_exponent[exponent] for exponent in exponents], needs, [body])
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import takewhile
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -43,6 +44,13 @@ class Site(NamedTuple):
             codes = (code for code, _ in jax_compat.frames(self.equation.source_info))
             machinery = takewhile(lambda code: user_span([(code, 0)]) is None, codes)
             yield from (code.co_name for code in machinery if is_jax_file(code.co_filename))
+
+    def is_under(self, file: str, function: str | None = None) -> bool:
+        """Whether a library's file, such as "equinox/_errors.py", is among the callers."""
+        if self.jax_function:
+            return bool(self.outer and self.outer.is_under(file, function))
+        codes = (code for code, _ in jax_compat.frames(self.equation.source_info))
+        return any(function in (None, c.co_name) and Path(c.co_filename).match(file) for c in codes)
 
 
 class Fact(NamedTuple):

@@ -95,6 +95,19 @@ def _with_radians_as_numbers(facts: Sequence[Fact]) -> Tag | None:
     return rest
 
 
+def _is_stand_in(site: Site, fact: Fact) -> bool:
+    """Whether a bare constant is a threshold or a placeholder, on which no result depends."""
+    if fact.tag or fact.known is None:
+        return False
+    selects = site.equation.primitive.name == "select_n"
+    trusted = f"{_SCALE_FREE} {PROBABILITIES} det" if selects else _SCALE_FREE
+    return (
+        abs(fact.known) in _EXTREMES
+        or (is_inside(site, trusted) and is_inside(fact.origin, trusted))
+        or (selects and site.is_under("diffrax/_misc.py", "linear_rescale"))
+    )
+
+
 def _common_unit(site: Site, rule: Rule, facts: Sequence[Fact]) -> tuple[Tag, Sequence[Fact]]:
     """The unit in which the values meet, and those of them that must be converted to it."""
     try:
@@ -103,15 +116,9 @@ def _common_unit(site: Site, rule: Rule, facts: Sequence[Fact]) -> tuple[Tag, Se
         pass
     except u.UnitTypeError as error:
         raise Refusal(str(error), facts) from None
-    own = [fact for fact in facts if fact.tag or abs(fact.known or 1) not in _EXTREMES]
+    own = [fact for fact in facts if not _is_stand_in(site, fact)]
     if 0 < len(own) < len(facts):
         return _common_unit(site, rules.like, own)
-    selects = site.equation.primitive.name == "select_n"
-    trusted = f"{_SCALE_FREE} {PROBABILITIES} det" if selects else _SCALE_FREE
-    if is_inside(site, trusted):
-        own = [f for f in facts if f.tag or f.known is None or not is_inside(f.origin, trusted)]
-        if len(own) < len(facts):
-            return _common_unit(site, rules.like, own)
     if tag := _with_radians_as_numbers(facts):
         return tag, facts
     first = facts[0]

@@ -26,6 +26,7 @@ from arrayviz.units.operands import as_float, has_unit, split
 from arrayviz.units.quantity import Quantity
 from arrayviz.units.tagged import Tagged
 from arrayviz.units.tags import DEGREE, RADIAN, Tag, tag_of
+from arrayviz.units.unitful.closures import MOST_BYTES
 from arrayviz.units.unitful.errors import Mismatch, UnitError, caller
 from arrayviz.units.unitful.facts import size_of
 from arrayviz.units.unitful.marks import angle_unit_p, with_unit_p
@@ -190,6 +191,11 @@ def _setattr(original: Function) -> Function:
     return method
 
 
+def _private(value: Any) -> Any:
+    """JAX remembers a NumPy array by its identity, so a cached program must not hold the user's."""
+    return value.copy() if type(value) is np.ndarray and value.nbytes <= MOST_BYTES else value
+
+
 def _bind(original: Function) -> Function:
     def bind(primitive: Any, /, *args: Any, **params: Any) -> Any:
         guard = _thread.guard
@@ -201,6 +207,7 @@ def _bind(original: Function) -> Function:
                 break
         if guard.labels is not None:
             return original(primitive, *args, **params)
+        args = tuple(map(_private, args))
         if primitive.name == "call_hi_primitive" and jax_compat.opaque_name(params) in _EXPANDED:
             return primitive.to_lojax(*args, **params)
         if primitive.name == "jit" and _is_angle_conversion(args, params):
@@ -221,7 +228,7 @@ def _is_angle_conversion(args: Any, params: Any) -> bool:
     )
 
 
-def _family(owner: type) -> Iterator[type]:
+def _family(owner: Any) -> Iterator[type]:
     yield owner
     for subclass in owner.__subclasses__():
         yield from _family(subclass)
@@ -273,20 +280,27 @@ class _Patches:
 _installed = _Patches()
 
 
+def forget_traces() -> None:
+    """Makes JAX trace nested functions again under the next guard."""
+    global _generation
+    _generation = next(_generations)
+
+
 @contextmanager
 def guarded(labels: dict[Any, Tag] | None = None) -> Iterator[None]:
     """Trace inside this. With `labels` it only watches, and notes there each quantity's tag."""
-    global _generation
     outer = _thread.guard
     guard = _thread.guard = Guard(labels, outer)
     try:
-        with _installed, _cache_key((labels is None, guard.explaining, _generation)):
+        key = _cache_key((labels is None, guard.explaining, _generation))
+        # Function rules go by the names of JAX's jitted functions.
+        with _installed, key, jax.disable_jit(False):
             yield
     finally:
         _thread.guard = outer
         lost = [(each, key[1]) for key, each in guard.exposed.items() if key not in guard.saved]
         if lost:
             # A nested jit has cached a trace without the unit.
-            _generation = next(_generations)
+            forget_traces()
     if lost:
         raise _dropped(*lost[0])

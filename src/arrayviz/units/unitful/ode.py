@@ -37,6 +37,7 @@ def diffeqsolve(
     """
     import diffrax
 
+    structure: Any
     parts, structure = jax.tree.flatten(y0, is_leaf=_is_quantity)
     ts = as_quantity(ts)
     if ts.ndim != 1 or len(ts) < 2:

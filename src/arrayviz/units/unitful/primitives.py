@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import astropy.units as u
@@ -167,8 +166,7 @@ def _whole_function(site: Site, facts: Facts) -> Outcome:
 
 
 def _callback(site: Site, facts: Facts) -> Outcome:
-    files = (code.co_filename for code, _ in jax_compat.frames(site.equation.source_info))
-    if any(Path(file).match("equinox/_errors.py") for file in files):
+    if site.is_under("equinox/_errors.py"):
         # `error_if` calls back only to raise, so its results are never read.
         return Outcome([Fact(wild=True)] * len(site.equation.outvars))
     return of_numbers(site, facts)
@@ -232,7 +230,7 @@ def _tridiagonal_solve(site: Site, facts: Facts) -> Outcome:
 
 
 def _printed(site: Site, facts: Facts) -> Outcome:
-    return Outcome([], [fact.tag and Fact(fact.plain) for fact in facts])
+    return Outcome([], [Fact(fact.plain) if fact.tag else None for fact in facts])
 
 
 def _with_unit(site: Site, facts: Facts) -> Outcome:
@@ -267,7 +265,6 @@ def _angle_unit(site: Site, facts: Facts) -> Outcome:
 
 _FAMILIES: dict[str, Family] = {
     COPIES + " real imag conj reduce_precision reduce_window_max reduce_window_min ppermute": _keep,
-    "nonbatchable nondifferentiable_backward unvmap_max": _keep,
     """neg abs reduce_sum cumsum reduce_window_sum fft psum psum2 psum_invariant reduce_scatter
     unreduced_psum""": _linear,
     "sort optimization_barrier device_put": _each,
@@ -275,7 +272,7 @@ _FAMILIES: dict[str, Family] = {
     "add add_any": _additive(rules.add),
     "sub": _additive(rules.subtract),
     "max min clamp concatenate stack pad complex nextafter rng_uniform": _same(),
-    "select_n select_if_vmap": _same(start=1),
+    "select_n": _same(start=1),
     "dynamic_update_slice": _same(0, 1),
     "scatter-add scatter-sub scatter-min scatter-max": _same(0, 2),
     "scatter": _scatter,
@@ -318,6 +315,9 @@ _FAMILIES: dict[str, Family] = {
     "with_unit": _with_unit,
     "convert_unit": _convert_unit,
     "angle_unit": _angle_unit,
+    # equinox's, which diffrax uses.
+    "nonbatchable nondifferentiable_backward nontraceable unvmap_max": _keep,
+    "select_if_vmap maybe_set": _same(1, 2),
     # Functions of numbers.
     """exp2 expm1 exp2m1 log1p log2p1 logistic erf erfc erf_inv lgamma digamma polygamma zeta igamma
     igammac igamma_grad_a regularized_incomplete_beta bessel_i0e bessel_i1e cumlogsumexp cumprod

@@ -77,18 +77,16 @@ class _Call:
             self.positions.append(position)
             self.arrays.append(leaf)
 
-    def key(self, function: Function) -> Any:
-        reachable = snapshot(function, *self.static)
+    def key(self, reachable: Any) -> Any:
+        """All that the program depends on, or None if that is not known."""
+        static = snapshot(*self.static)
+        if reachable is None or static is None:
+            return None
+        config: Any = jax.config
+        settings = (config.jax_enable_x64, config.jax_default_matmul_precision)
+        context = (*settings, jax.sharding.get_abstract_mesh(), *primitives.REGISTERED.values())
         types = tuple(map(jax.typeof, self.arrays))
-        settings = jax.config.jax_enable_x64, tuple(primitives.REGISTERED.values())  # type: ignore[attr-defined]
-        return reachable and (
-            reachable,
-            self.structure,
-            *self.positions,
-            *self.inputs,
-            types,
-            settings,
-        )
+        return reachable, static, self.structure, *self.positions, *self.inputs, types, context
 
     def rebuilt(self, arrays: Sequence[Any]) -> Any:
         nodes = list(self.nodes)
@@ -188,6 +186,7 @@ class _Programs:
     def __init__(self) -> None:
         self.by_key: dict[Any, _Program] = {}
         self.misses = 0
+        self.reachable: Any = None
 
 
 _programs: WeakKeyDictionary[Function, _Programs] = WeakKeyDictionary()
@@ -208,10 +207,15 @@ def _run(function: Function, programs: _Programs, args: Any, kwargs: Any) -> Any
         # The enclosing `jit` has a cache of its own.
         program = _Program(function, call)
         return program.results(jax_compat.call_jaxpr(program.jaxpr, call.arrays))
-    key = None if outer else call.key(function)
+    reachable = None if outer else snapshot(function)
+    key = call.key(reachable)
     if key and (cached := programs.by_key.get(key)):
         programs.misses = 0
         return cached.results(cached.compiled(*call.arrays))
+    if reachable and programs.reachable not in (None, reachable):
+        # What changed may be inside a loop's body or a nested jit, whose traces JAX keeps.
+        guard.forget_traces()
+    programs.reachable = reachable or programs.reachable
     program = _Program(function, call)
     run = core.jaxpr_as_fun(program.jaxpr)
     if key and program.reusable:
