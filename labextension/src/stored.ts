@@ -7,6 +7,7 @@ export const TABS = ['variables', 'compute', 'devices'] as const;
 export const SORTS = ['name', 'size', 'recent', 'dtype', 'device'] as const;
 export const MODES = ['grid', 'heatmap'] as const;
 export const SCALES = ['auto', 'linear', 'log', 'symmetric'] as const;
+export const LANGUAGES = ['python', 'units'] as const;
 export const MOST_HISTORY = 50;
 
 type Reader<T> = (value: unknown) => T;
@@ -37,6 +38,10 @@ export const readPanelState = record({
   /** The share of the height that the card takes. */
   cardShare: value => (typeof value === 'number' ? Math.min(Math.max(value, 0.15), 0.85) : 0.45),
   history: listOf(isText),
+  /** The mode of Compute. */
+  language: oneOf(LANGUAGES),
+  unitsHistory: listOf(isText),
+  steps: value => value === true,
 });
 
 export const readViewerState = record({

@@ -1,70 +1,17 @@
 """The comm, against a real kernel."""
 
-import uuid
-
 import numpy as np
 import pytest
-from jupyter_client.manager import start_new_kernel
 
-from arrayviz.jupyter.panel.protocol import TARGET, VERSION
+from arrayviz.jupyter.panel.protocol import VERSION
 from tests.browser.panel import COMMS
-
-
-class Client:
-    def __init__(self, client):
-        self.client, self.comm, self.events = client, None, []
-
-    def exchange(self, kind, content):
-        """Everything that the kernel publishes in answer to one message."""
-        request = self.client.session.msg(kind, content)
-        self.client.shell_channel.send(request)
-        found = []
-        while True:
-            message = self.client.get_iopub_msg(timeout=60)
-            if message["parent_header"].get("msg_id") != request["header"]["msg_id"]:
-                continue
-            if message["content"].get("execution_state") == "idle":
-                return found
-            assert message["msg_type"] != "error", message["content"]
-            assert message["content"].get("name") != "stderr", message["content"]
-            found.append(message)
-            if message["msg_type"] == "comm_msg" and "event" in message["content"]["data"]:
-                self.events.append(message["content"]["data"])
-
-    def run(self, code):
-        messages = self.exchange("execute_request", {"code": code, "silent": False})
-        return "".join(each["content"].get("text", "") for each in messages).strip()
-
-    def open(self, **changes):
-        self.comm = uuid.uuid4().hex
-        data = {"version": VERSION, "peer": self.comm, "role": "main"} | changes
-        return self.exchange(
-            "comm_open", {"comm_id": self.comm, "target_name": TARGET, "data": data}
-        )
-
-    def send(self, data):
-        return self.exchange("comm_msg", {"comm_id": self.comm, "data": data})[-1]
-
-    def ask(self, kind, **params):
-        reply = self.send({"id": 7, "type": kind, "params": params})
-        data = reply["content"]["data"]
-        assert data["id"] == 7
-        return data["error"] if "error" in data else data["result"] | {"buffers": reply["buffers"]}
-
-    def changed_by(self, code):
-        self.run(code)
-        changes = self.events[-1]
-        return [row["name"] for row in changes["rows"]] + [f"-{n}" for n in changes["removed"]]
+from tests.panel.client import new_kernel
 
 
 @pytest.fixture(scope="module")
 def kernel(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("IPYTHONDIR", str(tmp_path_factory.mktemp("ipython")))
-        manager, client = start_new_kernel(startup_timeout=120)
-    yield Client(client)
-    client.stop_channels()
-    manager.shutdown_kernel(now=True)
+    with new_kernel(tmp_path_factory.mktemp("ipython")) as client:
+        yield client
 
 
 @pytest.fixture
@@ -239,6 +186,29 @@ def test_compute_moves_sharded_arrays_keys_and_dataclasses(client):
     assert (result["error"], result["device"]) == (None, "cpu:2")
     assert client.ask("compute", expression="x * 2", device=None)["device"] == "cpu:0–7"
     assert client.run("print(box.w)") == "[1. 1.]"
+
+
+def test_the_calculator_shares_variables_and_ans_with_cells(client):
+    client.run("x = av.Quantity(jax.device_put(np.arange(3.0), jax.devices()[4]), 'km')")
+    assert not client.ask("calculate", text="y = 2 x to m", steps=False)["failed"]
+    [row] = client.events[-1]["rows"]
+    assert (row["name"], row["unit"], row["device"]) == ("y", "m", "cpu:4")
+    client.ask("calculate", text="max(y)", steps=False)
+    assert client.run("%units z = ans to km\nprint(float(z.value))") == "4.0"
+    shown = client.run("shown = %units --steps --digits 3 z / 3 s\nprint(shown._repr_html_())")
+    assert client.ask("calculate", text="--digits 3 z / 3 s", steps=True)["html"] == shown
+
+    assert client.ask("calculate", text="a = 1 m\nz = 1 m + 1 s", steps=False)["failed"]
+    assert [row["name"] for row in client.events[-1]["rows"]] == ["a"]
+    assert client.run("del shown; print(z.unit)") == "km"
+    for text, cause in {"--digits x 1": "whole", "--stpes 1": "--steps", "--steps": "Give"}.items():
+        assert cause in client.ask("calculate", text=text, steps=False)
+
+    client.ask("calculate", text="3 x", steps=False)
+    assert [each["name"] for each in client.ask("memory")["devices"][4]["strays"]] == [
+        "ans (%units)"
+    ]
+    client.ask("calculate", text="1", steps=False)
 
 
 def test_memory_is_counted_once_and_strays_are_found(client):

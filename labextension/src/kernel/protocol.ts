@@ -67,6 +67,21 @@ export interface DeviceMemory {
   strays: Holder[];
 }
 
+export interface DeviceChoice {
+  name: string;
+  kind: string;
+  accelerator: boolean;
+  /** Those whose arrays can be moved to it. */
+  libraries: string[];
+}
+
+/** A match replaces the text from `start` to `end`, which count code points. */
+export interface Completions {
+  matches: { text: string; detail?: string }[];
+  start: number;
+  end: number;
+}
+
 export interface Computed {
   error: string | null;
   html: string;
@@ -102,13 +117,13 @@ export interface Requests {
     Sliced & { shape: number[]; what: Sought; after: number[] | null },
     { index: number[] | null },
   ];
-  devices: [
-    { start: boolean },
-    { devices: { name: string; kind: string; accelerator: boolean }[]; dormant: string[] },
-  ];
+  devices: [{ start: boolean }, { devices: DeviceChoice[]; dormant: string[] }];
   memory: [Nothing, { devices: DeviceMemory[] }];
   compute: [{ expression: string; device: string | null }, Computed];
   jaxpr: [{ expression: string }, { html: string }];
+  calculate: [{ text: string; steps: boolean }, { html: string; failed: boolean }];
+  /** What Tab offers in the calculator. */
+  names: [{ text: string; cursor: number }, Completions];
 }
 
 export type Params<T extends keyof Requests> = Requests[T][0];

@@ -4,7 +4,7 @@ import { Signal } from '@lumino/signaling';
 
 import { Closed, Role } from './channel';
 import { Link } from './link';
-import { KernelEvent, Params, Reply, Requests, Scan } from './protocol';
+import { Completions, KernelEvent, Params, Reply, Requests, Scan } from './protocol';
 import { Variables } from './variables';
 
 export type State =
@@ -78,14 +78,20 @@ export class Session {
     return this.link.channel(role);
   }
 
-  async complete(
-    code: string,
-    cursor: number,
-  ): Promise<KernelMessage.ICompleteReplyMsg['content']> {
+  async complete(code: string, cursor: number): Promise<Completions> {
     if (!this.link) {
       throw new Closed();
     }
-    return this.link.browsingShell.ask('complete_request', { code, cursor_pos: cursor });
+    const reply = await this.link.browsingShell.ask<KernelMessage.ICompleteReplyMsg['content']>(
+      'complete_request',
+      { code, cursor_pos: cursor },
+    );
+    if (reply.status !== 'ok') {
+      return { matches: [], start: cursor, end: cursor };
+    }
+    // An expression has no use for magics and directories.
+    const matches = reply.matches.filter(match => !/^%|\/$/.test(match)).map(text => ({ text }));
+    return { matches, start: reply.cursor_start, end: reply.cursor_end };
   }
 
   async loadExtension(): Promise<void> {

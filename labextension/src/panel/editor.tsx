@@ -1,20 +1,21 @@
 import React, { KeyboardEvent, useEffect, useId, useRef, useState } from 'react';
 
-import { Session } from '../kernel/session';
+import { Completions } from '../kernel/protocol';
 
 const MOST_MATCHES = 200;
 
 interface EditorProps {
   value: string;
+  placeholder: string;
   /** The latest first. */
   history: string[];
-  complete: Session['complete'];
+  complete: (text: string, cursor: number) => Promise<Completions>;
   onChange: (value: string) => void;
   onRun: () => void;
 }
 
 interface Menu {
-  matches: string[];
+  matches: Completions['matches'];
   /** The text on either side of what a match replaces. */
   before: string;
   after: string;
@@ -22,7 +23,7 @@ interface Menu {
 }
 
 /** A box for an expression, with history and completion. */
-export function Editor({ value, history, complete, onChange, onRun }: EditorProps) {
+export function Editor({ value, placeholder, history, complete, onChange, onRun }: EditorProps) {
   const id = useId();
   const box = useRef<HTMLTextAreaElement>(null);
   const [menu, setMenu] = useState<Menu | null>(null);
@@ -32,10 +33,10 @@ export function Editor({ value, history, complete, onChange, onRun }: EditorProp
     document.getElementById(`${id}${menu?.active}`)?.scrollIntoView({ block: 'nearest' });
   }, [id, menu]);
 
-  const accept = ({ before, after }: Menu, match: string) => {
+  const accept = ({ before, after }: Menu, { text }: Menu['matches'][number]) => {
     const node = box.current!;
-    node.value = before + match + after;
-    node.selectionStart = node.selectionEnd = before.length + match.length;
+    node.value = before + text + after;
+    node.selectionStart = node.selectionEnd = before.length + text.length;
     onChange(node.value);
     setMenu(null);
   };
@@ -44,14 +45,14 @@ export function Editor({ value, history, complete, onChange, onRun }: EditorProp
     const node = box.current!;
     // The kernel counts code points, not UTF-16 units.
     const reply = await complete(typed, [...typed.slice(0, node.selectionStart)].length);
-    if (reply.status !== 'ok' || node.value !== typed || document.activeElement !== node) {
+    if (node.value !== typed || document.activeElement !== node) {
       return;
     }
     const points = [...typed];
     const found = {
-      matches: reply.matches.filter(match => !/^%|\/$/.test(match)).slice(0, MOST_MATCHES),
-      before: points.slice(0, reply.cursor_start).join(''),
-      after: points.slice(reply.cursor_end).join(''),
+      matches: reply.matches.slice(0, MOST_MATCHES),
+      before: points.slice(0, reply.start).join(''),
+      after: points.slice(reply.end).join(''),
       active: 0,
     };
     if (acceptOnly && found.matches.length === 1) {
@@ -91,7 +92,7 @@ export function Editor({ value, history, complete, onChange, onRun }: EditorProp
       // Anywhere but after a name, Tab moves the focus as usual.
       Tab:
         !shiftKey &&
-        /[\p{L}\d_.'"]$/u.test(before) &&
+        /[\p{L}\d_.'"°]$/u.test(before) &&
         (() => void offer(value, true).catch(() => {})),
       ArrowUp: !before.includes('\n') && (() => step(1)),
       ArrowDown: !value.slice(before.length).includes('\n') && (() => step(-1)),
@@ -105,7 +106,7 @@ export function Editor({ value, history, complete, onChange, onRun }: EditorProp
         className="av-input av-code"
         aria-label="Expression"
         aria-activedescendant={menu ? `${id}${menu.active}` : undefined}
-        placeholder="A Python expression, such as x.mean(axis=0)"
+        placeholder={placeholder}
         rows={2}
         spellCheck={false}
         value={value}
@@ -114,7 +115,7 @@ export function Editor({ value, history, complete, onChange, onRun }: EditorProp
           recall.current = null;
           onChange(target.value);
           setMenu(null);
-          if (menu && /\w$/.test(target.value.slice(0, target.selectionStart))) {
+          if (menu && /[\p{L}\d_]$/u.test(target.value.slice(0, target.selectionStart))) {
             offer(target.value, false).catch(() => {});
           }
         }}
@@ -139,7 +140,8 @@ export function Editor({ value, history, complete, onChange, onRun }: EditorProp
                 accept(menu, match);
               }}
             >
-              {match.replace(/^\./, '')}
+              {match.text.replace(/^\./, '')}
+              {match.detail && <span className="av-clip">{match.detail}</span>}
             </li>
           ))}
         </ul>

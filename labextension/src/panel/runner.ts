@@ -4,6 +4,7 @@ import { Computed, Params, Reply } from '../kernel/protocol';
 import { Session } from '../kernel/session';
 
 const MOST_PRINTED = 10_000;
+const MOST_CALCULATIONS = 20;
 
 export interface Run {
   expression: string;
@@ -13,6 +14,14 @@ export interface Run {
   jaxpr?: { html?: string; error?: string };
 }
 
+export interface Calculation {
+  number: number;
+  text: string;
+  failed: boolean;
+  html?: string;
+  error?: string;
+}
+
 /** Runs the user's code on a session's main shell. It lasts as long as the session. */
 export class Runner {
   readonly changed = new Signal<this, void>(this);
@@ -20,6 +29,9 @@ export class Runner {
   /** Undefined until the user chooses, and null for "where the data is". */
   device?: string | null;
   last: Run | null = null;
+  unitsDraft = '';
+  /** The latest first. */
+  calculations: Calculation[] = [];
   phase: 'idle' | 'queued' | 'running' | 'stopping' = 'idle';
 
   private stopWaiting: (() => void) | null = null;
@@ -35,7 +47,7 @@ export class Runner {
     });
   }
 
-  edit(changes: Partial<Pick<Runner, 'draft' | 'device'>>): void {
+  edit(changes: Partial<Pick<Runner, 'draft' | 'device' | 'unitsDraft' | 'calculations'>>): void {
     Object.assign(this, changes);
     this.changed.emit();
   }
@@ -51,6 +63,24 @@ export class Runner {
     } catch (error) {
       run.error = (error as Error).message;
     }
+    this.enter('idle');
+  }
+
+  async calculate(text: string, steps: boolean): Promise<void> {
+    // The box is free at once for the next line, and gets a failed one back to be corrected.
+    this.unitsDraft = '';
+    const outcome = await this.execute('calculate', { text, steps }).catch((error: Error) => ({
+      failed: true,
+      error: error.message,
+    }));
+    if (outcome.failed) {
+      this.unitsDraft ||= text;
+    }
+    const number = (this.calculations[0]?.number ?? 0) + 1;
+    this.calculations = [{ number, text, ...outcome }, ...this.calculations].slice(
+      0,
+      MOST_CALCULATIONS,
+    );
     this.enter('idle');
   }
 
@@ -73,7 +103,7 @@ export class Runner {
     this.enter('stopping');
   }
 
-  private async execute<T extends 'compute' | 'jaxpr'>(
+  private async execute<T extends 'compute' | 'jaxpr' | 'calculate'>(
     type: T,
     params: Params<T>,
     onPrint?: (text: string) => void,

@@ -5,16 +5,16 @@ import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from arrayviz.arrays.brief import brief, is_array
+from arrayviz.arrays.brief import brief
 from arrayviz.arrays.inspection import inspect, record_of
-from arrayviz.arrays.walk import walk
-from arrayviz.jupyter.panel.devices import Library, Spans, imported
+from arrayviz.jupyter.panel.devices import Offers, imported
+from arrayviz.jupyter.panel.devices.library import Library, Spans
+from arrayviz.jupyter.panel.moving import moved
 from arrayviz.jupyter.panel.protocol import Json, Refusal
 from arrayviz.jupyter.panel.rows import arrays_in, row_of
 from arrayviz.record import Record
@@ -32,11 +32,9 @@ _PURE_LIBRARIES = ("jax", "jaxlib", "arrayviz")
 class _Run(Evaluation):
     """The promotion trace's own evaluation, which here also gives the value and the times."""
 
-    def __init__(
-        self, expression: Expression, libraries: Sequence[Library], compiling: Spans
-    ) -> None:
+    def __init__(self, expression: Expression, compiling: Spans) -> None:
         super().__init__(expression)
-        self._libraries, self._compiling = libraries, compiling
+        self._compiling = compiling
         self.value: Any = None
         self.error = ""
         self.compile_seconds = self.run_seconds = 0.0
@@ -54,7 +52,7 @@ class _Run(Evaluation):
         try:
             value = run()
             seconds = time.perf_counter() - start
-            seconds += sum(library.wait(value) for library in self._libraries)
+            seconds += _wait(value)
         except Exception as error:
             self.error = _traceback(error)
             raise
@@ -87,9 +85,18 @@ class _Run(Evaluation):
         super().record(node, depth, name, terms, value, *rest, **options)
 
 
-def compute(text: str, namespace: Mapping[str, Any], device: str | None) -> Json:
+def compute(text: str, namespace: Mapping[str, Any], device: str | None, offers: Offers) -> Json:
+    """Each library that offers `device` runs there. The others' arrays stay where they are."""
+    targets = {
+        library: each.handle
+        for library, devices in offers.items()
+        for each in devices
+        if each.name == device
+    }
+    if device is not None and not targets:
+        raise Refusal(f"This kernel has no device {device}.")
     try:
-        return _compute(parse(text, namespace), device)
+        return _compute(parse(text, namespace), targets)
     except InputError as error:
         raise Refusal(str(error)) from None
     except KeyboardInterrupt:
@@ -98,19 +105,14 @@ def compute(text: str, namespace: Mapping[str, Any], device: str | None) -> Json
         raise Refusal("The expression tried to end the kernel.") from None
 
 
-def _compute(expression: Expression, device: str | None) -> Json:
-    libraries, variables = list(imported().values()), expression.variables
-    if device is not None:
-        if device not in [each.name for library in libraries for each in library.devices()]:
-            raise Refusal(f"This kernel has no device {device}.")
-        variables = {name: _moved(value, device, libraries) for name, value in variables.items()}
-    for library in libraries:
-        library.wait(list(variables.values()))
+def _compute(expression: Expression, targets: Mapping[Library, Any]) -> Json:
+    variables = moved(expression.variables, targets) if targets else expression.variables
+    _wait(list(variables.values()))
     compiling: Spans = []
-    run = _Run(replace(expression, variables=variables), libraries, compiling)
+    run = _Run(replace(expression, variables=variables), compiling)
     with ExitStack() as stack:
-        for library in libraries:
-            stack.enter_context(library.running(device, compiling))
+        for library in imported():
+            stack.enter_context(library.running(targets.get(library), compiling))
         promotion = run.run()
     arrays, complete = arrays_in(run.value)
     calls = {node for node in ast.walk(expression.tree) if isinstance(node, ast.Call)}
@@ -127,16 +129,14 @@ def _compute(expression: Expression, device: str | None) -> Json:
     }
 
 
-def _moved(value: object, device: str, libraries: Sequence[Library]) -> object:
-    """`value` with its arrays on `device`. Only the containers around them are copied."""
-    found = [each for _, each in walk(value).found]
-    replacements = {id(each): each for each in found}
-    for key, each in replacements.items():
-        for library in libraries if is_array(each) else ():
-            replacements[key] = library.moved(replacements[key], device)
-    if all(replacements[id(each)] is each for each in found):
-        return value
-    return deepcopy(value, replacements)
+def _wait(value: object) -> float:
+    """Waits until the arrays in `value` are computed. Gives the seconds that took."""
+    arrays = arrays_in(value)[0]
+    leaves = [(library, leaf) for library in imported() for leaf in library.leaves(arrays)]
+    start = time.perf_counter()
+    for library, leaf in leaves:
+        library.wait(leaf)
+    return time.perf_counter() - start
 
 
 def jaxpr(text: str, namespace: Mapping[str, Any]) -> Json:

@@ -1,8 +1,9 @@
 """What holds the memory of each device."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -10,39 +11,65 @@ from IPython.core.interactiveshell import InteractiveShell
 from arrayviz.arrays.memory import bytes_by_device
 from arrayviz.arrays.source import source_of
 from arrayviz.jupyter.namespace import user_variables
-from arrayviz.jupyter.panel.devices import Buffers, Device, Library, imported
+from arrayviz.jupyter.panel.devices import JAX, Offers, imported, offers
+from arrayviz.jupyter.panel.devices.library import HOST, Buffers, Device, Library
 from arrayviz.jupyter.panel.protocol import Json
 from arrayviz.jupyter.panel.rows import arrays_in
 from arrayviz.render import numbers
 
 _MOST_HOLDERS = 50
-_HOST = Device("cpu", "host memory", accelerator=False)
 
 
-def device_choices(shell: InteractiveShell, start: bool) -> Json:
-    """Starting a back end can take most of a GPU's memory, so that waits to be asked for."""
-    libraries = imported()
-    if libraries and not start:
-        libraries = _started(_arrays_by_name(user_variables(shell) | _hidden_variables(shell)))
+def offers_in(shell: InteractiveShell, start_jax: bool) -> Offers:
+    if not imported():
+        return {}
+    held = _arrays_by_name(user_variables(shell) | _hidden_variables(shell))
+    return offers(_all(held), start_jax)
+
+
+def device_choices(shell: InteractiveShell, start_jax: bool) -> Json:
+    offered = offers_in(shell, start_jax)
+    libraries = defaultdict(list)
+    for library, devices in offered.items():
+        for each in devices:
+            libraries[each.name].append(library.name)
     return {
-        "devices": [asdict(each) for library in libraries.values() for each in library.devices()],
-        "dormant": [name for name in imported() if name not in libraries],
+        "devices": [
+            {"name": name, "kind": each.kind, "accelerator": each.accelerator}
+            | {"libraries": libraries[name]}
+            for name, each in _merged(offered).items()
+        ],
+        "dormant": [JAX.name] if JAX in imported() and JAX not in offered else [],
     }
+
+
+def _merged(offered: Offers) -> dict[str, Device]:
+    """Libraries that share a GPU each have an allocator on it."""
+    by_name = defaultdict(list)
+    for devices in offered.values():
+        for each in devices:
+            by_name[each.name].append(each)
+    merged = {}
+    for name, same in by_name.items():
+        used = [each.used for each in same if each.used is not None]
+        largest = max(same, key=lambda each: each.capacity or 0)
+        merged[name] = replace(largest, used=sum(used) if used else None)
+    return merged
 
 
 def memory_report(shell: InteractiveShell) -> Json:
     named = _arrays_by_name(user_variables(shell))
     hidden = _arrays_by_name(_hidden_variables(shell))
-    libraries = _started(named | hidden).values()
+    offered = offers(_all(named | hidden))
     variables: dict[str, Counter[str]] = defaultdict(Counter)
     for name, arrays in named.items():
         for device, nbytes in _bytes(arrays).items():
             variables[device][name] = nbytes
-    in_variables = _bytes([array for arrays in named.values() for array in arrays])
-    unnamed = _unnamed(named, hidden, libraries)
-    devices = {each.name: each for library in libraries for each in library.devices()}
+    in_variables = _bytes(_all(named))
+    unnamed = _unnamed(named, hidden, offered)
+    devices = _merged(offered)
     for name in (*variables, *unnamed):
-        devices.setdefault(name, _HOST if name == _HOST.name else Device(name, "", False))
+        devices.setdefault(name, HOST if name == HOST.name else Device(name, ""))
     return {
         "devices": [
             _device_report(device, in_variables.get(name, 0), variables[name], unnamed[name])
@@ -82,6 +109,10 @@ def _hidden_variables(shell: InteractiveShell) -> dict[str, object]:
     """IPython's own references to results, and the names that the list leaves out."""
     namespace = dict(shell.user_ns)
     results = {f"Out[{count}]": value for count, value in dict(namespace.get("_oh", {})).items()}
+    if "arrayviz.units.calculator.session" in sys.modules:
+        from arrayviz.jupyter.panel.calculating import calculator_of
+
+        results["ans (%units)"] = calculator_of(shell).last
     return results | {
         name: value
         for name, value in namespace.items()
@@ -93,16 +124,12 @@ def _arrays_by_name(variables: Mapping[str, object]) -> dict[str, list[object]]:
     return {name: arrays for name, value in variables.items() if (arrays := arrays_in(value)[0])}
 
 
-def _started(held: Mapping[str, list[object]]) -> dict[str, Library]:
-    return {
-        name: library
-        for name, library in imported().items()
-        if any(library.buffers(array) for arrays in held.values() for array in arrays)
-    }
+def _all(held: Mapping[str, list[object]]) -> list[object]:
+    return [array for arrays in held.values() for array in arrays]
 
 
 def _bytes(arrays: Iterable[object]) -> dict[str, int]:
-    return bytes_by_device(map(source_of, arrays))
+    return bytes_by_device(map(source_of, {id(each): each for each in arrays}.values()))
 
 
 def _unnamed(
@@ -125,7 +152,7 @@ def _unnamed(
         for key, size in _buffers([array], libraries).items():
             if key not in sizes:
                 holders[key], sizes[key] = [f"{source.summary.dtype} {source.summary.shape}"], size
-    accounted = _buffers([array for arrays in named.values() for array in arrays], libraries)
+    accounted = _buffers(_all(named), libraries)
     found: dict[str, Counter[str]] = defaultdict(Counter)
     for key, (device, nbytes) in sizes.items():
         if key not in accounted:

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from arrayviz.jupyter.panel.catalogue import Catalogue
     from arrayviz.jupyter.panel.viewing import View
 
-_LISTING = ["ping", "variables", "children", "badges", "card", "devices", "memory"]
+_LISTING = ["ping", "variables", "children", "badges", "card", "devices", "memory", "names"]
 _VIEWING = ["layout", "window", "find"]
 # They run the user's code, which only the main shell can interrupt.
-_RUNNING = ["compute", "jaxpr"]
+_RUNNING = ["compute", "jaxpr", "calculate"]
 _CHEAP_BYTES = 2**24
 
 
@@ -29,6 +29,7 @@ class Requests:
         self._shell, self._tell = shell, tell
         self._catalogue: Catalogue | None = None
         self._in_view: list[str] = []
+        self._may_start_jax = False
         self._lock = threading.Lock()
         # Counts the states of the list, so that the panel can tell if it has missed one.
         self.revision = 0
@@ -130,7 +131,8 @@ class Requests:
             return {"devices": [], "dormant": []}
         from arrayviz.jupyter.panel.memory import device_choices
 
-        return device_choices(self._shell, start)
+        self._may_start_jax |= start
+        return device_choices(self._shell, self._may_start_jax)
 
     def memory(self) -> Json:
         if _has_no_arrays():
@@ -141,10 +143,12 @@ class Requests:
 
     def compute(self, expression: str, device: str | None) -> Json:
         from arrayviz.jupyter.panel.compute import compute
+        from arrayviz.jupyter.panel.memory import offers_in
 
         try:
             self._tell({"event": "started"})
-            return compute(expression, self._shell.user_ns, device)
+            offers = {} if device is None else offers_in(self._shell, self._may_start_jax)
+            return compute(expression, self._shell.user_ns, device, offers)
         finally:
             self.report_changes(expression)
 
@@ -153,6 +157,22 @@ class Requests:
 
         self._tell({"event": "started"})
         return jaxpr(expression, self._shell.user_ns)
+
+    def calculate(self, text: str, steps: bool) -> Json:
+        from arrayviz.jupyter.panel.calculating import calculate
+
+        assigned: list[str] = []
+        try:
+            self._tell({"event": "started"})
+            reply, assigned = calculate(self._shell, text, steps)
+            return reply
+        finally:
+            self.report_changes("\n".join(assigned))
+
+    def names(self, text: str, cursor: int) -> Json:
+        from arrayviz.jupyter.panel.calculating import names
+
+        return names(self._shell, text, cursor)
 
 
 def _has_no_arrays() -> bool:

@@ -1,0 +1,35 @@
+"""MXNet's contexts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from arrayviz.jupyter.panel.devices.library import HOST, Device, Library
+
+_KINDS = {"cpu": HOST.kind, "gpu": "GPU"}
+
+
+class MXNet(Library):
+    name = "mxnet"
+    packages = ("mxnet",)
+
+    def devices(self, held: Sequence[Any]) -> list[Device]:
+        mx = self.module
+        # Pinned and shared memory have contexts too, but nothing runs there.
+        contexts = {mx.cpu(), *(each.ctx for each in held if each.ctx.device_type in _KINDS)}
+        # Counting the GPUs starts CUDA.
+        if any(each.device_type == "gpu" for each in contexts):
+            contexts |= set(map(mx.gpu, range(mx.context.num_gpus())))
+        return [
+            Device(str(each), _KINDS[each.device_type], each.device_type == "gpu", each)
+            for each in sorted(contexts, key=str)
+        ]
+
+    def moved(self, array: Any, target: Any) -> Any:
+        copy = array.detach() if array.ctx == target else array.detach().copyto(target)
+        if array.grad is not None:
+            copy.attach_grad()
+            array.grad.copyto(copy.grad)
+        return copy
+
+    def wait(self, leaf: Any) -> None:
+        leaf.wait_to_read()
