@@ -310,3 +310,12 @@ def test_plot_beyond_float32_and_in_the_wrong_unit(axes):
     assert axes.dataLim.y1 == pytest.approx(3.97682e39)
     with pytest.raises(TypeError, match="convert"):
         axes.scatter([0, 1, 2], KM)
+
+
+def test_several_slashes_need_no_warning():
+    assert Quantity("70 km/s/Mpc").unit == Quantity(70, "km/s/Mpc").unit == u.km / u.s / u.Mpc
+
+
+def test_whole_multiples_on_the_host():
+    assert float(Quantity(1, "km") // Quantity(100, "m")) == 10
+    assert (Quantity(1, "km") % Quantity(100, "m")).value == 0

@@ -180,3 +180,11 @@ def test_a_jitted_function_with_a_pending_result_serves_as_a_branch():
 def test_host_choices_keep_both_ends_of_their_range():
     chosen = np.where(jnp.array([True, False]), Quantity(1, "m"), Quantity(1e50, "m"))
     np.testing.assert_allclose(chosen.to_astropy().value, [1, 1e50], rtol=1e-6)
+
+
+def test_gradient_far_from_one():
+    def potential(r):
+        return (-constants.G * constants.M_sun * constants.M_earth / r).to("J")
+
+    force = av.grad(potential)(Quantity(jnp.float32(3e20), "m"))
+    assert force.to_value("N") == pytest.approx(8806.455, rel=1e-5)

@@ -218,3 +218,24 @@ def test_value_aux_and_higher_order():
     assert av.grad(lambda x: x**2)(3.0) == 6
     with pytest.raises(TypeError, match="scalar"):
         av.grad(lambda x: x)(Q([1, 2], "m"))
+
+
+def test_jaxs_own_derivatives_of_a_result_with_a_pending_scale():
+    def energy(t):
+        return k_B * t
+
+    t = Q([1, 2], "K")
+    for value in (*jax.jvp(energy, (t,), (t,)), jax.linearize(energy, t)[1](t)):
+        assert_close(value, [k_B.value, 2 * k_B.value], "J")
+    slopes = jax.jacfwd(lambda x: energy(Quantity(x, "K")))(t.value)
+    assert_close(slopes, np.eye(2) * k_B.value, "J")
+
+
+def test_zeros_keep_an_extreme_scale_for_branches_and_carries():
+    grams = Q(1e6, "Msun").to("g")
+    assert_close(jax.lax.cond(True, lambda: grams, lambda: np.zeros_like(grams)), 1.98841e39, "g")
+    bursts = Quantity([1e44, 1e46], "erg")
+    total, _ = jax.lax.scan(lambda e, more: (e + more, None), np.zeros_like(bursts[0]), bursts)
+    assert_close(total, 1.01e46, "erg")
+    assert_close(np.zeros_like(grams) + Q(1, "g"), 1, "g")
+    assert_close(np.zeros_like(bursts[0]) + Q(1, "erg"), 1, "erg")

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 from arrayviz.units import rules, scaling
-from arrayviz.units.libraries import Function, library_named, library_of, on_host
+from arrayviz.units.libraries import SINGLE, Function, library_named, library_of, on_host
 from arrayviz.units.operands import has_unit, split
 from arrayviz.units.tagged import wrap
 from arrayviz.units.tags import Tag
@@ -33,9 +33,22 @@ def _strip(tree: Any) -> tuple[Any, list[Tag | None]]:
         if tag and on_host(leaf):
             (leaf,), (scale,) = scaling.balanced(library_named("jax"), [(leaf, None)], (1,))
             tag = tag.scaled(tag.scale * scale)
+        elif tag and not tag.pending:
+            leaf, tag = _near_one(leaf, tag)
         leaves.append(leaf)
         tags.append(tag)
     return jax.tree.unflatten(structure, leaves), tags
+
+
+def _near_one(leaf: Any, tag: Tag) -> tuple[Any, Tag]:
+    """A derivative squares what the function only divides by, so far values move to the scale."""
+    library = library_of((leaf,))
+    peak = library.peak(leaf) if scaling.limits_for(library, (leaf,)) is SINGLE else None
+    if not peak or scaling.within(peak, SINGLE.moderate):
+        return leaf, tag
+    # No further than this, or the scale would change the structure of carries and branches.
+    shift = min(max(scaling.power_of_two(peak), 1 / SINGLE.large), SINGLE.large)
+    return library.multiply(leaf, 1 / shift), tag.scaled(shift)
 
 
 def _dress(tree: Any, tags: Sequence[Tag | None]) -> Any:

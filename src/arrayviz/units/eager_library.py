@@ -155,7 +155,7 @@ class EagerLibrary(DeviceLibrary):
 
     def dtype(self, *leaves: Any) -> Any:
         """Host values follow the arrays, though an array of them is at least float32."""
-        arrays = [leaf for leaf in leaves if isinstance(leaf, self.array_type)]
+        arrays = self._arrays(leaves, [])
         if not arrays:
             return np.dtype(np.float32)
         dtypes = {numpy_dtype(array.dtype) for array in arrays if is_inexact(array.dtype)}

@@ -62,7 +62,7 @@ def _on_common_scale(name: str, ufunc: Ufunc, function: Function, operands: Any)
         and not any(tag and tag.pending for _, tag in operands)
         and scaling.limits_for(library, [leaf for leaf, _ in operands]) is not HALF
     )
-    leaves, scale = scaling.aligned(library, operands, factors, exact or result is None)
+    leaves, scale = scaling.aligned(library, operands, factors, result is None, exact)
     if result is None or ufunc.rule in (rules.ratio, rules.direction):
         return wrap(function(*leaves), result)
     first = operands[0][1] or ONE

@@ -63,6 +63,7 @@ def _defer_throughout(owner: type, quantity: type[Tagged]) -> None:
     for name in _ASTROPY_METHODS & vars(owner).keys():
         _defer(owner, name, quantity)
     # Constants hold copies of Quantity's methods, and magnitudes have their own.
+    subclass: type
     for subclass in owner.__subclasses__():
         _defer_throughout(subclass, quantity)
 

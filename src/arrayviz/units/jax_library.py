@@ -1,5 +1,6 @@
 """JAX arrays and tracers as the values of quantities."""
 
+import operator
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,8 @@ from arrayviz.units.libraries import NUMPY_HINTS, DeviceLibrary, Function, host_
 
 ARRAY_TYPES = (jax.Array, jax.core.Tracer)
 DEVICE_TYPES = (jax.Device, jax.sharding.Sharding)
+# Called directly, a kernel skips the checks that an operator makes in Python.
+_KERNELS: dict[Function, Function] = {op: jax.jit(op) for op in (operator.mul, operator.truediv)}
 
 
 @jax.jit
@@ -78,6 +81,9 @@ class Jax(DeviceLibrary):
 
     def restored(self, array: Any, **traits: Any) -> Any:
         return jnp.asarray(array) if jnp.result_type(array) == array.dtype else array
+
+    def by_number(self, operation: Function, leaf: Any, number: float) -> Any:
+        return (operation if self.is_traced(leaf) else _KERNELS[operation])(leaf, number)
 
     def barrier(self, leaf: Any) -> Any:
         return jax.lax.optimization_barrier(leaf) if self.is_traced(leaf) else leaf

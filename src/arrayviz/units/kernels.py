@@ -108,7 +108,7 @@ class _Kernel:
             return handler(values[:count], dict(zip(keys, values[count:], strict=True)))
 
         library = _library(described)
-        self.run: Function | None = library and library.compile(call)
+        self.run: Function | None = library.compile(call) if library else None
 
 
 _kernel = lru_cache(512)(_Kernel)

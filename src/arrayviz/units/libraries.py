@@ -4,11 +4,11 @@ To support another library, subclass `EagerLibrary` and add it to `_DEVICE_LIBRA
 """
 
 import math
+import operator
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from importlib import import_module
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,7 +87,7 @@ class Library:
     def _function(self, name: str) -> Function:
         """The library's counterpart of the NumPy function `name`, such as "linalg.norm"."""
         try:
-            found: Function = attrgetter(name)(self.namespace)
+            found: Function = operator.attrgetter(name)(self.namespace)
         except AttributeError:
             raise TypeError(f"{self.namespace.__name__} has no {name}.") from None
         return found
@@ -183,12 +183,15 @@ class Library:
             copy[index] = values
         else:
             name = {"min": "minimum", "max": "maximum"}.get(operation, operation)
-            self.function(name).at(copy, index, values)
+            getattr(np, name).at(copy, index, values)
         return copy
 
 
 class DeviceLibrary(Library):
     """A library that may have no float64 in which to apply a factor."""
+
+    def by_number(self, operation: Function, leaf: Any, number: float) -> Any:
+        return operation(leaf, number)
 
     def barrier(self, leaf: Any) -> Any:
         """The leaf, such that a compiler cannot merge the factors on either side of it."""
@@ -205,7 +208,9 @@ class DeviceLibrary(Library):
             # 1000 is exact and 0.001 is not, so 3000 m gives 3 km only by division.
             divisor = round(1 / factor)
             exact = 1 < divisor < 2**24 and abs(divisor * factor - 1) < 1e-15
-            return leaf / float(divisor) if exact else leaf * factor
+            if exact:
+                return self.by_number(operator.truediv, leaf, float(divisor))
+            return self.by_number(operator.mul, leaf, factor)
         # Steps in one direction cannot leave the range before the result does.
         mantissa, exponent = math.frexp(factor)
         while mantissa != 1 or exponent:

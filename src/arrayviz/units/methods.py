@@ -33,7 +33,7 @@ def _reflected(name: str) -> Function:
     def method(self: Tagged, other: Any) -> Any:
         if name in ("multiply", "divide") and isinstance(other, UNITS):
             return OPERATIONS["multiply"](
-                self if name == "multiply" else np.reciprocal(self), other
+                self if name == "multiply" else OPERATIONS["reciprocal"](self), other
             )
         try:
             return operation(other, self)
@@ -166,9 +166,7 @@ class ArrayMethods(Tagged):
         return None if _outside_jax(type(self._leaf)) else self._leaf.sharding  # type: ignore[arg-type]
 
     def devices(self) -> set[Any]:
-        if on_host(self._leaf):
-            return set()
-        return set(self._leaf.devices()) if hasattr(self._leaf, "devices") else {self.device}
+        return set() if on_host(self._leaf) else set(self._leaf.devices())
 
     def reshape(self, *shape: Any, **options: Any) -> Any:
         leaf = self._leaf if hasattr(self._leaf, "reshape") else np.asarray(self._leaf)

@@ -1,6 +1,7 @@
 """From whatever a user passes to an array and a tag."""
 
 import numbers
+import warnings
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -85,7 +86,8 @@ def split(value: Any) -> Operand:
 
 def split_text(text: str) -> Operand:
     """The number and the unit, if there is one, in text such as "3 km"."""
-    with imperial.enable():
+    with imperial.enable(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*multiple slashes", u.UnitsWarning)
         leaf, tag = split(u.Quantity(text))
     return leaf, None if tag is ONE else tag
 

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from arrayviz.units import scaling
-from arrayviz.units.boundaries import keeps_any_structure
+from arrayviz.units.boundaries import can_compute, keeps_any_structure
 from arrayviz.units.libraries import SINGLE, is_inexact, library_for, limits_of
 from arrayviz.units.tagged import Tagged
 from arrayviz.units.tags import Tag, TreeKey
@@ -39,7 +39,7 @@ def settled(leaf: Any, tag: Tag) -> tuple[Any, Tag]:
         leaf, tag = scaling.fitted(leaf, tag, limits)
     if not tag.pending or not scaling.within(tag.scale, limits.large):
         return leaf, tag
-    if library.unreadable(leaf) == "deleted":
+    if library.unreadable(leaf) == "deleted" or not can_compute():
         return leaf, tag
     far = not scaling.within(tag.scale, min(limits.moderate, _HARMLESS))
     if far and library.is_traced(leaf) and keeps_any_structure():

@@ -133,7 +133,7 @@ class Relay:
             for group in range(len(self.groups))
         ]
         self.takes_sequence = any(sequence for _, _, sequence in members[:1])
-        self.route = lru_cache(256)(self._route)
+        self.route: Function = lru_cache(256)(self._route)
 
     def _route(self, kind: type, *tags: Tag | None) -> tuple[Function, Tag | None] | None:
         """The function and the result's tag, for groups that need no conversion."""

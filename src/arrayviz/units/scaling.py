@@ -109,12 +109,17 @@ def in_unit(operands: Sequence[Operand], factors: Sequence[float]) -> list[Any]:
 
 
 def aligned(
-    library: Library, operands: Sequence[Operand], factors: Sequence[float], ordering: bool = False
+    library: Library,
+    operands: Sequence[Operand],
+    factors: Sequence[float],
+    ordering: bool = False,
+    stepped: bool = False,
 ) -> tuple[list[Any], float]:
     """The leaves on one common scale, and that scale, for sums, selections and comparisons.
 
     With `ordering` the leaves are only scaled up. Overflow keeps their order and underflow does
-    not, and 3 km is exactly 3000 m but not the other way round.
+    not, and 3 km is exactly 3000 m but not the other way round. `stepped`, for a result that
+    jumps at whole multiples, does the same in float64 too.
     """
     leaves = [leaf for leaf, _ in operands]
     scales = [f * tag.scale if tag else f for (_, tag), f in zip(operands, factors, strict=True)]
@@ -122,7 +127,10 @@ def aligned(
         return (leaves, scales[0]) if scales[0] > 0 else ([-leaf for leaf in leaves], -scales[0])
     dtype = library.dtype(*leaves)
     limits = limits_of(dtype)
-    common = 1.0 if limits is DOUBLE else _common_scale(library, operands, scales, limits, ordering)
+    if limits is not DOUBLE:
+        common = _common_scale(library, operands, scales, limits, ordering or stepped)
+    else:
+        common = min(map(abs, scales)) if stepped else 1.0
     for position, (leaf, scale) in enumerate(zip(leaves, scales, strict=True)):
         if scale != common:
             if getattr(leaf, "dtype", dtype).itemsize < dtype.itemsize and dtype.kind == "f":
@@ -143,7 +151,8 @@ def _common_scale(
     limits: Limits,
     ordering: bool,
 ) -> float:
-    arrays, peaks = [], []
+    arrays: list[tuple[Any, Tag, float]] = []
+    peaks: list[float] = []
     for (leaf, tag), scale in zip(operands, map(abs, scales), strict=True):
         if _is_constant(library, leaf):
             peaks.append((HOST.peak(leaf) or 0) * scale)
@@ -200,13 +209,15 @@ def balanced(
             peak = HOST.peak(leaf)
             if peak and not within(peak, bound):
                 leaves[i], scales[i] = leaf / peak, scales[i] * peak
-    if pending and sum(abs(exponents[i]) for i in arrays) > 1:
+    if pending and sum(abs(float(exponents[i])) for i in arrays) > 1:
         for i in arrays:
             peak = library.peak(leaves[i])
             if peak is None:
                 moderate = within(scales[i], limits.moderate)
                 shifts[i] = scales[i] if moderate else (operands[i][1] or ONE).typical
-            elif peak and not within(peak, limits.moderate ** (1 / max(1, abs(exponents[i])))):
+            elif peak and not within(
+                peak, limits.moderate ** (1 / max(1, abs(float(exponents[i]))))
+            ):
                 shifts[i] = 1 / power_of_two(peak)
     return (
         [times(leaf, shift) for leaf, shift in zip(leaves, shifts, strict=True)],

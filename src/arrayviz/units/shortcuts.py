@@ -33,8 +33,7 @@ _HOST = frozenset((float, int, np.float64, np.float32, np.ndarray))
 _PRODUCTS = ("multiply", "divide")
 
 
-@lru_cache(CACHE_SIZE)
-def _route(name: str, *described: Any) -> tuple[Function, Tag | None, bool] | None:
+def _find_route(name: str, *described: Any) -> tuple[Function, Tag | None, bool] | None:
     """From each operand's tag and type: what to call, its result's tag, and whether it converts."""
     tags, kinds = described[::2], described[1::2]
     libraries = {library_for(kind) for kind in kinds if kind not in _HOST}
@@ -69,6 +68,9 @@ def _route(name: str, *described: Any) -> tuple[Function, Tag | None, bool] | No
         return times(values, common) if name in ("remainder", "fmod") else values
 
     return library.compile(converting) or converting, result, True
+
+
+_route: Function = lru_cache(CACHE_SIZE)(_find_route)
 
 
 def unary(name: str) -> Function:

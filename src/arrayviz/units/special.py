@@ -9,7 +9,15 @@ import numpy as np
 from arrayviz.units import rules, scaling
 from arrayviz.units.elementwise import apply, rounded
 from arrayviz.units.handlers import as_quantity, bare_call, handles, single_group, value_in
-from arrayviz.units.libraries import HOST, Function, library_of, on_host
+from arrayviz.units.libraries import (
+    HOST,
+    SINGLE,
+    Function,
+    is_inexact,
+    library_of,
+    limits_of,
+    on_host,
+)
 from arrayviz.units.operands import has_unit, split
 from arrayviz.units.relay import number, unify
 from arrayviz.units.signatures import BARE, X
@@ -31,7 +39,14 @@ def _fix(name: str, x: Any) -> Any:
 @handles("zeros_like ones_like empty_like")
 def _like(name: str, a: Any, *args: Any, subok: bool = True, **kwargs: Any) -> Any:
     leaf, tag = split(a)
-    return wrap(bare_call(name, leaf, *args, **kwargs), (tag or ONE).plain if subok else None)
+    tag = tag or ONE
+    result = bare_call(name, leaf, *args, **kwargs)
+    if name != "ones_like" and is_inexact(result.dtype):
+        # Zeros start a loop's carry or fill a branch, so they keep a scale that JAX would see.
+        scale = scaling.fitted(leaf, tag, SINGLE)[1].scale if on_host(leaf) else tag.scale
+        if not scaling.within(scale, min(SINGLE.large, limits_of(result.dtype).large)):
+            return wrap(result, tag.scaled(scale, tag.typical) if subok else None)
+    return wrap(result, tag.plain if subok else None)
 
 
 @handles("astype")

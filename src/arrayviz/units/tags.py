@@ -1,6 +1,7 @@
 """Interned units: the static half of a quantity."""
 
 import math
+import warnings
 from functools import lru_cache
 from typing import Any
 
@@ -126,12 +127,15 @@ def _parse(text: str) -> Tag:
     if len(text) > LONGEST_UNIT:
         raise ValueError(f"A unit has at most {LONGEST_UNIT} characters, not {len(text)}.")
     text = " ".join(text.translate(_TYPOGRAPHY).split())
-    try:
-        unit = u.Unit(text)
-    except ValueError:
-        # Second, because enabling a set of units copies astropy's whole registry.
-        with imperial.enable():
+    with warnings.catch_warnings():
+        # km/s/Mpc is how people write it, and the FITS standard does not apply here.
+        warnings.filterwarnings("ignore", ".*multiple slashes", u.UnitsWarning)
+        try:
             unit = u.Unit(text)
+        except ValueError:
+            # Second, because enabling a set of units copies astropy's whole registry.
+            with imperial.enable():
+                unit = u.Unit(text)
     return _intern(unit)
 
 

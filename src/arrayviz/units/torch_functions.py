@@ -14,6 +14,7 @@ from typing import Any
 import array_api_compat.torch as xp
 import numpy as np
 import torch
+from array_api_compat.torch.linalg import cross
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from arrayviz.units.libraries import Function, dtype_name
@@ -341,7 +342,7 @@ FUNCTIONS: dict[str, Function] = {
     "dot": _promoting(_dot),
     "vdot": _promoting(lambda a, b: torch.vdot(a.ravel(), b.ravel())),
     "outer": _promoting(lambda a, b: torch.outer(a.ravel(), b.ravel())),
-    "cross": _promoting(xp.linalg.cross),
+    "cross": _promoting(cross),
     "tensordot": _promoting(lambda a, b, axes=2: xp.tensordot(a, b, axes=axes)),
     "einsum": lambda text, *arrays, optimize=False: torch.einsum(text, *_alike(arrays)),
     "linalg.norm": _named(torch.linalg.norm, "ord axis keepdims", axis="dim", keepdims="keepdim"),
