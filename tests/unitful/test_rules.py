@@ -10,7 +10,7 @@ from jax.extend import core
 from jax.scipy import linalg, stats
 
 import arrayviz as av
-from arrayviz.units.unitful import UnitError, control, primitives
+from arrayviz.units.unitful import UnitError, control, primitives, registry
 from tests.unitful.checks import check, q
 
 M, KM, S = q([1, 2, 3], "m"), q([1, 2, 3], "km"), q(2, "s")
@@ -63,6 +63,8 @@ RIGHT = [
     (planck, (q(600, "THz"), q(5772, "K")), 2.1850e-8, "W/(m2 Hz)"),
     (lambda a: h**2 / (2 * m_e * a**2), (q(1, "nm"),), 1.50412, "eV"),
     (lambda m: m * c**2, (q(2e30, "kg"),), 1.7975104e47, "J"),
+    (jnp.percentile, (M, q(50, "%")), 2, "m"),
+    (lambda x: jnp.heaviside(x - x[1], 0.5), (M,), [0, 0.5, 1], ""),
     (lambda e: 2 * e, (av.Quantity(1e44, "erg"),), 2e44, "erg"),
     (jnp.add, (q(1, "cm3"), q(0, "pc3")), 1, "cm3"),
     (jnp.add, (q(0, "pc3"), q(1, "cm3")), 1, "cm3"),
@@ -113,6 +115,9 @@ def test_refusals(run, function, argument, message):
 
 
 def test_concrete_arguments_are_kept_in_range():
+    check(av.unitful(lambda p: (p * 3e8) ** 2)(q(5e-22, "m")), 2.25e-26, "m2")
+    check(av.unitful(lambda x: x * x * x * x * x)(q(4e9, "m")), 4e9**5, "m5")
+    check(av.unitful(lambda p: (p * c) ** 2)(q(5.344286e-22, "kg m/s")), 1, "MeV2")
     force = av.unitful(lambda a, b, r: a * b * G / r**2)
     check(force(q(2e30, "kg"), q(6e24, "kg"), q(1.5e11, "m")), G.value * 12e54 / 2.25e22, "N")
     check(av.unitful(planck)(q(6e14, "Hz"), q(5772, "K")), 2.1850e-8, "W/(m2 Hz)", 5e-5)
@@ -158,7 +163,7 @@ def test_every_public_primitive_is_classified():
 
 
 def test_a_primitive_without_a_rule_and_with_one(monkeypatch):
-    monkeypatch.setattr(primitives, "REGISTERED", {})
+    monkeypatch.setattr(registry, "REGISTERED", {})
     area_p = core.Primitive("area")
     area_p.def_abstract_eval(lambda a, b: a)
     jax.interpreters.mlir.register_lowering(

@@ -78,6 +78,17 @@ def test_shard_map(run):
     check(run(total, q([3] * 4, "m"), q([0.004] * 4, "km")), [4 * 37], "m2")
 
 
+def test_custom_root():
+    def newton(f, start):
+        return lax.fori_loop(0, 9, lambda _, r: r - f(r) / (2 * r), start)
+
+    def root(area):
+        guess = 2 * jnp.sqrt(area)
+        return lax.custom_root(lambda r: r * r - area, guess, newton, lambda g, v: v / g(1.0))
+
+    check(av.unitful(root)(M * M), 3, "m")
+
+
 def test_arguments_that_are_not_arrays_reach_the_function():
     @av.unitful
     def shape(parts, power, *, mode="sum", count=1):

@@ -50,7 +50,7 @@ def read_program(
     inner = jax_compat.opened(jaxpr)
     walk = Walk()
     units = None
-    if labels:
+    if labels is not None:
         from arrayviz.trace.program.quantities import read_units
 
         # First without units, to refuse a program that is too large.

@@ -33,10 +33,13 @@ class Units(NamedTuple):
         return Units(body) if body else None
 
 
-def traced_with_units(trace: Callable[[Function], T], call: Function) -> tuple[T, dict[Any, Any]]:
-    """`trace(call)`, and the tags of its variables. Code for bare arrays goes through unitful."""
+def traced_with_units(
+    trace: Callable[[Function], T], call: Function
+) -> tuple[T, dict[Any, Any] | None]:
+    """`trace(call)`, and its variables' tags if it has units. Bare code goes through unitful."""
     try:
-        return _labelled(trace, call)
+        traced, labels = _labelled(trace, call)
+        return traced, labels or None
     except NeedsUnitful:
         return _labelled(trace, unitful(call))
     except (TypeError, ValueError) as error:

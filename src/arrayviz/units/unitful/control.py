@@ -1,18 +1,23 @@
 """The rules of the primitives that have bodies: calls, branches, loops and linear solves."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
+
+import jax
 
 from arrayviz import jax_compat
 from arrayviz.source import Author, author_of, is_jax_file
 from arrayviz.units import rules
 from arrayviz.units.libraries import SINGLE
 from arrayviz.units.scaling import within
+from arrayviz.units.tags import tag_of
 from arrayviz.units.unitful import families, logarithms
 from arrayviz.units.unitful.annotation import Annotated, Step
 from arrayviz.units.unitful.errors import Refusal, describe
 from arrayviz.units.unitful.facts import BARE, NUMBER, Fact, Site, factor_between
 from arrayviz.units.unitful.families import Outcome
+from arrayviz.units.unitful.guard import guarded
 
 if TYPE_CHECKING:
     from arrayviz.units.unitful.inference import Inference
@@ -24,13 +29,15 @@ CUSTOM_DERIVATIVES = ("custom_jvp_call", "custom_vjp_call")
 _HOMOGENEOUS: dict[tuple[Any, int, int], tuple[int | None, ...]] = {
     ("_geomspace", 2, 1): (1,),
     ("ldexp", 2, 1): (1,),
+    ("heaviside", 2, 1): (0,),
     ("corrcoef", 2, 1): (0,),
     ("_lu", 1, 3): (None, 0, 1),
     ("_lu", 1, 2): (0, 1),
 }
-# These have thresholds that are made for values near 1.
-_NEAR_ONE = ("_interp", "_pinv", "_lstsq")
-_OF_JAX = frozenset((*_NEAR_ONE, *(name for name, _, _ in _HOMOGENEOUS)))
+# These are made for values near 1.
+_NEAR_ONE = ("_interp", "_pinv", "_lstsq", "det")
+_PERCENTILES = ("percentile", "nanpercentile")
+_OF_JAX = frozenset((*_NEAR_ONE, *_PERCENTILES, *(name for name, _, _ in _HOMOGENEOUS)))
 
 
 def _bodies(site: Site) -> list[Any]:
@@ -60,8 +67,14 @@ def _call(inference: "Inference", site: Site, facts: Facts) -> Outcome:
             return _homogeneous(inference, site, facts, exponents)
         if name in _NEAR_ONE and any(f.tag and not within(f.size or 1, SINGLE.free) for f in facts):
             facts = needs = [families.normalised(fact) if fact.tag else fact for fact in facts]
+        if name in _PERCENTILES and len(facts) == 2 and _is_ratio(facts[1]):
+            facts, needs = [facts[0], BARE], [None, Fact(tag_of("%"))]
     body = inference.body(jaxpr, facts, site)
     return Outcome(body.results, needs, [body])
+
+
+def _is_ratio(fact: Fact) -> bool:
+    return bool(fact.tag and not fact.tag.dimensions and _is_ordinary(fact))
 
 
 def _is_ordinary(fact: Fact) -> bool:
@@ -77,6 +90,8 @@ def _homogeneous(
     if name == "corrcoef":
         unit = NUMBER
         needs = [families.normalised(fact) for fact in facts]
+    elif name == "heaviside":
+        unit, needs = NUMBER, [None, families.number(facts[1])]
     else:
         unit, needs = families.common(site, facts[:1] if name == "ldexp" else facts)
     by_exponent = {None: BARE, 0: NUMBER, 1: unit}
@@ -225,6 +240,29 @@ def _linear_solve(inference: "Inference", site: Site, facts: Facts) -> Outcome:
     return Outcome([*results, *solve.results[len(right) :]], (), ordered)
 
 
+def _whole_function(inference: "Inference", site: Site, facts: Facts) -> Outcome:
+    """One of the functions that JAX 0.12 keeps as one equation, such as `custom_root`."""
+    equation = site.equation
+    name = jax_compat.opaque_name(equation.params)
+    if name in ("Ldexp", "Frexp") and not _is_ordinary(facts[0]):
+        raise Refusal(f"{name} cannot take {describe(facts[0])}.", facts[:1])
+    if name == "Ldexp":
+        return Outcome([facts[0].varying._replace(size=None)])
+    if name == "Frexp":
+        if families.is_inside(site, "_max_abs_exponent"):
+            # The iterative solvers scale a vector by its exponent, and later back.
+            return Outcome([facts[0].varying._replace(size=None), BARE])
+        return families.of_numbers(site, facts)
+    expand = jax.make_jaxpr(partial(equation.primitive.to_lojax, **equation.params))
+    with guarded():
+        jaxpr = expand(*(atom.aval for atom in equation.invars))
+    body = inference.body(jaxpr, [fact._replace(size=None) for fact in facts], site)
+    if body.changed:
+        reason = f"{name}: conversions cannot be put inside it."
+        raise Refusal(reason, [f for f in facts if f.tag], "Pass quantities in matching units.")
+    return Outcome(body.results)
+
+
 def opaque(inference: "Inference", site: Site, facts: Facts) -> Outcome:
     """An unknown primitive on bare operands, whose bodies must not bring in units either."""
     for jaxpr in _bodies(site):
@@ -236,6 +274,7 @@ def opaque(inference: "Inference", site: Site, facts: Facts) -> Outcome:
 
 FAMILIES: dict[str, Callable[["Inference", Site, Facts], Outcome]] = {
     **dict.fromkeys((*jax_compat.CALLS, "shard_map", "eval_jaxpr", "composite"), _call),
+    "call_hi_primitive": _whole_function,
     "cond": _cond,
     "scan": _scan,
     "while": _while,

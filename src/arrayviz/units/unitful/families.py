@@ -210,7 +210,11 @@ def product(
         raise Refusal(str(error), facts) from None
     limits = limits_at(site)
     needs: Sequence[Fact] = ()
-    extreme = max(abs(sum(decades)), *map(abs, decades)) > 0.7 * math.log10(limits.max)
+    room = math.log10(limits.max)
+    # XLA may regroup the product, so one operand far from 1 is a danger by itself.
+    extreme = max(abs(sum(decades)), *map(abs, decades)) > 0.7 * room or any(
+        fact.tag and abs(math.log10(fact.size or 1)) > 0.35 * room for fact in facts
+    )
     if extreme and balance and not wild and limits is not HALF:
         facts = needs = [normalised(fact) for fact in facts]
         decades = _decades(facts, exponents)

@@ -8,7 +8,7 @@ from jax.extend.core import Literal
 
 from arrayviz import jax_compat
 from arrayviz.source import is_jax_file
-from arrayviz.units.unitful import control, logarithms, primitives
+from arrayviz.units.unitful import control, logarithms, primitives, registry
 from arrayviz.units.unitful.annotation import Annotated, Step
 from arrayviz.units.unitful.constants import COPIES, folded
 from arrayviz.units.unitful.errors import Refusal
@@ -67,15 +67,15 @@ class Inference:
         name = equation.primitive.name
         if name in control.FAMILIES:
             return control.FAMILIES[name](self, site, operands)
-        family = primitives.FAMILIES.get(name, primitives.unknown)
-        if primitives.REGISTERED:
-            own = primitives.REGISTERED
+        family = primitives.FAMILIES.get(name, registry.unknown)
+        if registry.REGISTERED:
+            own = registry.REGISTERED
             family = own.get(equation.primitive) or own.get(name) or family
         if all(fact.is_bare for fact in operands):
             if name not in primitives.SOURCES and (known := folded(equation, operands)):
                 origin = next((fact.origin for fact in operands if fact.origin), site)
                 return Outcome([known._replace(origin=origin)] * len(equation.outvars))
-            if family is primitives.unknown and jax_compat.sub_jaxprs(equation.params):
+            if family is registry.unknown and jax_compat.sub_jaxprs(equation.params):
                 return control.opaque(self, site, operands)
             return family(site, operands)
         if not any(map(_is_unusual, operands)):

@@ -1,5 +1,6 @@
 """The primitives that carry units in a jaxpr."""
 
+import math
 from typing import Any
 
 import jax.numpy as jnp
@@ -8,7 +9,8 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from arrayviz.units.jax_library import LIBRARY
-from arrayviz.units.libraries import Function
+from arrayviz.units.libraries import SINGLE, Function
+from arrayviz.units.scaling import within
 from arrayviz.units.tags import Tag
 
 
@@ -30,7 +32,11 @@ ad.deflinear2(
 
 
 def _convert(x: Any, *, factor: float, offset: float, unit: Tag | None) -> Any:
-    x = x if factor == 1 else LIBRARY.multiply(x, factor)
+    if factor != 1:
+        x = LIBRARY.multiply(x, factor)
+    if math.frexp(factor)[0] == 0.5 and not within(factor, SINGLE.free):
+        # This one is for range, and XLA turns (x * c) * (y * c) into (x * y) * (c * c).
+        x = lax.optimization_barrier(x)
     return x + offset if offset else x
 
 

@@ -4,16 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
-from typing import Any
 
-import astropy.units as u
 import numpy as np
 
-from arrayviz import jax_compat
 from arrayviz.units import rules
 from arrayviz.units.libraries import is_inexact
 from arrayviz.units.rules import Exponent, Rule
-from arrayviz.units.tags import ONE, RADIAN, tag_of
+from arrayviz.units.tags import ONE, RADIAN
 from arrayviz.units.unitful import logarithms
 from arrayviz.units.unitful.constants import COPIES
 from arrayviz.units.unitful.errors import Refusal, describe
@@ -154,17 +151,6 @@ def _polynomial(site: Site, facts: Facts) -> Outcome:
     return Outcome([result], [number(facts[0]), *needs[1:]])
 
 
-def _whole_function(site: Site, facts: Facts) -> Outcome:
-    """One of the functions that JAX 0.12 keeps as one equation."""
-    name = jax_compat.opaque_name(site.equation.params)
-    if name == "Ldexp":
-        return Outcome([facts[0].varying._replace(size=None)])
-    if name == "Frexp" and is_inside(site, "_max_abs_exponent"):
-        # The iterative solvers scale a vector by its exponent, and later back.
-        return Outcome([facts[0].varying._replace(size=None), BARE])
-    return unknown(site, facts)
-
-
 def _callback(site: Site, facts: Facts) -> Outcome:
     if site.is_under("equinox/_errors.py"):
         # `error_if` calls back only to raise, so its results are never read.
@@ -302,7 +288,6 @@ _FAMILIES: dict[str, Family] = {
     "sin cos tan sinh cosh tanh": partial(of_numbers, angles=True),
     "asin acos atan asinh acosh atanh": _inverse_angle,
     "polynomial": _polynomial,
-    "call_hi_primitive": _whole_function,
     "top_k approx_top_k": _results(1, None),
     "lu": _lu,
     "qr": _results(0, 1, None),
@@ -334,35 +319,3 @@ _FAMILIES: dict[str, Family] = {
 FAMILIES = {name: family for names, family in _FAMILIES.items() for name in names.split()}
 # These run for bare operands too, since they bring in a unit.
 SOURCES = frozenset(("with_unit", "convert_unit"))
-# By primitive, the rules that users have registered.
-REGISTERED: dict[Any, Family] = {}
-
-
-def unknown(site: Site, facts: Facts) -> Outcome:
-    try:
-        return of_numbers(site, facts)
-    except Refusal as refusal:
-        name = site.equation.primitive.name
-        reason = f"The primitive {name} has no unit rule, and got {describe(refusal.operands[0])}."
-        advice = f"Give it one with @av.unitful.register({name!r})."
-        raise Refusal(reason, refusal.operands, advice) from None
-
-
-def registered(rule: Callable[..., Any], site: Site, facts: Facts) -> Outcome:
-    """Runs a user's rule, which is in terms of astropy's units."""
-    units = [(fact.tag or ONE).unit for fact in facts]
-    try:
-        answer = rule(*units, **site.equation.params)
-    except u.UnitsError as error:
-        raise Refusal(f"{{}}: {error}", facts) from None
-    wanted, results = answer if isinstance(answer, tuple) else (units, answer)
-    outputs = site.equation.outvars
-    results = results if isinstance(results, list) else [results] * len(outputs)
-    if (len(wanted), len(results)) != (len(facts), len(outputs)):
-        counts = f"{len(facts)} operands and {len(outputs)} results"
-        raise Refusal(f"{{}} has {counts}, but its rule gave {len(wanted)} and {len(results)}.")
-    needs = [Fact(tag_of(unit), origin="its rule") for unit in wanted]
-    for fact, need in zip(facts, needs, strict=True):
-        common(site, [fact, need])
-    tags = [None if unit is None else tag_of(unit) for unit in results]
-    return Outcome([Fact(tag, origin=site) for tag in tags], needs)

@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.extend import core
+from jax.extend import core, linear_util
 
 from arrayviz import jax_compat
 from arrayviz.units.libraries import Function
@@ -68,7 +68,7 @@ def _with_converted_rule(step: Step) -> Any:
     site, (body,) = step.site, step.bodies
     assert body
     equation = site.equation
-    primal = core.jaxpr_as_fun(rewritten(body))
+    converted = rewritten(body)
     avals = [atom.aval for atom in equation.invars]
     moving = [
         position
@@ -97,7 +97,7 @@ def _with_converted_rule(step: Step) -> Any:
         return core.jaxpr_as_fun(rewritten(annotated))(*args)
 
     def function(*args: Any) -> Any:
-        return primal(*args)
+        return core.jaxpr_as_fun(converted)(*args)
 
     function.__name__ = jax_compat.opened(body.jaxpr).debug_info.func_name
     count = len(avals)
@@ -123,13 +123,20 @@ def _with_converted_rule(step: Step) -> Any:
         return tuple(map(found.get, range(count)))
 
     custom: Any
-    if equation.primitive.name == "custom_jvp_call":
-        custom = jax.custom_jvp(function)
-        custom.defjvp(jvp)
-    else:
+    if equation.primitive.name == "custom_vjp_call":
         custom = jax.custom_vjp(function)
         custom.defvjp(lambda *args: (custom(*args), args), backward)
-    return _traced_params(custom, equation)
+        return {**_traced_params(custom, equation), "call_jaxpr": converted}
+    custom = jax.custom_jvp(function)
+    custom.defjvp(jvp)
+
+    # Traced only when a derivative is taken, and so inside any `shard_map` that holds it.
+    def rule_jaxpr(*zeros: bool) -> Any:
+        return _traced_params(custom, equation)["jvp_jaxpr_fun"].call_wrapped(*zeros)
+
+    lazy = linear_util.wrap_init(rule_jaxpr, debug_info=equation.params["jvp_jaxpr_fun"].debug_info)
+    replaced = {"call_jaxpr": converted, "jvp_jaxpr_fun": lazy}
+    return {**equation.params, **replaced, "num_consts": 0, "symbolic_zeros": False}
 
 
 def _tangent(fact: Fact) -> Fact:

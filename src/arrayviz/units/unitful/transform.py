@@ -18,7 +18,7 @@ from arrayviz.units.operands import as_float, has_unit, split
 from arrayviz.units.pytree import settled
 from arrayviz.units.tagged import Tagged, wrap
 from arrayviz.units.tags import Tag
-from arrayviz.units.unitful import guard, logarithms, primitives
+from arrayviz.units.unitful import guard, logarithms, registry
 from arrayviz.units.unitful.closures import snapshot
 from arrayviz.units.unitful.errors import UnitError
 from arrayviz.units.unitful.facts import Fact, of_array, size_of
@@ -84,7 +84,7 @@ class _Call:
             return None
         config: Any = jax.config
         settings = (config.jax_enable_x64, config.jax_default_matmul_precision)
-        context = (*settings, jax.sharding.get_abstract_mesh(), *primitives.REGISTERED.values())
+        context = (*settings, jax.sharding.get_abstract_mesh(), *registry.REGISTERED.values())
         types = tuple(map(jax.typeof, self.arrays))
         return reachable, static, self.structure, *self.positions, *self.inputs, types, context
 
@@ -265,7 +265,7 @@ class _Unitful:
             raise TypeError(f"register takes a primitive or its name, not {primitive!r}.")
 
         def decorator(rule: Function) -> Function:
-            primitives.REGISTERED[primitive] = partial(primitives.registered, rule)
+            registry.REGISTERED[primitive] = partial(registry.registered, rule)
             return rule
 
         return decorator
