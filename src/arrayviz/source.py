@@ -5,7 +5,7 @@ import sys
 import sysconfig
 from collections.abc import Iterable
 from enum import IntEnum
-from functools import cache, lru_cache
+from functools import lru_cache
 from hashlib import sha1
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,8 @@ from typing import NamedTuple
 _PACKAGE = Path(__file__).parent
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _EXPRESSION = "<expression "
+_MOST_EXPRESSIONS = 1000
+_expressions: dict[str, None] = {}
 
 
 class Author(IntEnum):
@@ -77,11 +79,16 @@ class SourceSpan(NamedTuple):
 def register_expression(text: str) -> str:
     """A file name to compile typed text under, so that its spans can be read back."""
     file = f"{_EXPRESSION}{sha1(text.encode(), usedforsecurity=False).hexdigest()[:12]}>"
+    # Put last, so that the oldest go first.
+    _expressions[file] = _expressions.pop(file, None)
+    if len(_expressions) > _MOST_EXPRESSIONS:
+        linecache.cache.pop(oldest := next(iter(_expressions)), None)
+        del _expressions[oldest]
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
     return file
 
 
-@cache
+@lru_cache(maxsize=2048)
 def author_of(file: str) -> Author:
     path = Path(file)
     if file.startswith(_EXPRESSION):
@@ -97,7 +104,7 @@ def author_of(file: str) -> Author:
     return Author.USER
 
 
-@cache
+@lru_cache(maxsize=2048)
 def is_jax_file(file: str) -> bool:
     modules = (sys.modules.get(name) for name in ("jax", "jaxlib"))
     return any(Path(file).is_relative_to(module.__path__[0]) for module in modules if module)

@@ -19,3 +19,8 @@ def test_storage_types(storage):
     assert_matches_float64(array, values)
     assert f"storage type {storage}" in repr(av.inspect(array))
     np.testing.assert_array_equal(av.inspect(array).excerpt.values, values)
+
+
+def test_an_alias_counts_once():
+    array = mx.np.ones(10)
+    assert av.inspect([array, {"again": array}]).bytes_by_device == {"cpu(0)": 40}

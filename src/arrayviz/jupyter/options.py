@@ -34,6 +34,17 @@ def split_options(
     return options, line
 
 
+def split_calculator_options(line: str, rest: str) -> tuple[str, bool, int | None]:
+    """The calculator's text, and the `--steps` and `--digits` of its first line."""
+    options, line = split_options(line, ["steps"], ["digits"])
+    if not options.get("digits", "0").isdecimal():
+        raise UsageError("--digits takes a whole number, such as 10.")
+    text = "\n".join(filter(None, (line, rest)))
+    if not text.strip():
+        raise UsageError("Give an expression, such as 60 miles/hour to m/s.")
+    return text, "steps" in options, int(options["digits"]) if "digits" in options else None
+
+
 def visible_names(magics: Any, local_ns: dict[str, Any]) -> dict[str, Any]:
     """The variables where the magic was typed, which may be inside a function."""
     return {**magics.shell.user_ns, **local_ns}

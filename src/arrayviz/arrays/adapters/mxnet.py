@@ -22,6 +22,7 @@ _COPY_ELEMENTS = 2**22
 @adapts(mxnet.nd.NDArray)
 def adapt(array: Any) -> Source:
     dtype, context, is_dense = np.dtype(array.dtype), array.ctx, array.stype == "default"
+    owner = array.handle.value
     if isinstance(array, mxnet.np.ndarray):
         kind, array = "ndarray", array.as_nd_ndarray()
     else:
@@ -45,7 +46,7 @@ def adapt(array: Any) -> Source:
         traits=() if is_dense else (array.stype,),
         details=(("storage type", array.stype),),
     )
-    return Source(summary, lambda: [_part(array)], (array.handle.value, stored))
+    return Source(summary, lambda: [_part(array)], (owner, stored))
 
 
 def _part(array: Any) -> Part:

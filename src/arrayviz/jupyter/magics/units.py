@@ -13,7 +13,7 @@ from IPython.core.magic import (
 )
 from IPython.display import display
 
-from arrayviz.jupyter.options import split_options
+from arrayviz.jupyter.options import split_calculator_options
 from arrayviz.record import Record
 
 if TYPE_CHECKING:
@@ -61,20 +61,12 @@ class UnitsMagics(Magics):
           %units mean(flux[100:]) to mJy
           %units pc
         """
-        options, text = split_options(line, ["steps"], ["digits"])
-        if not options.get("digits", "0").isdecimal():
-            raise UsageError("--digits takes a whole number, such as 10.")
-        if cell is not None:
-            text = f"{text}\n{cell}" if text else cell
-        if not text.strip():
-            raise UsageError("Give an expression, such as: %units 60 miles/hour to m/s")
-
+        text, steps, digits = split_calculator_options(line, cell or "")
         calculator, shared = self.calculator, self.calculator.namespace
         if local_ns is not None and local_ns is not shared:
             calculator.namespace = _Locals(local_ns, shared)  # type: ignore[arg-type]
         try:
-            digits = int(options["digits"]) if "digits" in options else None
-            sheet = calculator.run(text, steps="steps" in options, digits=digits)
+            sheet = calculator.run(text, steps=steps, digits=digits)
         finally:
             calculator.namespace = shared
         if not sheet.failures:

@@ -5,7 +5,7 @@ from typing import Any
 from IPython.core.error import UsageError
 
 from arrayviz.jupyter.namespace import user_variables
-from arrayviz.jupyter.options import split_options
+from arrayviz.jupyter.options import split_calculator_options
 from arrayviz.jupyter.panel.protocol import Json, Refusal
 from arrayviz.render.display import as_html
 from arrayviz.units.calculator import Answer, Calculator, completions
@@ -19,16 +19,10 @@ def calculator_of(shell: Any) -> Calculator:
 
 def calculate(shell: Any, text: str, steps: bool) -> tuple[Json, list[str]]:
     """The reply, and the names that were assigned. The first line may have the magic's options."""
-    first, newline, rest = text.partition("\n")
+    first, _, rest = text.partition("\n")
     try:
-        options, first = split_options(first, ["steps"], ["digits"])
-        if not options.get("digits", "0").isdecimal():
-            raise Refusal("--digits takes a whole number, such as 10.")
-        text = first + newline + rest if first else rest
-        if not text.strip():
-            raise Refusal("Give an expression, such as 60 miles/hour to m/s.")
-        digits = int(options["digits"]) if "digits" in options else None
-        sheet = calculator_of(shell).run(text, steps=steps or "steps" in options, digits=digits)
+        text, typed_steps, digits = split_calculator_options(first, rest)
+        sheet = calculator_of(shell).run(text, steps=steps or typed_steps, digits=digits)
     except UsageError as error:
         raise Refusal(str(error)) from None
     except KeyboardInterrupt:
