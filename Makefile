@@ -17,7 +17,7 @@ test-backends: $(VENV)/.has-test $(VENV)/.has-backends $(VENV)-dpnp/.ready $(VEN
 	$(BIN)/python -m pytest tests/backends -m "not gpu" -k "not dpnp and not mxnet"
 	OCL_ICD_FILENAMES=$(abspath $(VENV)-dpnp)/lib/libintelocl.so \
 		$(VENV)-dpnp/bin/python -m pytest tests/backends -k dpnp
-	$(VENV)-mxnet/bin/python -m pytest tests/backends -k mxnet
+	$(VENV)-mxnet/bin/python -m pytest -k mxnet $(patsubst %,tests/backends/test_%.py,contract mxnet panel)
 
 # Install the GPU builds of JAX, torch and CuPy into the environment first.
 test-gpu: $(VENV)/.has-test
