@@ -18,8 +18,8 @@ def each(template, names):
 
 
 _GROUPS = [
-    (L, each("jnp.F(x, y)", """add subtract maximum minimum fmax fmin hypot remainder fmod mod append
-        copysign""")),
+    (L, each("jnp.F(x, y)", """add subtract maximum minimum fmax fmin hypot remainder fmod mod
+        append copysign""")),
     (L, each("jnp.F(x)", """abs fabs negative positive real conj sum nansum mean nanmean median
         nanmedian std nanstd max min nanmax nanmin ptp cumsum nancumsum cumulative_sum sort flip
         diff ediff1d gradient average ravel diag diagflat nan_to_num atleast_2d squeeze copy
@@ -85,14 +85,16 @@ _GROUPS = [
     (ONE, each("jsp.special.F(r)", "erf erfc erfinv gammaln digamma logit ndtr logsumexp i1 entr")),
     (ONE, each("jsp.stats.F.cdf(x, a, b)", "norm cauchy laplace logistic")),
     (ONE, """jnp.floor_divide(x, a); jnp.corrcoef(x, t); jnp.linalg.cond(S); 2 ** r; r ** r; r + 1;
-        jnp.logaddexp(r, x / y); jnp.exp(1j * w); jnp.log(x) - jnp.log(y); jsp.linalg.expm(A / b / 9);
+        jnp.logaddexp(r, x / y); jnp.exp(1j * w); jnp.log(x) - jnp.log(y);
+        jsp.linalg.expm(A / b / 9);
         jnp.abs(jnp.linalg.eigh(S)[1]); jax.nn.standardize(x, epsilon=0.0); jsp.linalg.lu(A)[1];
         jax.grad(jnp.linalg.norm)(x); jax.grad(jnp.hypot)(a, b)"""),
     (ANGLE, each("jnp.F(r)", "arcsin arccos arctan arcsinh arctanh")),
     (ANGLE, "jnp.arctan2(x, y); jnp.angle(x + 1j * y); jnp.unwrap(4 * w); w % (jnp.pi / 2)"),
     (BARE, each("jnp.F(x, y)", "less greater less_equal equal not_equal array_equal isin isclose")),
     (BARE, each("jnp.F(x - y)", "sign signbit isnan isfinite isinf argmax argmin argsort all")),
-    (BARE, """jnp.searchsorted(jnp.sort(x), y); jnp.digitize(x, jnp.sort(y)); jnp.histogram(x, 3)[0];
+    (BARE, """jnp.searchsorted(jnp.sort(x), y); jnp.digitize(x, jnp.sort(y));
+        jnp.histogram(x, 3)[0];
         jnp.count_nonzero(x); jnp.nonzero(x, size=2)[0]; jnp.lexsort((x, t));
         jnp.linalg.matrix_rank(S); (r * 10).astype(int);
         jnp.histogram2d(x, y, 2)[0]"""),

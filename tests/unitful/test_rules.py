@@ -98,6 +98,7 @@ REFUSED = [
     (lambda x: x + 1 * u.rad / u.s, q(1, "Hz"), "'Hz'"),
     (lambda x: x + 1 * u.K, q(20, "deg_C"), "'deg_C'"),
     (jnp.sum, AB, "mag"),
+    (lambda x: x.at[0].add(x[1]), AB, "logarithmic"),
     (lambda x: 0 - x, AB, "mag"),
     (lambda x: x * x, AB, "logarithmic"),
 ]

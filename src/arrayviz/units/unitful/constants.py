@@ -9,10 +9,10 @@ from arrayviz.units.libraries import Function
 from arrayviz.units.unitful.facts import Fact, constant
 
 # Their results hold only elements of their first operand.
-COPIES = """broadcast_in_dim reshape squeeze transpose rev slice dynamic_slice split unstack tile copy
+COPIES = """broadcast_in_dim reshape squeeze transpose rev slice dynamic_slice split unstack tile
     stop_gradient reduce_max reduce_min cummax cummin sharding_constraint reshard pvary pbroadcast
     layout_constraint relayout name stage all_gather all_gather_invariant all_to_all pmax pmin
-    with_memory_space_constraint"""
+    with_memory_space_constraint copy"""
 
 _ARITHMETIC = {
     "add": "add",

@@ -108,7 +108,8 @@ def of_magnitudes(site: Site, facts: Sequence[Fact]) -> Outcome | None:
     name = site.equation.primitive.name
     if multiple := _multiple(site, facts):
         fact, factor = multiple
-        return None if factor == fact.weight == 1 else Outcome([_weighted(site, fact, factor)])
+        results = [_weighted(site, fact, factor)] * len(site.equation.outvars)
+        return None if factor == fact.weight == 1 else Outcome(results)
     if name in ("add", "sub") and (facts[0].tag is facts[1].tag or any(f.wild for f in facts)):
         first, second = (0 if fact.wild else fact.weight for fact in facts)
         single = Fact(facts[facts[0].wild].tag)
