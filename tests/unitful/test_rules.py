@@ -119,6 +119,8 @@ def test_concrete_arguments_are_kept_in_range():
     check(av.unitful(lambda p: (p * 3e8) ** 2)(q(5e-22, "m")), 2.25e-26, "m2")
     check(av.unitful(lambda x: x * x * x * x * x)(q(4e9, "m")), 4e9**5, "m5")
     check(av.unitful(lambda p: (p * c) ** 2)(q(5.344286e-22, "kg m/s")), 1, "MeV2")
+    for value in (2.0, 2e25):
+        check(av.unitful(jnp.square)(q(np.full(20_000, value), "m")), value**2, "m2")
     force = av.unitful(lambda a, b, r: a * b * G / r**2)
     check(force(q(2e30, "kg"), q(6e24, "kg"), q(1.5e11, "m")), G.value * 12e54 / 2.25e22, "N")
     check(av.unitful(planck)(q(6e14, "Hz"), q(5772, "K")), 2.1850e-8, "W/(m2 Hz)", 5e-5)

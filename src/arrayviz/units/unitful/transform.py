@@ -13,7 +13,7 @@ from jax.extend import core
 
 from arrayviz import jax_compat
 from arrayviz.units import scaling
-from arrayviz.units.libraries import SINGLE, Function, is_inexact, limits_of
+from arrayviz.units.libraries import SINGLE, Function, host_peak, is_inexact, limits_of, on_host
 from arrayviz.units.operands import as_float, has_unit, split
 from arrayviz.units.pytree import settled
 from arrayviz.units.tagged import Tagged, wrap
@@ -28,6 +28,7 @@ from arrayviz.units.unitful.rewriting import rewritten
 _MOST_PROGRAMS = 64
 # After this many new programs in a row, the next is compiled only if it is needed twice.
 _PATIENCE = 4
+_SAMPLE = 1024
 
 
 def _is_whole(node: Any) -> bool:
@@ -47,6 +48,12 @@ def _is_array(node: Any) -> bool:
 
 def _size(leaf: Any) -> float | None:
     """The magnitude of an argument, so coarsely that few calls differ in it."""
+    is_large = np.size(leaf) > 16 * _SAMPLE and not guard.is_traced(leaf)
+    if is_large and (on_host(leaf) or [each.platform for each in leaf.devices()] == ["cpu"]):
+        # Ordinary values are left as they are, so a sample is enough to find that they are.
+        sample = np.asarray(leaf).flat[:: leaf.size // _SAMPLE]
+        if scaling.within(host_peak(sample), SINGLE.free):
+            return 1.0
     peak = size_of(leaf)
     if not peak:
         return None
