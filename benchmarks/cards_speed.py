@@ -1,4 +1,4 @@
-"""Statistics, cards and trees beside lovely-jax and treescope, on arrays seen for the first time."""
+"""Statistics, cards and trees beside lovely-jax and treescope, on new arrays."""
 
 import itertools
 import statistics
@@ -102,7 +102,8 @@ import jax.numpy as jnp, psutil
 x = jnp.arange(10**9, dtype="float32").block_until_ready()
 before, start = psutil.Process().memory_info().rss, time.perf_counter()
 shell.display_formatter.format(x)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+print(time.perf_counter() - start, peak - before)
 """
 
 

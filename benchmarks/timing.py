@@ -18,6 +18,8 @@ def medians(contenders, *, rounds=9, calls=1, fresh=None):
             for each in arguments:
                 function(*each)
             samples[name].append((time.perf_counter() - start) / calls)
+            # Or the next contender would be charged for freeing this input.
+            del each
     return {name: statistics.median(times[1:]) for name, times in samples.items()}
 
 

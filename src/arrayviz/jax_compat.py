@@ -108,7 +108,7 @@ def watching(watcher: Watcher) -> Iterator[None]:
 
 
 class _WatchingTrace(jax.core.Trace):
-    def __init__(self, parent: Any, watcher: Watcher) -> None:
+    def __init__(self, parent: Any, watcher: Callable[..., Any]) -> None:
         super().__init__()
         self.parent = parent
         self.watcher = watcher

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tracemalloc
 
 import jax.numpy as jnp
@@ -33,3 +35,15 @@ def test_large_arrays_are_read_without_a_copy(make):
         tracemalloc.stop()
     assert stats.count + stats.nan == array.size
     assert peak < 64e6
+
+
+def test_a_forked_child_does_not_wait_for_its_parents_threads():
+    program = """
+import multiprocessing, numpy, arrayviz
+def total(size):
+    return arrayviz.inspect(numpy.ones(size)).stats.count
+total(10**7)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(*pool.map(total, [10**7]))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=120) == b"10000000\n"

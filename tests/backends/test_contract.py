@@ -13,6 +13,8 @@ from arrayviz.arrays.source import source_of
 from tests.arrays.truth import assert_matches_float64, normal, planted
 from tests.backends.libraries import GPU_LIBRARIES, LIBRARIES, needs, strict_array
 
+# The way that an accelerator is read, forced on a CPU.
+KERNELS = {"torch-kernels": ("torch", "torch"), "dpnp-kernels": ("sycl", "dpnp-device")}
 VALUES = {
     "gaps": planted(normal((5, 60, 70)), ((4, 2, 1), np.nan), ((1, 9), -np.inf), (2, 0)),
     "large mean": (1e6 + normal(200_000, "float64")).astype("float32"),
@@ -31,15 +33,16 @@ VALUES = {
 @pytest.fixture(
     params=[
         *LIBRARIES,
-        "torch-kernels",
+        *KERNELS,
         *(pytest.param(name, marks=pytest.mark.gpu) for name in GPU_LIBRARIES),
     ]
 )
 def put(request, monkeypatch):
-    if request.param == "torch-kernels":
-        needs("torch")
-        monkeypatch.setattr("arrayviz.arrays.adapters.torch.HOST_PLATFORMS", frozenset())
-        return LIBRARIES["torch"]
+    if request.param in KERNELS:
+        adapter, library = KERNELS[request.param]
+        needs(library.partition("-")[0])
+        monkeypatch.setattr(f"arrayviz.arrays.adapters.{adapter}.HOST_PLATFORMS", frozenset())
+        return LIBRARIES[library]
     return (LIBRARIES | GPU_LIBRARIES)[request.param]
 
 

@@ -1,9 +1,6 @@
 """A block in memory that the CPU can address, read in place."""
 
-import math
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,12 +11,10 @@ from arrayviz.arrays.boxes import Box
 from arrayviz.arrays.host_kernel import as_numbers, tally_if_finite
 from arrayviz.arrays.records import Index, Values
 from arrayviz.arrays.tally import Tally, merge
+from arrayviz.arrays.threads import THREADS, map_in_threads
 
-# Each thread needs a few chunks of scratch memory, and four threads fill a memory bus.
-_THREADS = min(4, os.cpu_count() or 1)
-_CHUNK_BYTES = 2**21
-# An interrupt waits for the batches that are running.
-_MOST_CHUNKS_PER_BATCH = 16
+# Large chunks pass the GIL between threads less often. Together they still fit a shared cache.
+_CHUNK_BYTES = 2**23 // max(THREADS, 2)
 
 
 @dataclass(frozen=True)
@@ -68,26 +63,7 @@ class HostPart:
             for box in boxes.boxes(tuple(data.shape[axis] for axis in order), limit)
         ]
         stretches = boxes.stretches_per_box(len(chunks))
-
-        def tally_batch(batch: list[_Chunk]) -> Tally:
-            with np.errstate(all="ignore"):
-                return merge([chunk.tally(stretches) for chunk in batch])
-
-        if len(chunks) < 4:
-            progress.advance(data.size)
-            return tally_batch(chunks)
-        step = min(_MOST_CHUNKS_PER_BATCH, math.ceil(len(chunks) / _THREADS))
-        batches = [chunks[first : first + step] for first in range(0, len(chunks), step)]
-        tallies = []
-        # A pool that outlived the call would hang in a forked child.
-        pool = ThreadPoolExecutor(_THREADS)
-        try:
-            for tally in pool.map(tally_batch, batches):
-                tallies.append(tally)
-                progress.advance(tally.count + tally.nan + tally.inf + tally.masked)
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return merge(tallies)
+        return merge(map_in_threads(lambda chunk: chunk.tally(stretches), chunks, data.size))
 
 
 @dataclass(slots=True)

@@ -13,7 +13,7 @@ from arrayviz.arrays.records import Values
 from arrayviz.arrays.tally import Tally, nearest_zero
 
 # Short rows keep float32 sums exact to about 1e-7, and enough of them make NumPy release the GIL.
-_ROW = 512
+_ROW = 1024
 # Up to here float64 costs next to nothing.
 _ALWAYS_FLOAT64 = 2**15
 
@@ -103,14 +103,18 @@ def _moments(values: Values, largest: float) -> tuple[float, float, float]:
 
 def _means(values: Values) -> tuple[float, float]:
     """The mean of the values and of their squares."""
-    whole = values.size - values.size % _ROW
-    rest, ones = values[whole:], _ones(values.dtype)
-    total, squares = float(rest.dot(ones[: rest.size])), float(rest.dot(rest))
+    whole, ones = values.size - values.size % _ROW, _ones(values.dtype)
+    total = squares = 0.0
+    if (rest := values[whole:]).size:
+        total, squares = float(rest.dot(ones[: rest.size])), float(rest.dot(rest))
     if whole:
         # A stack of dot products: one matrix product would start BLAS's own threads.
         rows = values[:whole].reshape(-1, 1, _ROW)
-        total += float(np.add.reduce(rows @ ones[:, None], axis=None, dtype=np.float64))
-        squares += float(np.add.reduce(rows @ rows.swapaxes(1, 2), axis=None, dtype=np.float64))
+        sums = np.empty((2, len(rows), 1, 1), values.dtype)
+        np.matmul(rows, ones[:, None], out=sums[0])
+        np.matmul(rows, rows.swapaxes(1, 2), out=sums[1])
+        row_total, row_squares = np.add.reduce(sums.reshape(2, -1), 1, np.float64).tolist()
+        total, squares = total + row_total, squares + row_squares
     return total / values.size, squares / values.size
 
 

@@ -68,8 +68,8 @@ def thumbnail(reader: Reader, tally: Tally, where: Where) -> Thumbnail:
 
 def histogram(reader: Reader, summary: Summary, tally: Tally, picture: Thumbnail) -> Histogram:
     sampled = summary.size > _READ_WHOLE
-    if picture.values.size == summary.size:
-        values, sampled = picture.values, False
+    if picture.values.size == summary.size or len(reader.shape) == 1:
+        values, sampled = picture.values, picture.sampled
     elif sampled:
         flat = _scattered(summary.size)
         values = _floats(reader.gather(np.unravel_index(flat, reader.shape)), tally)

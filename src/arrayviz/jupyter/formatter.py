@@ -6,11 +6,11 @@ and any class can be a dataclass or a pytree. IPython would also go on to call `
 every object that is not ours goes to it untouched.
 """
 
+import sys
 from collections.abc import Collection
 from typing import Any, cast
 
 from IPython.core.interactiveshell import InteractiveShell
-from IPython.terminal.interactiveshell import TerminalInteractiveShell
 
 from arrayviz.jupyter.recognition import record_for
 from arrayviz.jupyter.settings import ArrayViz
@@ -23,7 +23,9 @@ class ArrayFormatter:
     def __init__(self, shell: InteractiveShell, settings: ArrayViz) -> None:
         self._formatter = cast(Any, shell.display_formatter)
         self._settings = settings
-        self._in_terminal = isinstance(shell, TerminalInteractiveShell)
+        # Importing the class would take longer than all the rest of loading.
+        terminal = sys.modules.get("IPython.terminal.interactiveshell")
+        self._in_terminal = terminal and isinstance(shell, terminal.TerminalInteractiveShell)
         self._next = self._formatter.format
         self._was_wrapped = "format" in vars(self._formatter)
         self._active = True

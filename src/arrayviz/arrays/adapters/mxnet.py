@@ -9,14 +9,14 @@ import mxnet
 import numpy as np
 
 from arrayviz.arrays import boxes
+from arrayviz.arrays.boxes import Box
+from arrayviz.arrays.copied import CopiedPart
 from arrayviz.arrays.host import HostPart
-from arrayviz.arrays.records import Index, Placement, Summary, Values
+from arrayviz.arrays.records import Placement, Summary, Values
 from arrayviz.arrays.source import Part, Source, adapts
 from arrayviz.arrays.sparse import SparsePart
-from arrayviz.arrays.tally import Tally, merge
 
 _MEMORY = {"cpu": "host", "cpu_pinned": "pinned_host", "cpu_shared": "shared", "gpu": "device"}
-_COPY_ELEMENTS = 2**22
 
 
 @adapts(mxnet.nd.NDArray)
@@ -59,7 +59,7 @@ def _part(array: Any) -> Part:
         return SparsePart(array.shape, np.array(coordinates), array.data.asnumpy())
     # MXNet's DLPack is older than the standard's bool.
     if array.ctx.device_type == "gpu" or np.dtype(array.dtype) == bool:
-        return _CopiedPart(array, origin, array.shape)
+        return _copied(array)
     return HostPart(np.from_dlpack(_Exporter(array)), origin)
 
 
@@ -73,26 +73,18 @@ class _Exporter:
         return self.array.to_dlpack_for_read()
 
 
-@dataclass(frozen=True)
-class _CopiedPart:
-    """Copied to the host a piece at a time, since MXNet has no Array API to run kernels with."""
+def _copied(array: Any) -> Part:
+    """MXNet has no Array API to run kernels with."""
+    flat = array.as_np_ndarray().reshape(-1)
 
-    array: Any
-    start: Index
-    shape: Index
+    def copy(box: Box) -> Values:
+        start, shape = boxes.start_of(box), boxes.shape_of(box)
+        first = int(np.ravel_multi_index(start, array.shape)) if start else 0
+        return np.reshape(flat[first : first + math.prod(shape)].asnumpy(), shape)
 
-    def tally(self) -> Tally:
-        flat = self.array.as_np_ndarray().reshape(-1)
-        tallies = []
-        for box in boxes.boxes(self.shape, _COPY_ELEMENTS):
-            start, shape = boxes.start_of(box), boxes.shape_of(box)
-            first = int(np.ravel_multi_index(start, self.shape)) if start else 0
-            piece = flat[first : first + math.prod(shape)].asnumpy().reshape(shape)
-            tallies.append(HostPart(piece, start).tally().detached().moved(start))
-        return merge(tallies)
+    def pick(indices: Sequence[Values]) -> Values:
+        wanted = np.ravel_multi_index(tuple(indices), array.shape) if indices else np.array(0)
+        points = mxnet.np.array(wanted.ravel(), dtype="int64", ctx=array.ctx)
+        return np.reshape(mxnet.np.take(flat, points).asnumpy(), wanted.shape)
 
-    def gather(self, indices: Sequence[Values]) -> Values:
-        wanted = np.ravel_multi_index(tuple(indices), self.shape) if indices else np.array(0)
-        points = mxnet.np.array(wanted.ravel(), dtype="int64", ctx=self.array.ctx)
-        values = mxnet.np.take(self.array.as_np_ndarray().reshape(-1), points).asnumpy()
-        return np.reshape(values, wanted.shape)
+    return CopiedPart(copy, pick, (0,) * array.ndim, array.shape)

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 
 from arrayviz.arrays.array_api_engine import ArrayApiEngine
+from arrayviz.arrays.copied import CopiedPart
 from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.host import HostPart
-from arrayviz.arrays.records import Placement, Summary
+from arrayviz.arrays.records import Placement, Summary, Values
 from arrayviz.arrays.source import Part, Source, adapts, library_of
+
+HOST_PLATFORMS = frozenset({"cpu"})
 
 
 @adapts("dpnp.dpnp_array")
@@ -36,19 +39,41 @@ def adapt_usm(array: Any) -> Source:
         placement,
         kind="usm_ndarray",
         traits=(placement.memory, queue_name(array.sycl_queue)),
-        details=(("strides", str(tuple(step * array.itemsize for step in array.strides))),),
+        details=(("strides", str(_byte_strides(array))),),
     )
 
     def parts() -> list[Part]:
         origin = (0,) * array.ndim
-        if array.usm_type == "host" or (array.usm_type == "shared" and device.is_cpu):
-            array.sycl_queue.wait()
-            return [HostPart(np.from_dlpack(array, device="cpu"), origin)]
+        on_host = device.device_type.name in HOST_PLATFORMS
+        if array.usm_type == "host" or (array.usm_type == "shared" and on_host):
+            return [HostPart(_view(array), origin)]
         tensor = sys.modules[f"{library}.tensor"]
-        return [DevicePart(ArrayApiEngine(tensor, array, tensor.asnumpy), origin, array.shape)]
+        engine = ArrayApiEngine(tensor, array, tensor.asnumpy)
+        if on_host:
+            # The same processor either way, and NumPy's kernels are far faster than unfused ones.
+            return [
+                CopiedPart(
+                    lambda box: tensor.asnumpy(tensor.copy(array[box])),
+                    engine.gather,
+                    origin,
+                    array.shape,
+                )
+            ]
+        return [DevicePart(engine, origin, array.shape)]
 
     address = memory.__sycl_usm_array_interface__["data"][0]
     return Source(summary, parts, (address, memory.nbytes))
+
+
+def _view(array: Any) -> Values:
+    """Of memory that the host can address. DLPack would make a copy."""
+    sys.modules["dpctl"].utils.SequentialOrderManager[array.sycl_queue].wait()
+    offset = array.__sycl_usm_array_interface__["offset"] * array.itemsize
+    return np.ndarray(array.shape, array.dtype, array.usm_data, offset, _byte_strides(array))
+
+
+def _byte_strides(array: Any) -> tuple[int, ...]:
+    return tuple(step * array.itemsize for step in array.strides)
 
 
 def device_name(device: Any) -> str:

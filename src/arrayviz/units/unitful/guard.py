@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -40,8 +41,6 @@ _EXPANDED = ("SearchSorted", "Nonzero", "Einsum")
 # These read a quantity's shape or dtype, and not its values.
 _HARMLESS = frozenset(("result_type", "eval_shape", "iscomplexobj", "isrealobj", "finfo"))
 
-# Part of the key of JAX's caches, so that a trace made without the guard is not reused under it.
-_cache_key = jax.make_user_context(None)
 _generations = count(1)
 _generation = 0
 
@@ -280,6 +279,15 @@ class _Patches:
 _installed = _Patches()
 
 
+@cache
+def _cache_key() -> Any:
+    """Part of the key of JAX's caches, so that a trace made without the guard is not reused.
+
+    Making it has JAX build each cached program once more, so that waits for the first guard.
+    """
+    return jax.make_user_context(None)
+
+
 def forget_traces() -> None:
     """Makes JAX trace nested functions again under the next guard."""
     global _generation
@@ -292,7 +300,7 @@ def guarded(labels: dict[Any, Tag] | None = None) -> Iterator[None]:
     outer = _thread.guard
     guard = _thread.guard = Guard(labels, outer)
     try:
-        key = _cache_key((labels is None, guard.explaining, _generation))
+        key = _cache_key()((labels is None, guard.explaining, _generation))
         # Function rules go by the names of JAX's jitted functions.
         with _installed, key, jax.disable_jit(False):
             yield

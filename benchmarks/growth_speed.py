@@ -1,0 +1,98 @@
+"""Each public function, magic, display and panel request, as its input grows tenfold, twice.
+
+A cost that grows faster than its input shows as a growth above 10.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from IPython.core.interactiveshell import InteractiveShell
+
+import arrayviz as av
+from arrayviz.jupyter.panel.requests import Requests
+from benchmarks.timing import duration, medians, print_table
+
+jax.config.update("jax_num_cpu_devices", 64)
+SHELL = InteractiveShell.instance()
+SHELL.run_line_magic("load_ext", "arrayviz")
+RNG = np.random.default_rng(0)
+
+BY_ELEMENTS = [
+    "show(x)", "show(integers)", "show(half)", "show(transposed)", "show(strided)",
+    "show(masked)", "show(sharded)", "show(q)", "av.explore(x).close()", "av.with_unit(x, 'm')",
+    "av.grad(cubes)(q)", "av.value_and_grad(cubes)(q)", "av.jacrev(cubes)(q)",
+    "av.jacfwd(scaled)(one)", "av.hessian(scaled)(one)", "unitful(q)",
+    "av.calculate('mean(q) to km', {'q': q})", "magic('units', 'q / 2 s to km/h')",
+    "magic('promote', 'x * 0.5 + integers')", "magic('promote', '--compare x + integers')",
+    "magic('jaxpr', 'jnp.sin(x).sum()')", "magic('jaxpr', '--lower jnp.sin(x).sum()')",
+    "magic('firstnan', 'jnp.log(x).sum()')", "panel.card(['x'])",
+    "panel.layout(['sharded'], '', '')", "panel.badges([['x']], [])", "panel.jaxpr('x + 1')",
+    "panel.window(['sharded'], '', '', [*x.shape], [[0, 64, 1], [0, 64, 10]])",
+    "panel.find(['x'], '', [*x.shape], 'maximum', None)", "panel.compute('x + 1', None)",
+    "panel.calculate('max(q) to km', False)",
+]  # fmt: skip
+BY_LEAVES = [
+    "show(leaves)", "magic('arrays', '')", "av.result_type(*leaves.values())", "panel.variables()",
+    "panel.children(['leaves'], 200)", "panel.devices(False)", "panel.names('lea', 3)",
+    "panel.memory()", "show(av.explain(total, leaves))",
+]  # fmt: skip
+
+
+def show(obj):
+    return SHELL.display_formatter.format(obj)
+
+
+def interfaces():
+    return {
+        "av": av,
+        "jnp": jnp,
+        "show": show,
+        "magic": lambda name, line: show(SHELL.run_line_magic(name, line)),
+        "panel": Requests(SHELL, lambda event: None),
+    }
+
+
+def arrays(size):
+    values = RNG.standard_normal((size // 640, 640), dtype="float32")
+    x, mesh = jnp.asarray(values), jax.make_mesh((64,), ("i",))
+    q = av.Quantity(x, "m")
+    return {
+        "x": x,
+        "q": q,
+        "one": av.Quantity(jnp.float32(1), "s"),
+        "integers": (x * 100).astype("int16"),
+        "half": x.astype("bfloat16"),
+        "transposed": values.T,
+        "strided": np.repeat(values, 2, axis=1)[:, ::2],
+        "masked": np.ma.masked_greater(values, 2),
+        "sharded": jax.device_put(x, jax.NamedSharding(mesh, jax.P(None, "i"))),
+        "cubes": lambda q: (q**3).sum(),
+        "scaled": lambda t: ((q * t) ** 2).sum(),
+        "unitful": av.unitful(lambda x: jnp.hypot(x, x[0]).mean()),
+    }
+
+
+def leaves(count):
+    tree = {f"leaf{i}": jax.device_put(RNG.standard_normal(50, "float32")) for i in range(count)}
+    return {"leaves": tree, "total": lambda tree: sum(tree.values())}
+
+
+def sweep(title, sources, make, sizes):
+    times = {source: [] for source in sources}
+    for size in sizes:
+        SHELL.reset(new_session=False)
+        SHELL.push(make(size) | interfaces())
+        for source in sources:
+            call = eval(f"lambda: {source}", SHELL.user_ns)
+            timed = {"call": lambda call=call: jax.block_until_ready(call())}
+            times[source].append(medians(timed, rounds=3)["call"])
+    rows = [
+        [f"`{source}`", *map(duration, each), f"{each[-1] / each[-2]:.1f}"]
+        for source, each in times.items()
+    ]
+    print_table(title, ["call", *(f"{size:,}" for size in sizes), "last growth"], rows)
+
+
+if __name__ == "__main__":
+    sweep("By elements", BY_ELEMENTS, arrays, (128_000, 1_280_000, 12_800_000))
+    sweep("By leaves", BY_LEAVES, leaves, (100, 1000, 10_000))
