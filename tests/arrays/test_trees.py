@@ -111,3 +111,10 @@ def test_a_broken_part_does_not_hide_the_rest():
 def test_missing_path():
     with pytest.raises(KeyError):
         av.inspect({"a": np.ones(1)})["b"]
+
+
+def test_the_unit_of_an_unknown_subclass_is_shown():
+    class Lengths(np.ndarray):
+        units = "furlong"
+
+    assert av.inspect([np.ones(3).view(Lengths)])["[0]"].unit == "furlong"

@@ -18,7 +18,10 @@ _FLOAT0 = "JAX's placeholder for the gradient of an integer; it has no values"
 
 @adapts(np.ndarray, np.generic)
 def adapt_array(array: Any) -> Source:
-    return host_source(array, np.asarray(array))
+    source = host_source(array, np.asarray(array))
+    # Subclasses from packages such as unyt carry a unit, which a table must not lose.
+    unit = getattr(array, "units", None) if source.summary.kind and not source.fields else None
+    return source if unit is None else source.relabelled(unit=str(unit))
 
 
 @adapts(np.ma.MaskedArray)
