@@ -118,10 +118,12 @@ def test_two_notebooks_a_console_and_two_tabs(panel):
         each.expect_rows("first", "shared")
     assert lab.run(f"print({COMMS})") == "6"
 
-    lab.on_session("context.restartKernel()")
-    expect(other.node).to_contain_text("arrayviz is not loaded")
-    lab.run(LOAD + "again = np.ones(1)")
-    other.expect_rows("again")
+    # Some restarts lose the first request of the other tab.
+    for _ in range(4):
+        lab.on_session("context.restartKernel()")
+        expect(other.node).to_contain_text("arrayviz is not loaded")
+        lab.run(LOAD + "again = np.ones(1)")
+        other.expect_rows("again")
     other.page.evaluate("jupyterapp.shell.currentWidget.dispose()")
     other.expect_rows("second")
     lab.wait_for_output(f"print({COMMS})", "3")

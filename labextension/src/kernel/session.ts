@@ -14,6 +14,7 @@ export type State =
 
 const SLOW: (keyof Requests)[] = ['badges', 'card', 'find', 'memory', 'devices'];
 const ENDED: Kernel.Status[] = ['restarting', 'autorestarting', 'terminating', 'dead'];
+const FIRST_PATIENCE_MS = 4000;
 
 /** A notebook's or console's kernel, through restarts and switches. Connected only while held. */
 export class Session {
@@ -29,6 +30,8 @@ export class Session {
   private attaching = false;
   private attachAgain = false;
   private unanswered = 0;
+  private watchdog: number | undefined;
+  private patience = FIRST_PATIENCE_MS;
 
   constructor(
     readonly context: ISessionContext,
@@ -127,7 +130,22 @@ export class Session {
 
   private become(state: State): void {
     this.state = state;
+    this.watchConnecting();
     this.changed.emit();
+  }
+
+  /** A request that meets a restart from another tab is lost without a word, so it is made again. */
+  private watchConnecting(): void {
+    window.clearTimeout(this.watchdog);
+    if (this.state.is !== 'connecting') {
+      this.patience = FIRST_PATIENCE_MS;
+      return;
+    }
+    this.watchdog = window.setTimeout(() => {
+      // Longer each time, so that a kernel that is only slow gets to answer.
+      this.patience *= 2;
+      this.reconnect(true);
+    }, this.patience);
   }
 
   private readonly leave = (): void => this.disconnect(true);
