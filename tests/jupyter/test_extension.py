@@ -10,7 +10,7 @@ import pexpect
 import pytest
 from astropy.table import QTable
 
-from arrayviz.arrays import progress
+from arrayviz.arrays import progress, threads
 
 
 def shown(shell, obj, **options):
@@ -145,6 +145,8 @@ def test_an_interrupt_leaves_a_card_without_statistics(shell, monkeypatch, wrap)
             raise KeyboardInterrupt
 
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    # Another thread could finish the whole read before the first report.
+    monkeypatch.setattr(threads, "THREADS", 1)
     progress.listeners.append(interrupt)
     try:
         text = shown(shell, wrap(np.zeros(10**7)))["text/plain"]
