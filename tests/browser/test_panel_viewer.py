@@ -71,8 +71,10 @@ def test_grid_and_heat_map(panel):
     def repaints(action):
         before = canvas.evaluate("canvas => canvas.toDataURL()")
         action()
+        # A change of theme takes the canvas out of the page for a moment.
         page.wait_for_function(
-            "before => document.querySelector('.av-heatmap').toDataURL() !== before", arg=before
+            "before => (document.querySelector('.av-heatmap')?.toDataURL() ?? before) !== before",
+            arg=before,
         )
 
     for scale, text in (("linear", "linear-824575"), ("log", "log124575")):
