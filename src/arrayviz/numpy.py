@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy
 
-from arrayviz.units import libraries, namespace
+from arrayviz.units import libraries
+from arrayviz.units.dispatch import namespace
 
 __array_api_version__ = numpy.__array_api_version__
 fft = namespace.submodule(__name__, "fft")

@@ -11,10 +11,10 @@ import pytest
 
 import arrayviz.numpy as anp
 from arrayviz import Quantity
-from arrayviz.units.elementwise import UFUNCS
-from arrayviz.units.functions import name_of
-from arrayviz.units.handlers import FUNCTIONS
-from arrayviz.units.signatures import SIGNATURES, UNSUPPORTED
+from arrayviz.units.dispatch.custom import FUNCTIONS
+from arrayviz.units.dispatch.protocols import name_of
+from arrayviz.units.dispatch.signatures import SIGNATURES, UNSUPPORTED
+from arrayviz.units.dispatch.ufuncs import UFUNCS
 
 INPUTS = {
     "a": [1.25, 3.5, 2.25, 4.75] * u.km,

@@ -9,8 +9,7 @@ import jax
 from arrayviz.units import rules, scaling
 from arrayviz.units.libraries import SINGLE, Function, library_named, library_of, on_host
 from arrayviz.units.operands import has_unit, split
-from arrayviz.units.tagged import wrap
-from arrayviz.units.tags import Tag
+from arrayviz.units.tags import Tag, wrap
 
 Argnums = int | Sequence[int]
 

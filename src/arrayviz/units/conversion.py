@@ -8,8 +8,7 @@ import astropy.units as u
 from arrayviz.units import rules, scaling
 from arrayviz.units.libraries import SINGLE, library_of
 from arrayviz.units.operands import split
-from arrayviz.units.tagged import wrap
-from arrayviz.units.tags import ONE, Tag, tag_of
+from arrayviz.units.tags import ONE, Tag, tag_of, wrap
 
 _DEX = tag_of(u.dex)
 # Luminosities and masses are quoted in dex because they pass float32's range. Where the values
@@ -139,7 +138,7 @@ def _formula(function: Any, number: Any) -> Any:
         return number
     if getattr(function, "__name__", "") == "parallax_converter":
         # astropy's own assigns into a NumPy array.
-        from arrayviz.units.functions import call
+        from arrayviz.units.dispatch.protocols import call
 
         return call("where", (number < 0, math.nan, 1 / number), {})
     return function(number)

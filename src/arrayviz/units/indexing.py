@@ -3,11 +3,10 @@
 from typing import Any
 
 from arrayviz.units import rules, scaling
-from arrayviz.units.elementwise import one_zero_point
+from arrayviz.units.dispatch.ufuncs import one_zero_point
 from arrayviz.units.libraries import HOST, PYTHON_NUMBERS, library_of, on_host
 from arrayviz.units.operands import as_float, leaves_in, rule_tags, split
-from arrayviz.units.tagged import Tagged, wrap
-from arrayviz.units.tags import ONE, Tag
+from arrayviz.units.tags import ONE, Tag, Tagged, wrap
 
 
 def indexable(quantity: Tagged, index: Any) -> tuple[Any, Tag]:

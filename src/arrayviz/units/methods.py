@@ -7,12 +7,11 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units.functions import call, relay
+from arrayviz.units.dispatch.fast_ufuncs import OPERATIONS
+from arrayviz.units.dispatch.protocols import call, relay
 from arrayviz.units.libraries import Function, library_for, library_of, on_host
 from arrayviz.units.operands import UnsupportedOperand, split
-from arrayviz.units.shortcuts import OPERATIONS
-from arrayviz.units.tagged import Tagged, wrap
-from arrayviz.units.tags import UNITS
+from arrayviz.units.tags import UNITS, Tagged, wrap
 
 
 def _operator(name: str) -> Function:

@@ -19,8 +19,7 @@ from arrayviz.units.libraries import (
     library_of,
 )
 from arrayviz.units.rules import ANY
-from arrayviz.units.tagged import Operand, Tagged
-from arrayviz.units.tags import ONE, Tag, tag_of
+from arrayviz.units.tags import ONE, Operand, Tag, Tagged, tag_of
 
 
 class UnsupportedOperand(TypeError):
@@ -57,7 +56,7 @@ def split(value: Any) -> Operand:
     if isinstance(value, (np.ndarray, np.generic)):
         return _from_numpy(value)
     if isinstance(value, (list, tuple)) and has_unit(value):
-        from arrayviz.units.functions import call
+        from arrayviz.units.dispatch.protocols import call
 
         return split(call("stack", (value,), {}))
     if isinstance(value, numbers.Number):
@@ -71,7 +70,7 @@ def split(value: Any) -> Operand:
             return library.as_array(value), None
         return _from_numpy(np.asarray(value))
     if _is_foreign(kind):
-        from arrayviz.units.foreign import to_quantity
+        from arrayviz.units.interop.foreign import to_quantity
 
         return split(to_quantity(value, _unit_named))
     if kind.__name__ == "usm_ndarray":

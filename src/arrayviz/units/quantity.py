@@ -9,9 +9,12 @@ from typing import Any, NamedTuple, NoReturn
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units import formatting, functions, interop, rules, scaling, storage
+from arrayviz.units import formatting, rules, scaling, storage
 from arrayviz.units.conversion import convert, convert_on_request
+from arrayviz.units.dispatch import protocols
 from arrayviz.units.indexing import At, indexable
+from arrayviz.units.interop import hooks
+from arrayviz.units.interop.torch import torch_function
 from arrayviz.units.libraries import (
     HOST,
     is_inexact,
@@ -24,9 +27,7 @@ from arrayviz.units.libraries import (
 )
 from arrayviz.units.methods import ArrayMethods
 from arrayviz.units.operands import as_float, has_unit, split, split_text
-from arrayviz.units.tagged import Tagged, wrap
-from arrayviz.units.tags import ONE, Tag, tag_of
-from arrayviz.units.torch_dispatch import torch_function
+from arrayviz.units.tags import ONE, Tag, Tagged, tag_of, wrap
 
 _UNIT_FORMATS = ("latex", "latex_inline", "unicode", "console", "generic")
 
@@ -97,7 +98,7 @@ class Quantity(ArrayMethods):
 
     def to_numpy(self) -> Any:
         """As `to_astropy`, under the name by which matplotlib asks: the unit is kept."""
-        return interop.Exported(self.to_astropy().view(np.ndarray), self.unit)
+        return hooks.Exported(self.to_astropy().view(np.ndarray), self.unit)
 
     def _in_system(self, unit: Any) -> "Quantity":
         if self._tag.logarithmic:
@@ -219,11 +220,11 @@ class Quantity(ArrayMethods):
         if caller.co_name == "_reshape_2D":
             # matplotlib's `hist`, given a list of samples, keeps the subclass and so the unit.
             return self.to_numpy()
-        if caller is interop.ASTROPY_CONSTRUCTOR:
+        if caller is hooks.ASTROPY_CONSTRUCTOR:
             # astropy's constructor has read `.unit`, so nothing is lost.
             return np.array(self.to_astropy().view(np.ndarray), dtype)
         if dtype is not None and dtype.kind == "O":
-            return interop.as_objects(self)
+            return hooks.as_objects(self)
         return np.array(self._number("Making a plain array").value, dtype, copy=copy)
 
     @property
@@ -240,8 +241,8 @@ class Quantity(ArrayMethods):
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
         return import_module("arrayviz.numpy")
 
-    __array_ufunc__ = functions.array_ufunc
-    __array_function__ = functions.array_function
+    __array_ufunc__ = protocols.array_ufunc
+    __array_function__ = protocols.array_function
     __torch_function__: Any = classmethod(torch_function)
 
     def __repr__(self) -> str:
@@ -290,4 +291,4 @@ def with_unit(x: Any, unit: Any) -> Quantity:
 
 
 Tagged.public = Quantity
-interop.install(Quantity)
+hooks.install(Quantity)

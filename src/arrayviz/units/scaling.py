@@ -12,8 +12,7 @@ import numpy as np
 from arrayviz.units import rules
 from arrayviz.units.libraries import DOUBLE, HOST, Library, Limits, library_of, limits_of, on_host
 from arrayviz.units.rules import Exponent
-from arrayviz.units.tagged import Operand, wrap
-from arrayviz.units.tags import ONE, Tag
+from arrayviz.units.tags import ONE, Operand, Tag, wrap
 
 
 def within(factor: float, bound: float) -> bool:

@@ -1,9 +1,9 @@
-"""Interned units: the static half of a quantity."""
+"""What a quantity stores: an array, and a tag that holds its unit and pending scale."""
 
 import math
 import warnings
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 import astropy.units as u
 from astropy.units import imperial
@@ -85,6 +85,32 @@ class TreeKey:
         # JAX prints this when two structures differ, which is when the remedy is needed.
         remedy = " (a pending scale: Quantity(q.value, q.unit) applies it)"
         return repr(self.tag) + remedy * self.tag.pending
+
+
+# An array with its tag. A bare array has None.
+Operand = tuple[Any, Tag | None]
+
+
+class Tagged:
+    """An array and a tag. Its value is `leaf * tag.scale`, in `tag.unit`."""
+
+    __slots__ = ("__weakref__", "_leaf", "_tag")
+    _leaf: Any
+    _tag: Tag
+    public: ClassVar[type["Tagged"]]
+
+
+_new = object.__new__
+
+
+def wrap(leaf: Any, tag: Tag | None) -> Any:
+    """A Quantity of exactly this leaf and tag, unchecked. Without a tag, the leaf."""
+    if tag is None:
+        return leaf
+    quantity = _new(Tagged.public)
+    quantity._leaf = leaf
+    quantity._tag = tag
+    return quantity
 
 
 def _decompose(unit: Any) -> tuple[float, frozenset[Any]]:

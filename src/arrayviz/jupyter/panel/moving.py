@@ -44,6 +44,6 @@ def _moved_array(array: object, targets: Mapping[Library, Any], memo: dict[int, 
     if not is_ours(array):
         return deepcopy(array, memo)
     from arrayviz.units.operands import split
-    from arrayviz.units.tagged import wrap
+    from arrayviz.units.tags import wrap
 
     return wrap(copy, split(array)[1])

@@ -15,7 +15,7 @@ from arrayviz.arrays.containers import children, is_container
 from arrayviz.trace.nans.events import Event, Place
 from arrayviz.trace.nans.labels import CONSTANT, has_non_finite
 from arrayviz.trace.nans.replay import Replay
-from arrayviz.units.tagged import Tagged
+from arrayviz.units.tags import Tagged
 
 Named = list[tuple[str, Any]]
 _NUMBERS = (jax.Array, np.ndarray, np.generic, int, float, complex)

@@ -102,7 +102,7 @@ def _nodes(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 def _is_quantity(node: Any) -> bool:
     # Importing the units would import astropy.
-    tagged = sys.modules.get("arrayviz.units.tagged")
+    tagged = sys.modules.get("arrayviz.units.tags")
     return tagged is not None and isinstance(node, tagged.Tagged)
 
 

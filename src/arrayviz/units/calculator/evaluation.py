@@ -6,7 +6,6 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.arrays.brief import is_array
-from arrayviz.units import foreign
 from arrayviz.units.calculator import (
     arithmetic,
     conversion,
@@ -29,6 +28,7 @@ from arrayviz.units.calculator.values import (
     unit_of,
 )
 from arrayviz.units.calculator.writing import labelled
+from arrayviz.units.interop import foreign
 from arrayviz.units.quantity import Quantity
 
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import astropy.constants
 
 from arrayviz.arrays.source import adapter_for
-from arrayviz.units import foreign
 from arrayviz.units.calculator import spellings, vocabulary
 from arrayviz.units.calculator.records import Answer
 from arrayviz.units.calculator.values import UNITS
 from arrayviz.units.calculator.vocabulary import Constant
+from arrayviz.units.interop import foreign
 
 LAST_RESULT = ("ans", "_")
 _MOST_DIMENSIONS = 8

@@ -17,8 +17,7 @@ import jax
 import numpy as np
 
 from arrayviz.source import Author, author_of
-from arrayviz.units.tagged import Tagged
-from arrayviz.units.tags import UNITS
+from arrayviz.units.tags import UNITS, Tagged
 
 _MOST_ITEMS = 2000
 MOST_BYTES = 2**16

@@ -25,8 +25,7 @@ from arrayviz.units import scaling
 from arrayviz.units.libraries import Function, limits_of, on_host
 from arrayviz.units.operands import as_float, has_unit, split
 from arrayviz.units.quantity import Quantity
-from arrayviz.units.tagged import Tagged
-from arrayviz.units.tags import DEGREE, RADIAN, Tag, tag_of
+from arrayviz.units.tags import DEGREE, RADIAN, Tag, Tagged, tag_of
 from arrayviz.units.unitful.closures import MOST_BYTES
 from arrayviz.units.unitful.errors import Mismatch, UnitError, caller
 from arrayviz.units.unitful.facts import size_of

@@ -8,8 +8,8 @@ from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from arrayviz.units.jax_library import LIBRARY
 from arrayviz.units.libraries import SINGLE, Function
+from arrayviz.units.libraries.jax import LIBRARY
 from arrayviz.units.scaling import within
 from arrayviz.units.tags import Tag
 

@@ -5,11 +5,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from arrayviz.units.handlers import as_quantity
+from arrayviz.units.dispatch.custom import as_quantity
 from arrayviz.units.libraries import Function
 from arrayviz.units.operands import has_unit, split
 from arrayviz.units.scaling import times
-from arrayviz.units.tagged import Tagged, wrap
+from arrayviz.units.tags import Tagged, wrap
 from arrayviz.units.unitful.transform import unitful
 
 

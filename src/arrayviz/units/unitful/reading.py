@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from arrayviz import jax_compat
-from arrayviz.units.jax_library import Jax
+from arrayviz.units.libraries.jax import Jax
 from arrayviz.units.tags import Tag
 from arrayviz.units.unitful.annotation import Annotated
 from arrayviz.units.unitful.errors import Mismatch, UnitError

@@ -13,11 +13,10 @@ from jax.extend import core
 
 from arrayviz import jax_compat
 from arrayviz.units import scaling
+from arrayviz.units.interop.pytree import settled
 from arrayviz.units.libraries import SINGLE, Function, host_peak, is_inexact, limits_of, on_host
 from arrayviz.units.operands import as_float, has_unit, split
-from arrayviz.units.pytree import settled
-from arrayviz.units.tagged import Tagged, wrap
-from arrayviz.units.tags import Tag
+from arrayviz.units.tags import Tag, Tagged, wrap
 from arrayviz.units.unitful import guard, logarithms, registry
 from arrayviz.units.unitful.closures import snapshot
 from arrayviz.units.unitful.errors import UnitError

@@ -5,8 +5,8 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units import functions
-from arrayviz.units.shortcuts import OPERATIONS
+from arrayviz.units.dispatch import protocols
+from arrayviz.units.dispatch.fast_ufuncs import OPERATIONS
 
 _RENAMED = {
     "sub": "subtract",
@@ -65,7 +65,7 @@ def torch_function(cls: type, function: Any, types: Any, args: Any = (), kwargs:
         given = dict(zip(words, args, strict=False)) | kwargs
         arrays = [given[word] for word in words if word in given and word not in _OPTIONS]
         options = {_OPTIONS[word]: value for word, value in given.items() if word in _OPTIONS}
-        return functions.call(name, arrays, options)
+        return protocols.call(name, arrays, options)
     raise u.UnitTypeError(
         f"torch's {own}, called like this, would drop the unit. Call its counterpart in numpy or"
         " arrayviz.numpy, which keeps the device and the gradient, or pass q.to_value(unit)."

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.units import portable
 from arrayviz.units.libraries import (
     NUMPY_HINTS,
     DeviceLibrary,
     Function,
+    fallbacks,
     is_inexact,
     library_of,
     misplaced,
@@ -46,7 +46,7 @@ class EagerLibrary(DeviceLibrary):
 
     def __init__(self) -> None:
         super().__init__()
-        self.numpy = portable.Namespace(self.function)
+        self.numpy = fallbacks.Namespace(self.function)
 
     def location(self, leaf: Any) -> Any:
         """What must be equal for arrays to be combined. None if the array goes anywhere."""
@@ -71,7 +71,9 @@ class EagerLibrary(DeviceLibrary):
     def _function(self, name: str) -> Function:
         # An alias, such as concat, goes by the name of its original.
         name = getattr(vars(np).get(name), "__name__", name)
-        found = self.replacements.get(name) or self.native(name) or portable.bound(name, self.numpy)
+        found = (
+            self.replacements.get(name) or self.native(name) or fallbacks.bound(name, self.numpy)
+        )
         if found is None:
             raise TypeError(
                 f"{self.name} has no counterpart of numpy.{name}. To run it on the host, pass"
@@ -219,12 +221,12 @@ class EagerLibrary(DeviceLibrary):
     def _accumulate(self, copy: Any, index: Any, combine: Function, values: Any) -> Any:
         """An update in which an element may be named several times, and takes every value."""
         xp, flat = self.numpy, self.numpy.ravel(copy)
-        targets = xp.reshape(portable.positions(xp, flat), copy.shape)[index]
+        targets = xp.reshape(fallbacks.positions(xp, flat), copy.shape)[index]
         values, targets = xp.ravel(xp.broadcast_to(values, targets.shape)), xp.ravel(targets)
         order = xp.argsort(targets)
         targets, values = targets[order], values[order]
         # Each round takes one value for every element that has any left.
-        rounds = portable.positions(xp, targets) - xp.searchsorted(targets, targets)
+        rounds = fallbacks.positions(xp, targets) - xp.searchsorted(targets, targets)
         for each in range(int(xp.max(rounds)) + 1 if len(targets) else 0):
             chosen = rounds == each
             now = targets[chosen]

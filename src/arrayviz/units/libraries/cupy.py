@@ -4,8 +4,8 @@ from typing import Any
 
 import cupy
 
-from arrayviz.units.eager_library import EagerLibrary
 from arrayviz.units.libraries import Function
+from arrayviz.units.libraries.eager import EagerLibrary
 
 ARRAY_TYPES = (cupy.ndarray,)
 DEVICE_TYPES = (cupy.cuda.Device,)

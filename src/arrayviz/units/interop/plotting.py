@@ -6,9 +6,9 @@ import astropy.units as u
 import numpy as np
 from matplotlib import units
 
-from arrayviz.units.interop import Exported
+from arrayviz.units.interop.hooks import Exported
 from arrayviz.units.operands import has_unit
-from arrayviz.units.tagged import Tagged
+from arrayviz.units.tags import Tagged
 
 
 def _items(value: Any) -> bool:

@@ -7,8 +7,10 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.units import rules, scaling
-from arrayviz.units.elementwise import apply, rounded
-from arrayviz.units.handlers import as_quantity, bare_call, handles, single_group, value_in
+from arrayviz.units.dispatch.by_signature import number, unify
+from arrayviz.units.dispatch.custom import as_quantity, bare_call, handles, single_group, value_in
+from arrayviz.units.dispatch.signatures import BARE, X
+from arrayviz.units.dispatch.ufuncs import apply, rounded
 from arrayviz.units.libraries import (
     HOST,
     SINGLE,
@@ -19,10 +21,7 @@ from arrayviz.units.libraries import (
     on_host,
 )
 from arrayviz.units.operands import has_unit, split
-from arrayviz.units.relay import number, unify
-from arrayviz.units.signatures import BARE, X
-from arrayviz.units.tagged import wrap
-from arrayviz.units.tags import ONE, RADIAN, tag_of
+from arrayviz.units.tags import ONE, RADIAN, tag_of, wrap
 
 
 @handles("round around")

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from arrayviz.units import rules, scaling
-from arrayviz.units.elementwise import one_zero_point
-from arrayviz.units.kernels import compiled
+from arrayviz.units.dispatch.fast_functions import compiled
+from arrayviz.units.dispatch.signatures import Signature
+from arrayviz.units.dispatch.ufuncs import one_zero_point
 from arrayviz.units.libraries import (
     HOST,
     NUMPY_HINTS,
@@ -22,9 +23,7 @@ from arrayviz.units.libraries import (
     on_host,
 )
 from arrayviz.units.operands import has_unit, leaves_in, rule_tags, split
-from arrayviz.units.signatures import Signature
-from arrayviz.units.tagged import Operand, Tagged, wrap
-from arrayviz.units.tags import ONE, Tag
+from arrayviz.units.tags import ONE, Operand, Tag, Tagged, wrap
 
 # NumPy before 2.4 has no signatures for the functions that it writes in C.
 _C_PARAMETERS = {

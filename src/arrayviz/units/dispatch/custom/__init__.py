@@ -6,13 +6,12 @@ from typing import Any
 
 from arrayviz.units import rules, scaling
 from arrayviz.units.conversion import convert
+from arrayviz.units.dispatch.by_signature import Relay, refuse_out
+from arrayviz.units.dispatch.signatures import Signature
 from arrayviz.units.libraries import Function, library_of
 from arrayviz.units.operands import leaves_in, split
-from arrayviz.units.relay import Relay, refuse_out
 from arrayviz.units.rules import Exponent
-from arrayviz.units.signatures import Signature
-from arrayviz.units.tagged import wrap
-from arrayviz.units.tags import ONE
+from arrayviz.units.tags import ONE, wrap
 
 FUNCTIONS: dict[str, Function] = {}
 

@@ -8,9 +8,9 @@ import dpnp
 import numpy as np
 
 from arrayviz.arrays.adapters.sycl import device_name, queue_name
-from arrayviz.units.eager_library import EagerLibrary
+from arrayviz.units.dispatch.by_signature import parameters
 from arrayviz.units.libraries import Function
-from arrayviz.units.relay import parameters
+from arrayviz.units.libraries.eager import EagerLibrary
 
 ARRAY_TYPES = (dpnp.ndarray,)
 DEVICE_TYPES = (dpctl.SyclDevice, dpctl.SyclQueue, dpnp.tensor.Device)

@@ -9,7 +9,7 @@ import astropy.units as u
 import numpy as np
 from wrapt import register_post_import_hook
 
-from arrayviz.units.tagged import Tagged, wrap
+from arrayviz.units.tags import Tagged, wrap
 
 ASTROPY_CONSTRUCTOR = u.Quantity.__new__.__code__
 _ASTROPY_METHODS = {
@@ -79,7 +79,7 @@ def install(quantity: type[Tagged]) -> None:
     _defer_throughout(u.Quantity, quantity)
 
     def register_with(module: str) -> Any:
-        return lambda _: import_module(f"arrayviz.units.{module}").register(quantity)
+        return lambda _: import_module(f"arrayviz.units.interop.{module}").register(quantity)
 
     def defer(path: str) -> Any:
         return lambda module: _defer_operators(attrgetter(path)(module), quantity)

@@ -6,10 +6,9 @@ import jax
 import numpy as np
 
 from arrayviz.units import scaling
-from arrayviz.units.boundaries import can_compute, keeps_any_structure
+from arrayviz.units.interop.callers import can_compute, keeps_any_structure
 from arrayviz.units.libraries import SINGLE, is_inexact, library_for, limits_of
-from arrayviz.units.tagged import Tagged
-from arrayviz.units.tags import Tag, TreeKey
+from arrayviz.units.tags import Tag, Tagged, TreeKey
 
 _DOUBLES = frozenset((float, complex, np.ndarray, np.float64, np.complex128))
 # A traced result takes a factor within this at once, which spares a later pass over memory.

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from arrayviz.units import rules, scaling
-from arrayviz.units.handlers import bare_call, handles, product, single_group, value_in
+from arrayviz.units.dispatch.by_signature import number
+from arrayviz.units.dispatch.custom import bare_call, handles, product, single_group, value_in
+from arrayviz.units.dispatch.signatures import BARE, NUMBER, X
 from arrayviz.units.libraries import library_of
 from arrayviz.units.operands import has_unit, split
-from arrayviz.units.relay import number
-from arrayviz.units.signatures import BARE, NUMBER, X
-from arrayviz.units.tagged import wrap
-from arrayviz.units.tags import ONE
+from arrayviz.units.tags import ONE, wrap
 
 
 @handles("einsum")

@@ -241,7 +241,7 @@ HOST = Library()
 
 # A library's module, and ours for it, which has `LIBRARY`, `ARRAY_TYPES` and `DEVICE_TYPES`.
 _DEVICE_LIBRARIES = {
-    name: f"arrayviz.units.{name}_library" for name in ("jax", "torch", "dpnp", "cupy")
+    name: f"arrayviz.units.libraries.{name}" for name in ("jax", "torch", "dpnp", "cupy")
 }
 
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from arrayviz.units import scaling
-from arrayviz.units.handlers import as_quantity, bare_call, handles, value_in
+from arrayviz.units.dispatch.custom import as_quantity, bare_call, handles, value_in
 from arrayviz.units.libraries import library_of
 from arrayviz.units.operands import has_unit, split
-from arrayviz.units.tagged import wrap
-from arrayviz.units.tags import Tag
+from arrayviz.units.tags import Tag, wrap
 
 
 def _bins(name: str, bins: Any, tag: Tag) -> Any:

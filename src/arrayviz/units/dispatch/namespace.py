@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.units import functions
-from arrayviz.units.handlers import FUNCTIONS, value_in
+from arrayviz.units.dispatch import protocols
+from arrayviz.units.dispatch.custom import FUNCTIONS, value_in
+from arrayviz.units.dispatch.signatures import SIGNATURES, UNSUPPORTED
 from arrayviz.units.libraries import HOST, Function, library_named, library_of
 from arrayviz.units.operands import has_unit, leaves_in, split
 from arrayviz.units.quantity import Quantity
-from arrayviz.units.signatures import SIGNATURES, UNSUPPORTED
-from arrayviz.units.tagged import wrap
+from arrayviz.units.tags import wrap
 
 _CREATORS = """array asarray arange full zeros ones empty eye identity tri linspace logspace
     geomspace indices from_dlpack fft.fftfreq fft.rfftfreq""".split()  # noqa: SIM905
@@ -67,11 +67,11 @@ def _with_units(name: str, original: Any) -> Function:
     if name in _WITH_UNITS:
         return _WITH_UNITS[name]
     if isinstance(original, np.ufunc):
-        return partial(functions.array_ufunc, None, original, "__call__")
+        return partial(protocols.array_ufunc, None, original, "__call__")
     if isinstance(ufunc := getattr(original, "__self__", None), np.ufunc):
-        return partial(functions.array_ufunc, None, ufunc, original.__name__)
+        return partial(protocols.array_ufunc, None, ufunc, original.__name__)
     # An alias, such as concat, goes by the name of its original.
-    handler = functions.relay(functions.name_of(original))
+    handler = protocols.relay(protocols.name_of(original))
     return lambda *args, **kwargs: handler(args, kwargs)
 
 
@@ -107,7 +107,7 @@ def populate(module: ModuleType, source: ModuleType, prefix: str = "") -> list[s
         if callable(value) and not isinstance(value, type):
             known = isinstance(value, np.ufunc) or full in _CREATORS
             if not known and hasattr(value, "__name__"):
-                original = functions.name_of(value)
+                original = protocols.name_of(value)
                 known = any(original in table for table in (FUNCTIONS, SIGNATURES, UNSUPPORTED))
             value = _function(full, value) if known else value
         if not isinstance(value, ModuleType):

@@ -14,8 +14,7 @@ import astropy.units as u
 
 from arrayviz.units.libraries import HOST, SINGLE, Function, Library, library_for
 from arrayviz.units.scaling import within
-from arrayviz.units.tagged import Tagged, wrap
-from arrayviz.units.tags import Tag
+from arrayviz.units.tags import Tag, Tagged, wrap
 
 Handler = Callable[[Sequence[Any], dict[str, Any]], Any]
 

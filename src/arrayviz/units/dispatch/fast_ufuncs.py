@@ -11,7 +11,7 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.units import rules
-from arrayviz.units.elementwise import STEPPED, UFUNCS, apply
+from arrayviz.units.dispatch.ufuncs import STEPPED, UFUNCS, apply
 from arrayviz.units.libraries import (
     HALF,
     HOST,
@@ -24,8 +24,7 @@ from arrayviz.units.libraries import (
 )
 from arrayviz.units.operands import UnsupportedOperand, as_float, split
 from arrayviz.units.scaling import scaled, times, within
-from arrayviz.units.tagged import Operand, Tagged, wrap
-from arrayviz.units.tags import CACHE_SIZE, ONE, UNITS, Tag, tag_of
+from arrayviz.units.tags import CACHE_SIZE, ONE, UNITS, Operand, Tag, Tagged, tag_of, wrap
 
 _POWERS = ("power", "float_power")
 _NO_SHORTCUT = ("divmod", "modf", "frexp", "heaviside", "ldexp", *_POWERS)

@@ -6,14 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.units import algebra, elementwise, histograms, special  # noqa: F401
-from arrayviz.units.handlers import FUNCTIONS
-from arrayviz.units.kernels import COMPILED, Handler, compiled
+from arrayviz.units.dispatch import ufuncs
+from arrayviz.units.dispatch.by_signature import Relay, refuse_out
+from arrayviz.units.dispatch.custom import (
+    FUNCTIONS,
+    algebra,  # noqa: F401
+    general,
+    histograms,  # noqa: F401
+)
+from arrayviz.units.dispatch.fast_functions import COMPILED, Handler, compiled
+from arrayviz.units.dispatch.fast_ufuncs import OPERATIONS
+from arrayviz.units.dispatch.signatures import SIGNATURES, UNSUPPORTED
 from arrayviz.units.operands import UnsupportedOperand, split
-from arrayviz.units.relay import Relay, refuse_out
-from arrayviz.units.shortcuts import OPERATIONS
-from arrayviz.units.signatures import SIGNATURES, UNSUPPORTED
-from arrayviz.units.tagged import Tagged, wrap
+from arrayviz.units.tags import Tagged, wrap
 
 _MODULES = {"numpy": "", "numpy.linalg": "linalg.", "numpy.fft": "fft."}
 
@@ -86,7 +91,7 @@ def array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any)
             return _with_options(name, (first, second), kwargs)
         if method == "at":
             raise TypeError(f"A Quantity is immutable. For {name}.at, write q.at[index].add(x).")
-        return special.reduction(name, method, *inputs, **kwargs)
+        return general.reduction(name, method, *inputs, **kwargs)
     except UnsupportedOperand:
         return NotImplemented
 
@@ -98,4 +103,4 @@ def _with_options(name: str, inputs: Sequence[Any], options: dict[str, Any]) -> 
     if dtype is not None:
         pairs = map(split, inputs)
         inputs = [wrap(x, tag).astype(dtype) if tag or np.ndim(x) else x for x, tag in pairs]
-    return elementwise.apply(name, *inputs, **options)
+    return ufuncs.apply(name, *inputs, **options)

@@ -6,9 +6,9 @@ import ml_dtypes
 import numpy as np
 import torch
 
-from arrayviz.units.eager_library import EagerLibrary
 from arrayviz.units.libraries import Function, host_peak, numpy_dtype
-from arrayviz.units.torch_functions import FUNCTIONS, torch_dtype
+from arrayviz.units.libraries.eager import EagerLibrary
+from arrayviz.units.libraries.torch_functions import FUNCTIONS, torch_dtype
 
 ARRAY_TYPES = (torch.Tensor,)
 DEVICE_TYPES = (torch.device,)

@@ -22,8 +22,7 @@ from arrayviz.units.libraries import (
 )
 from arrayviz.units.operands import as_float, rule_tags, split
 from arrayviz.units.rules import Exponent, Rule
-from arrayviz.units.tagged import Operand, wrap
-from arrayviz.units.tags import ONE, Tag
+from arrayviz.units.tags import ONE, Operand, Tag, wrap
 
 STEPPED = ("floor_divide", "remainder", "fmod")
 

@@ -1,0 +1,1 @@
+"""Quantity in other packages: JAX, astropy, matplotlib, torch, and other units libraries."""
