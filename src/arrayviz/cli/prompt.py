@@ -14,10 +14,10 @@ from prompt_toolkit.lexers import Lexer
 
 from arrayviz.cli.terminal import Terminal
 from arrayviz.units.calculator import Calculator, completions
-from arrayviz.units.calculator.functions import FUNCTIONS
-from arrayviz.units.calculator.phrasing import RESERVED
-from arrayviz.units.calculator.scanning import NAME
-from arrayviz.units.calculator.scope import Scope
+from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
+from arrayviz.units.calculator.names.scope import Scope
+from arrayviz.units.calculator.parsing.tokens import NAME
+from arrayviz.units.calculator.parsing.words import RESERVED
 
 _HELP = """\
 60 miles/hour to m/s          convert with to, in or ->; si and cgs are targets too

@@ -51,3 +51,11 @@ class CalculatorError(ValueError):
 
 class UnitClash(CalculatorError):
     """The units do not work out, so this reading of the line gives way to any other."""
+
+
+def out_of_range(place: Placed) -> CalculatorError:
+    return CalculatorError(
+        "This is outside the range of float64, about 1e-308 to 1e308.",
+        "Use a smaller exponent, or work with logarithms.",
+        place,
+    )

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from typing import Any
 
-from arrayviz.units.calculator import answers, grammar, lookup, phrasing, readings
+from arrayviz.units.calculator.ambiguity import readings
+from arrayviz.units.calculator.answering import answers, lookup
 from arrayviz.units.calculator.errors import LONGEST_LINE, MOST_LINES, CalculatorError, Mark
-from arrayviz.units.calculator.evaluation import explained
+from arrayviz.units.calculator.evaluation.evaluator import explained
+from arrayviz.units.calculator.names.scope import Scope
+from arrayviz.units.calculator.parsing import grammar, words
+from arrayviz.units.calculator.parsing.statements import Statement, statements
+from arrayviz.units.calculator.parsing.tokens import NAME, cleaned
 from arrayviz.units.calculator.records import Failure, Outcome, Remark, Sheet
-from arrayviz.units.calculator.scanning import NAME, cleaned
-from arrayviz.units.calculator.scope import Scope
-from arrayviz.units.calculator.statements import Statement, statements
 from arrayviz.units.calculator.values import as_quantity
 from arrayviz.units.quantity import Quantity
 
@@ -86,7 +88,7 @@ class Calculator:
 
     def _reading(self, statement: Statement) -> readings.Reading:
         scope = Scope(self.namespace, self.last)
-        tokens = phrasing.tokens_of(statement.line, statement.start, statement.end, scope)
+        tokens = words.tokens_of(statement.line, statement.start, statement.end, scope)
         if not tokens:
             place = Mark(statement.start, statement.end)
             raise CalculatorError("There is nothing to calculate.", "Try 5 km to mi.", place)

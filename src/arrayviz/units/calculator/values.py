@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import astropy.units as u
 import numpy as np
+from astropy.units import imperial
 
 from arrayviz.units.quantity import Quantity
 
@@ -49,6 +50,11 @@ def as_quantity(value: Any) -> Quantity:
 
 def is_logarithmic(unit: Any) -> bool:
     return isinstance(unit, u.FunctionUnitBase)
+
+
+def is_point(unit: Any) -> bool:
+    """Whether it is °C or °F, which mark a point on a scale whose zero is not nothing."""
+    return unit is u.deg_C or unit is imperial.deg_F
 
 
 @by_spelling

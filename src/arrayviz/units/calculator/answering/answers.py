@@ -7,26 +7,29 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units.calculator import spellings, targets, temperature, tidying, vocabulary
-from arrayviz.units.calculator.readings import Reading
+from arrayviz.units.calculator.ambiguity.readings import Reading
+from arrayviz.units.calculator.evaluation import targets, temperature
+from arrayviz.units.calculator.formatting import tidying
+from arrayviz.units.calculator.formatting.text import (
+    number_text,
+    parts_text,
+    quantity_text,
+    unit_text,
+    written,
+)
+from arrayviz.units.calculator.names import catalogue, spellings
+from arrayviz.units.calculator.parsing.statements import Statement
 from arrayviz.units.calculator.records import Answer
-from arrayviz.units.calculator.statements import Statement
 from arrayviz.units.calculator.tree import Node
 from arrayviz.units.calculator.values import (
     as_quantity,
     host_number,
     is_discrete,
     is_logarithmic,
+    is_point,
     kind_of,
     number_of,
     unit_of,
-)
-from arrayviz.units.calculator.writing import (
-    number_text,
-    parts_text,
-    quantity_text,
-    unit_text,
-    written,
 )
 from arrayviz.units.quantity import Quantity
 
@@ -41,7 +44,7 @@ def _is_as_typed(tree: Node) -> bool:
     while tree.kind == "unary" or (tree.kind == "binary" and tree.children[1].is_unit):
         if tree.kind == "binary" and tree.text not in ("", "/", "*"):
             return False
-        if tree.text == "/" and tree.children[1].base.text in vocabulary.BODIES:
+        if tree.text == "/" and tree.children[1].base.text in catalogue.BODIES:
             return False
         tree = tree.children[0]
     return tree.is_unit or tree.is_numeric
@@ -134,7 +137,7 @@ def _other_forms(quantity: Quantity, digits: int | None) -> Iterator[str]:
     number, unit = host_number(quantity), quantity.unit
     if type(number) is not float or not number or not math.isfinite(number):
         return
-    if temperature.is_point(unit) or is_logarithmic(unit):
+    if is_point(unit) or is_logarithmic(unit):
         linear = quantity.physical if is_logarithmic(unit) else temperature.on_scale(quantity, u.K)
         linear = linear.to(u.Jy) if linear.unit is u.AB else linear
         if linear.unit.bases:
@@ -151,14 +154,14 @@ def _notes(tree: Node) -> Iterator[str]:
         elif not node.contested:
             continue
         elif node.kind == "unit":
-            yield f"{node.text} is the unit {vocabulary.long_name(node.value)}"
+            yield f"{node.text} is the unit {catalogue.long_name(node.value)}"
         elif node.kind == "variable":
             yield f"{node.text} is your variable"
         else:
             yield f"{node.text} is {'the ' * bool(node.value.reference)}{title_of(node.value)}"
 
 
-def title_of(constant: vocabulary.Constant) -> str:
+def title_of(constant: catalogue.Constant) -> str:
     """astropy's name for it, as it goes in a sentence."""
     first = constant.title.split()[0]
     common = first in ("Gravitational", "Gas", "Standard", "Electron")

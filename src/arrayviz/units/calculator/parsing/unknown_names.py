@@ -2,11 +2,11 @@
 
 from difflib import get_close_matches
 
-from arrayviz.units.calculator import spellings, vocabulary
 from arrayviz.units.calculator.errors import CalculatorError
-from arrayviz.units.calculator.functions import FUNCTIONS
-from arrayviz.units.calculator.scanning import Token
-from arrayviz.units.calculator.scope import LAST_RESULT, Scope, is_usable
+from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
+from arrayviz.units.calculator.names import catalogue, spellings
+from arrayviz.units.calculator.names.scope import LAST_RESULT, Scope, is_usable
+from arrayviz.units.calculator.parsing.tokens import Token
 
 
 def unusable(token: Token, value: object) -> CalculatorError:
@@ -37,13 +37,13 @@ def unknown_name(token: Token, scope: Scope, *, called: bool) -> CalculatorError
         for key, value in list(scope.variables.items())
         if isinstance(key, str) and is_usable(value)
     ]
-    twins = [key for key in variables if key.lower() == name.lower()] + vocabulary.case_twins(name)
+    twins = [key for key in variables if key.lower() == name.lower()] + catalogue.case_twins(name)
     if twins:
         cause = f"{name} is no unit, constant or variable: upper and lower case matter in symbols."
     singular = name.removesuffix("s")
-    near = twins or _joined_symbols(name) or vocabulary.case_twins(singular)
+    near = twins or _joined_symbols(name) or catalogue.case_twins(singular)
     if not near and len(name) > 2:
-        names = dict.fromkeys((*variables, *vocabulary.unit_names(), *vocabulary.constant_names()))
+        names = dict.fromkeys((*variables, *catalogue.unit_names(), *catalogue.constant_names()))
         near = get_close_matches(name, names, 2, 0.75) or get_close_matches(
             name.lower(), names, 2, 0.7
         )
@@ -63,6 +63,6 @@ def _joined_symbols(name: str) -> list[str]:
 
 
 def _glossed(name: str) -> str:
-    unit = vocabulary.unit_named(name)
-    long = name if unit is None or len(name) > 3 else vocabulary.long_name(unit)
+    unit = catalogue.unit_named(name)
+    long = name if unit is None or len(name) > 3 else catalogue.long_name(unit)
     return name if long == name else f"{name} ({long})"

@@ -6,16 +6,16 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.arrays.brief import is_array
-from arrayviz.units.calculator import (
-    arithmetic,
+from arrayviz.units.calculator.errors import CalculatorError, Placed, UnitClash, out_of_range
+from arrayviz.units.calculator.evaluation import (
     conversion,
     functions,
-    numerals,
+    operators,
     targets,
     temperature,
-    vocabulary,
 )
-from arrayviz.units.calculator.errors import CalculatorError, Placed, UnitClash
+from arrayviz.units.calculator.formatting.text import labelled
+from arrayviz.units.calculator.names import catalogue
 from arrayviz.units.calculator.tree import Node
 from arrayviz.units.calculator.values import (
     UNITS,
@@ -25,9 +25,9 @@ from arrayviz.units.calculator.values import (
     is_discrete,
     is_logarithmic,
     is_plain,
+    is_point,
     unit_of,
 )
-from arrayviz.units.calculator.writing import labelled
 from arrayviz.units.interop import foreign
 from arrayviz.units.quantity import Quantity
 
@@ -65,7 +65,7 @@ class Evaluation:
     def _variable(self, node: Node) -> Any:
         value = node.value
         if foreign.is_foreign(value):
-            value = foreign.to_quantity(value, vocabulary.unit_named)
+            value = foreign.to_quantity(value, catalogue.unit_named)
         elif isinstance(value, (int, float, np.integer, np.floating)):
             value = float(value)
         elif hasattr(value, "unit") or not is_array(value) or np.ma.isMaskedArray(value):
@@ -113,15 +113,15 @@ class Evaluation:
 
     def _binary(self, node: Node) -> Any:
         operands = self._operands(node)
-        return self._checked(node, arithmetic.combine(node, operands, self.notes.append), operands)
+        return self._checked(node, operators.combine(node, operands, self.notes.append), operands)
 
     def _power(self, node: Node) -> Any:
         operands = self._operands(node)
-        return self._checked(node, arithmetic.power(node, *operands), operands)
+        return self._checked(node, operators.power(node, *operands), operands)
 
     def _checked(self, node: Node, result: Any, operands: list[Any]) -> Any:
         if not self.stood_in:
-            arithmetic.check_range(node, result, operands)
+            operators.check_range(node, result, operands)
         return result
 
     def _call(self, node: Node) -> Any:
@@ -160,7 +160,7 @@ class Evaluation:
         except u.UnitsError as error:
             marks = labelled(zip(given, arguments, strict=True))
             cause = f"{name} cannot take {' and '.join(mark.label for mark in marks)}."
-            if any(temperature.is_point(unit_of(each)) for each in arguments):
+            if any(is_point(unit_of(each)) for each in arguments):
                 raise UnitClash(cause, "Convert to K first, as in (20 °C to K).", *marks) from None
             advice = (
                 "Divide it by a unit first, as in x / km." if len(given) == 1 else _sentence(error)
@@ -203,7 +203,7 @@ class Evaluation:
             return targets.in_system(quantity, goal, self.equivalencies.append)
         target = targets.unit_for(goal, quantity, Evaluation(self.trial).value)
         is_change = source.kind == "binary" and source.text == "-"
-        if is_change and temperature.is_point(target) and quantity.unit is u.K:
+        if is_change and is_point(target) and quantity.unit is u.K:
             raise CalculatorError(
                 "A difference in kelvins could be a temperature or a change of temperature.",
                 "For a change, convert to delta_degC or delta_degF. Otherwise assign it first.",
@@ -245,7 +245,7 @@ def explained(error: Exception, place: Placed) -> CalculatorError:
     if isinstance(error, CalculatorError):
         return error
     if isinstance(error, OverflowError):
-        return numerals.out_of_range(place)
+        return out_of_range(place)
     if isinstance(error, ZeroDivisionError):
         return CalculatorError("This divides by zero.", "Check the divisor.", place)
     if isinstance(error, u.UnitsError):

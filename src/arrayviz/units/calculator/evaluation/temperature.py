@@ -4,24 +4,25 @@
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import astropy.units as u
 from astropy.units import imperial
 
 from arrayviz.units.calculator.errors import UnitClash
-from arrayviz.units.calculator.tree import Factor, Node
-from arrayviz.units.calculator.values import as_quantity, is_logarithmic, is_plain, unit_of
-from arrayviz.units.calculator.vocabulary import DELTA_C, DELTA_F
+from arrayviz.units.calculator.names.catalogue import DELTA_C, DELTA_F
+from arrayviz.units.calculator.tree import Node
+from arrayviz.units.calculator.values import (
+    as_quantity,
+    is_logarithmic,
+    is_plain,
+    is_point,
+    unit_of,
+)
 from arrayviz.units.quantity import Quantity
 
 # The kelvins at the zero of each scale are its offset times its step.
 _SCALES = ((u.deg_C, DELTA_C, 273.15), (imperial.deg_F, DELTA_F, 459.67))
-
-
-def is_point(unit: Any) -> bool:
-    return unit is u.deg_C or unit is imperial.deg_F
 
 
 def has_step(unit: Any) -> bool:
@@ -55,25 +56,6 @@ def with_steps(quantity: Quantity) -> Quantity:
         return relabelled(quantity, unit.bases[0])
     bases = [step_of(base) for base in unit.bases]
     return relabelled(quantity, u.CompositeUnit(unit.scale, bases, unit.powers))
-
-
-def as_steps_in_compounds(factors: list[Factor]) -> list[Factor]:
-    """In °C/min or J/(kg °C), a degree is a step."""
-
-    def stepped(node: Node) -> Node:
-        if node.kind == "unit":
-            return replace(node, value=step_of(node.value))
-        return replace(node, children=tuple(map(stepped, node.children)))
-
-    for i, factor in enumerate(factors):
-        node = factor.node
-        if node.base.kind != "unit" or not is_point(node.base.value):
-            continue
-        after_unit = i > 0 and factors[i - 1].node.is_unit
-        before_unit = i + 1 < len(factors) and factors[i + 1].node.is_unit
-        if after_unit or before_unit or factor.operator == "/" or node.kind == "power":
-            factors[i] = factor._replace(node=stepped(node))
-    return factors
 
 
 def absolute(quantity: Quantity) -> Quantity:

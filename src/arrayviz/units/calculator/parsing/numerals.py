@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 
-from arrayviz.units.calculator.errors import CalculatorError, Mark, Placed
+from arrayviz.units.calculator.errors import CalculatorError, Mark, Placed, out_of_range
 
 SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 FRACTIONS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
@@ -72,14 +72,6 @@ def read(
     if math.isinf(value) or (value == 0 and digits.strip("0.")):
         raise out_of_range(Mark(start, stop))
     return value, stop
-
-
-def out_of_range(place: Placed) -> CalculatorError:
-    return CalculatorError(
-        "This is outside the range of float64, about 1e-308 to 1e308.",
-        "Use a smaller exponent, or work with logarithms.",
-        place,
-    )
 
 
 def superscript(text: str, place: Placed) -> float:

@@ -6,8 +6,8 @@ from typing import Any
 
 import astropy.units as u
 
-from arrayviz.units.calculator import temperature
-from arrayviz.units.calculator.values import is_logarithmic, is_plain, kind_of
+from arrayviz.units.calculator.evaluation import temperature
+from arrayviz.units.calculator.values import is_logarithmic, is_plain, is_point, kind_of
 from arrayviz.units.quantity import Quantity
 
 # What can follow `with`, and an example of the argument of those that need one.
@@ -83,7 +83,7 @@ def _is_arc(source: Any, target: Any) -> bool:
 def convert(quantity: Quantity, target: Any, using: Any, used: Callable[[str], None]) -> Quantity:
     """`used` hears of an equivalency that was not asked for. Raises UnitConversionError."""
     source = quantity.unit
-    if temperature.is_point(source) or temperature.is_point(target):
+    if is_point(source) or is_point(target):
         if temperature.has_step(source) or temperature.has_step(target):
             return temperature.as_step(quantity).to(temperature.step_of(target), None)  # type: ignore[no-any-return]
         if source is not target:

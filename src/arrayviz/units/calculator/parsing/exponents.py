@@ -4,10 +4,9 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from arrayviz.units.calculator import vocabulary
-from arrayviz.units.calculator.cursor import Cursor, unit_at
-from arrayviz.units.calculator.scanning import Token
-from arrayviz.units.calculator.scope import Meanings
+from arrayviz.units.calculator.names import catalogue
+from arrayviz.units.calculator.names.scope import Meanings
+from arrayviz.units.calculator.parsing.tokens import Cursor, Token
 
 
 def is_exponent_likely(cursor: Cursor, symbol: str) -> bool:
@@ -78,7 +77,7 @@ def is_exponent(cursor: Cursor, sign: Token, unit: Any) -> bool:
     if sign.spaced and len(run) == 1:
         return False
     following = cursor.peek(1)
-    other = vocabulary.unit_named(following.text) if following.kind == "NAME" else None
+    other = catalogue.unit_named(following.text) if following.kind == "NAME" else None
     if other is None or has_negative_exponent(cursor, 2):
         return True
     return not any(each is not None and other.is_equivalent(each) for each in (unit, run[-1]))
@@ -91,3 +90,8 @@ def has_negative_exponent(cursor: Cursor, distance: int) -> bool:
     if first.kind == "POWER":
         return "-" in (second.text, cursor.peek(distance + 2).text)
     return first.text == "-" and second.kind == "NUMBER" and not second.spaced
+
+
+def unit_at(token: Token) -> Any:
+    """The unit that a rewritten token can mean, or None."""
+    return token.value.unit if token.kind == "NAME" and token.value else None

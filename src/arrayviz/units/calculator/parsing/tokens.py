@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from arrayviz.units.calculator import numerals, spellings, vocabulary
 from arrayviz.units.calculator.errors import MOST_BRACKETS, CalculatorError, Mark
+from arrayviz.units.calculator.names import catalogue, spellings
+from arrayviz.units.calculator.names.scope import Scope
+from arrayviz.units.calculator.parsing import numerals
 
 
 @dataclass(slots=True)
@@ -18,6 +20,24 @@ class Token:
     end: int
     spaced: bool = False
     value: Any = None
+
+
+_NOTHING = Token("", "", 0, 0, spaced=True)
+
+
+class Cursor:
+    """`done` has the rewritten tokens. `ahead` has the others, with the next one last."""
+
+    def __init__(self, tokens: list[Token], scope: Scope) -> None:
+        self.ahead = tokens[::-1]
+        self.done: list[Token] = []
+        self.scope = scope
+
+    def peek(self, distance: int = 0) -> Token:
+        return self.ahead[-1 - distance] if distance < len(self.ahead) else _NOTHING
+
+    def back(self, distance: int = 0) -> Token:
+        return self.done[-1 - distance] if distance < len(self.done) else _NOTHING
 
 
 _PLAIN_FORMS = str.maketrans(
@@ -167,7 +187,7 @@ def _token_at(line: str, start: int, end: int, previous: Token | None, in_items:
     elif kind.startswith("phrase"):
         token.kind, token.text = "NAME", _PHRASES[int(kind.removeprefix("phrase"))][1]
     elif kind == "NAME":
-        token.text = vocabulary.normalised(text)
+        token.text = catalogue.normalised(text)
     return token
 
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import astropy.constants
 
 from arrayviz.arrays.source import adapter_for
-from arrayviz.units.calculator import spellings, vocabulary
+from arrayviz.units.calculator.names import catalogue, spellings
+from arrayviz.units.calculator.names.catalogue import Constant
 from arrayviz.units.calculator.records import Answer
 from arrayviz.units.calculator.values import UNITS
-from arrayviz.units.calculator.vocabulary import Constant
 from arrayviz.units.interop import foreign
 
 LAST_RESULT = ("ans", "_")
@@ -61,12 +61,12 @@ class Scope(NamedTuple):
         return value.value if isinstance(value, Answer) else value
 
     def meanings(self, name: str) -> Meanings:
-        variable, unit = self.variable(name), vocabulary.unit_named(name)
-        constant = None if vocabulary.is_unit_too(name) else vocabulary.constant_named(name)
-        if constant and vocabulary.is_rare(name):
+        variable, unit = self.variable(name), catalogue.unit_named(name)
+        constant = None if catalogue.is_unit_too(name) else catalogue.constant_named(name)
+        if constant and catalogue.is_rare(name):
             unit = None
         if name in spellings.EITHER:
-            unit = vocabulary.unit_named(spellings.EITHER[name][0])
+            unit = catalogue.unit_named(spellings.EITHER[name][0])
         if isinstance(variable, UNITS) and (unit is None or variable == unit):
             return Meanings(None, constant, variable)
         if variable is not None and variable is vars(astropy.constants).get(name):

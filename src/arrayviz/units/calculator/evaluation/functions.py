@@ -6,9 +6,9 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units.calculator import temperature
 from arrayviz.units.calculator.errors import MOST_POINTS
-from arrayviz.units.calculator.values import as_quantity, is_plain, unit_of
+from arrayviz.units.calculator.evaluation import temperature
+from arrayviz.units.calculator.values import as_quantity, is_plain, is_point, unit_of
 from arrayviz.units.quantity import Quantity
 
 LOGARITHMIC_UNITS = {"mag": u.mag, "dex": u.dex, "dB": u.dB}
@@ -102,7 +102,7 @@ WHOLE_NUMBERS = {"round": 1, "linspace": 2}
 
 def call(name: str, arguments: list[Any], options: dict[str, Any]) -> Any:
     units = [unit_of(argument) for argument in arguments]
-    if any(map(temperature.is_point, units)):
+    if any(map(is_point, units)):
         if name in _ON_STEPS:
             arguments = [temperature.as_step(argument) for argument in arguments]
         elif name not in _ON_POINTS.split():

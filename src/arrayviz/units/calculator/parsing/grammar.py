@@ -8,7 +8,7 @@ import lark
 from lark.lexer import Lexer
 
 from arrayviz.units.calculator.errors import CalculatorError
-from arrayviz.units.calculator.scanning import Token
+from arrayviz.units.calculator.parsing.tokens import Token
 from arrayviz.units.calculator.tree import Factor, Node, binary
 
 _GRAMMAR = """

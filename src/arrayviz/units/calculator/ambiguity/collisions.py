@@ -6,13 +6,9 @@ from typing import Any
 
 import astropy.units as u
 
-from arrayviz.units.calculator import spellings, temperature, vocabulary
-from arrayviz.units.calculator.choices import Choices
-from arrayviz.units.calculator.compounds import with_compounds
-from arrayviz.units.calculator.errors import CalculatorError, UnitClash
-from arrayviz.units.calculator.functions import LOGARITHMIC_UNITS
-from arrayviz.units.calculator.grouping import grouped
-from arrayviz.units.calculator.placement import (
+from arrayviz.units.calculator.ambiguity.choices import Choices
+from arrayviz.units.calculator.ambiguity.parts import with_compounds
+from arrayviz.units.calculator.ambiguity.placement import (
     FOR_K,
     Place,
     is_plain_unit,
@@ -20,8 +16,14 @@ from arrayviz.units.calculator.placement import (
     only_units,
     place_of,
 )
-from arrayviz.units.calculator.scope import Meanings
+from arrayviz.units.calculator.ambiguity.slashes import grouped
+from arrayviz.units.calculator.errors import CalculatorError, UnitClash
+from arrayviz.units.calculator.evaluation import temperature
+from arrayviz.units.calculator.evaluation.functions import LOGARITHMIC_UNITS
+from arrayviz.units.calculator.names import catalogue, spellings
+from arrayviz.units.calculator.names.scope import Meanings
 from arrayviz.units.calculator.tree import Factor, Node
+from arrayviz.units.calculator.values import is_point
 
 
 def read(node: Node, choices: Choices, place: Place | None = None) -> Node:
@@ -55,7 +57,7 @@ def _leaf(name: Node, place: Place, choices: Choices) -> Node:
         return Node(kind, name.text, name.start, name.end, (), value, contested)
 
     if name.text in spellings.EITHER:
-        both = map(vocabulary.unit_named, spellings.EITHER[name.text])
+        both = map(catalogue.unit_named, spellings.EITHER[name.text])
         return choices.either(name, *(leaf("unit", unit, True) for unit in both))
     if meanings.variable is not None:
         value = leaf("variable", meanings.variable)
@@ -65,7 +67,7 @@ def _leaf(name: Node, place: Place, choices: Choices) -> Node:
         return value
     units = [leaf("unit", meanings.unit)]
     if name.text in spellings.SECOND_MEANINGS:
-        second = vocabulary.unit_named(spellings.SECOND_MEANINGS[name.text])
+        second = catalogue.unit_named(spellings.SECOND_MEANINGS[name.text])
         units.append(leaf("unit", second, True))
     if not contested:
         return choices.usually(name, *units)
@@ -98,7 +100,7 @@ def _chain(factors: Sequence[Factor], choices: Choices, place: Place | None) -> 
         done.append(factor._replace(node=read(node, choices, at)))
         if place is not Place.UNIT:
             _refuse_missing_variable(done, factors[i + 1 :], factors)
-    return grouped(temperature.as_steps_in_compounds(done), choices)
+    return grouped(_as_steps_in_compounds(done), choices)
 
 
 def _is_metre_second(node: Node, choices: Choices) -> bool:
@@ -153,7 +155,7 @@ def _e(node: Node, factors: Sequence[Factor], choices: Choices) -> Node:
     """`e` is the elementary charge, and Euler's number under an exponent."""
     charge, euler = (
         _with_base(node, replace(node.base, kind="constant", value=value, contested=True))
-        for value in (meanings_of(node).constant, vocabulary.EULER)
+        for value in (meanings_of(node).constant, catalogue.EULER)
     )
     if node.kind != "power":
         return choices.usually(node.base, charge, euler)
@@ -173,21 +175,40 @@ def _refuse_missing_variable(
         return
     if leaf.text == "k":
         raise UnitClash("k alone is no unit here.", FOR_K, leaf)
-    suspect = vocabulary.is_rare(leaf.text) or (len(leaf.text) == 1 and leaf.text.isalpha())
+    suspect = catalogue.is_rare(leaf.text) or (len(leaf.text) == 1 and leaf.text.isalpha())
     if not suspect or leaf.contested or factor.operator == "/":
         return
     before = done[-2].node if len(done) > 1 else None
     if before and before.base.kind != "constant":
         return
-    if before and before.base.value is vocabulary.PI and not vocabulary.is_rare(leaf.text):
+    if before and before.base.value is catalogue.PI and not catalogue.is_rare(leaf.text):
         return
     constants = (meanings_of(each.node).constant for each in factors)
-    if any(constant and constant is not vocabulary.PI for constant in constants) and not (
+    if any(constant and constant is not catalogue.PI for constant in constants) and not (
         rest and rest[0].is_joined and only_units(rest[0].node)
     ):
-        unit = vocabulary.long_name(leaf.value)
+        unit = catalogue.long_name(leaf.value)
         raise UnitClash(
             f"There is no variable {leaf.text}, and the unit {unit} has no number here.",
             f"Define {leaf.text} first, or write (1 {leaf.text}) for the unit.",
             leaf,
         )
+
+
+def _as_steps_in_compounds(factors: list[Factor]) -> list[Factor]:
+    """In °C/min or J/(kg °C), a degree is a step."""
+
+    def stepped(node: Node) -> Node:
+        if node.kind == "unit":
+            return replace(node, value=temperature.step_of(node.value))
+        return replace(node, children=tuple(map(stepped, node.children)))
+
+    for i, factor in enumerate(factors):
+        node = factor.node
+        if node.base.kind != "unit" or not is_point(node.base.value):
+            continue
+        after_unit = i > 0 and factors[i - 1].node.is_unit
+        before_unit = i + 1 < len(factors) and factors[i + 1].node.is_unit
+        if after_unit or before_unit or factor.operator == "/" or node.kind == "power":
+            factors[i] = factor._replace(node=stepped(node))
+    return factors

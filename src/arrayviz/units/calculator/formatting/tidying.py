@@ -6,8 +6,8 @@ from typing import Any
 
 import astropy.units as u
 
-from arrayviz.units.calculator import spellings, temperature, vocabulary
-from arrayviz.units.calculator.values import by_spelling, is_logarithmic, is_plain
+from arrayviz.units.calculator.names import catalogue, spellings
+from arrayviz.units.calculator.values import by_spelling, is_logarithmic, is_plain, is_point
 
 # For each kind of quantity, the units to choose from by size.
 _LADDERS = (
@@ -103,7 +103,7 @@ def _merged(unit: Any) -> Any:
 @by_spelling
 def tidied(unit: Any, from_constants: bool) -> tuple[Any, bool]:
     """A unit without parts that cancel, and whether it has lost the units that were typed."""
-    if is_logarithmic(unit) or temperature.is_point(unit):
+    if is_logarithmic(unit) or is_point(unit):
         return unit, False
     if len(unit.bases) < 2 and unit.scale == 1 and unit.powers != [-1]:
         return unit, False
@@ -132,7 +132,7 @@ def tidied(unit: Any, from_constants: bool) -> tuple[Any, bool]:
 @cache
 def _ladder(text: str) -> list[Any]:
     speeds = {"m/s": u.m / u.s, "km/s": u.km / u.s}
-    return [speeds[name] if "/" in name else vocabulary.unit_named(name) for name in text.split()]
+    return [speeds[name] if "/" in name else catalogue.unit_named(name) for name in text.split()]
 
 
 @by_spelling

@@ -7,11 +7,13 @@ from typing import Any
 
 import astropy.units as u
 
-from arrayviz.units.calculator import temperature, tidying, vocabulary
 from arrayviz.units.calculator.errors import CalculatorError, UnitClash
+from arrayviz.units.calculator.evaluation import temperature
+from arrayviz.units.calculator.formatting import tidying
+from arrayviz.units.calculator.formatting.text import described, written
+from arrayviz.units.calculator.names import catalogue
 from arrayviz.units.calculator.tree import Node
-from arrayviz.units.calculator.values import UNITS, as_quantity, is_logarithmic, number_of
-from arrayviz.units.calculator.writing import described, written
+from arrayviz.units.calculator.values import UNITS, as_quantity, is_logarithmic, is_point, number_of
 from arrayviz.units.quantity import Quantity
 
 _NAMED_PARTS = {"dms": (u.deg, u.arcmin, u.arcsec), "hms": (u.h, u.min, u.s)}
@@ -22,7 +24,7 @@ def as_unit(value: Any) -> Any:
         return value
     quantity = as_quantity(value)
     size = None if quantity.shape else number_of(quantity)
-    has_offset = temperature.is_point(quantity.unit) or is_logarithmic(quantity.unit)
+    has_offset = is_point(quantity.unit) or is_logarithmic(quantity.unit)
     if type(size) is not float or not 0 < size < math.inf or has_offset:
         raise ValueError("To count in a quantity, it must be a single positive amount.")
     return u.CompositeUnit(size, [quantity.unit], [1])
@@ -31,7 +33,7 @@ def as_unit(value: Any) -> Any:
 def parts_of(goal: Node, unit: Any) -> tuple[Any, ...]:
     """The units of `ft + in`, `ft in` or `dms`, largest first. Empty for any other target."""
     if goal.kind == "word" and goal.text == "hms" and unit.is_equivalent(u.deg, None):
-        return tuple(map(vocabulary.unit_named, ("hourangle", "RA_minute", "RA_second")))
+        return tuple(map(catalogue.unit_named, ("hourangle", "RA_minute", "RA_second")))
     if goal.kind == "word":
         return _NAMED_PARTS.get(goal.text, ())
     nodes = list(goal.walk())
@@ -78,7 +80,7 @@ def unit_for(goal: Node, quantity: Quantity, evaluate: Callable[[Node], Any]) ->
 
 
 def in_system(quantity: Quantity, goal: Node, used: Callable[[str], None]) -> Quantity:
-    if temperature.is_point(quantity.unit):
+    if is_point(quantity.unit):
         used("temperature")
         return temperature.on_scale(quantity, u.K)
     quantity = quantity.physical

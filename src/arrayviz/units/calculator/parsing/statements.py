@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from arrayviz.units.calculator import vocabulary
 from arrayviz.units.calculator.errors import LONGEST_LINE, CalculatorError, Mark
-from arrayviz.units.calculator.phrasing import RESERVED
-from arrayviz.units.calculator.scanning import NAME, cleaned
+from arrayviz.units.calculator.names import catalogue
+from arrayviz.units.calculator.parsing.tokens import NAME, cleaned
+from arrayviz.units.calculator.parsing.words import RESERVED
 
 _OPTION = re.compile(r"(?<!\S)--?(?:(steps)|digits[ =]*(\d{1,3}))(?!\S)", re.IGNORECASE)
 _ASSIGNMENT = re.compile(rf"({NAME}) *:?=(?![=>]) *(?=\S)")
@@ -57,7 +57,7 @@ def statements(line: str, steps: bool = False, digits: int | None = None) -> Ite
         if opening := _OPENING.match(code, start, end):
             start = opening.end()
         if assignment := _ASSIGNMENT.match(code, start, end):
-            start, name = assignment.end(), vocabulary.normalised(assignment[1])
+            start, name = assignment.end(), catalogue.normalised(assignment[1])
         elif "=" in piece[0] and re.fullmatch(rf"{NAME} *= *", piece[0]):
             end = piece.end()
         if name in RESERVED:

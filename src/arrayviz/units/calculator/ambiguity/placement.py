@@ -7,9 +7,9 @@ constant. Where its place does not tell, `Choices` has both tried.
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from arrayviz.units.calculator import vocabulary
 from arrayviz.units.calculator.errors import CalculatorError
-from arrayviz.units.calculator.scope import Meanings
+from arrayviz.units.calculator.names import catalogue
+from arrayviz.units.calculator.names.scope import Meanings
 from arrayviz.units.calculator.tree import Factor, Node
 
 # Symbols that are more often a variable than a part of a compound unit.
@@ -44,12 +44,12 @@ def is_plain_unit(node: Node) -> bool:
     if node.base.kind in ("group", "chain"):
         return only_units(node) and any(map(is_plain_unit, node.base.children))
     meanings = meanings_of(node)
-    is_body = node.base.text in vocabulary.BODIES
+    is_body = node.base.text in catalogue.BODIES
     return meanings.unit is not None and not meanings.is_value and not is_body
 
 
 def _is_plain_value(node: Node) -> bool:
-    return node.base.text in vocabulary.BODIES or not (only_units(node) or node.is_numeric)
+    return node.base.text in catalogue.BODIES or not (only_units(node) or node.is_numeric)
 
 
 def place_of(done: Sequence[Factor], rest: Sequence[Factor]) -> Place | None:
@@ -63,7 +63,7 @@ def place_of(done: Sequence[Factor], rest: Sequence[Factor]) -> Place | None:
         if not only_units(inner) or len(inner.children) < 2 or inner.kind != "chain":
             return None
         names = {each.base.text for each in inner.children}
-        if names & vocabulary.BODIES:
+        if names & catalogue.BODIES:
             return None
         if (after_unit or after_number) and factor.operator == "/":
             if names & _SELDOM_IN_COMPOUNDS:
@@ -83,7 +83,7 @@ def place_of(done: Sequence[Factor], rest: Sequence[Factor]) -> Place | None:
     joined = Place.OPEN if is_variable and name in _SELDOM_UNITS else Place.UNIT
     has_unit = any(is_plain_unit(later.node) for later in run)
 
-    if name == "G" and any(f.node.base.text in vocabulary.BODIES for f in (*done, *rest)):
+    if name == "G" and any(f.node.base.text in catalogue.BODIES for f in (*done, *rest)):
         return Place.VALUE
     if before and after_unit:
         if name in _SELDOM_IN_COMPOUNDS or (

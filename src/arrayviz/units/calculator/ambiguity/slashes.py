@@ -7,9 +7,9 @@ stays whole, so `100 km / 50 km/h` is a time. Where writers differ, `Choices` ha
 from collections.abc import Sequence
 from functools import reduce
 
-from arrayviz.units.calculator import vocabulary
-from arrayviz.units.calculator.choices import Choices
+from arrayviz.units.calculator.ambiguity.choices import Choices
 from arrayviz.units.calculator.errors import CalculatorError
+from arrayviz.units.calculator.names import catalogue
 from arrayviz.units.calculator.tree import Factor, Node, binary
 
 _DIVIDES = ("/", "//", "mod")
@@ -115,13 +115,13 @@ def _ends_divisor(groups: Sequence[Sequence[Factor]], factor: Factor, choices: C
         if node.is_unit and (node.exponent or 0) >= 0:
             return False
         # `60 mi/h t` and `km/s Mpc⁻¹`, but `x / R_sun c` is a formula.
-        is_formula = slash.spaced or slash.node.base.text in vocabulary.BODIES
+        is_formula = slash.spaced or slash.node.base.text in catalogue.BODIES
         return (choices.either if is_formula else choices.usually)(node, True, False)
     if len(group) > 1 or slash.node.kind != "number":
         return False
     fraction = above[-1].node.is_numeric
     if fraction and not slash.spaced and slash.node.value <= 64:
-        customary = node.base.kind == "unit" and vocabulary.is_imperial(node.base.value)
+        customary = node.base.kind == "unit" and catalogue.is_imperial(node.base.value)
         in_words = node.text in ("second", "minute", "hour", "day", "week", "year")
         if customary or in_words or (factor.spaced and not node.is_unit):
             return choices.usually(node, True, False)

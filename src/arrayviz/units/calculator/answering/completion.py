@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from arrayviz.units.calculator import vocabulary
-from arrayviz.units.calculator.conversion import EQUIVALENCIES
-from arrayviz.units.calculator.functions import FUNCTIONS
-from arrayviz.units.calculator.scanning import NAME
-from arrayviz.units.calculator.scope import is_usable
+from arrayviz.units.calculator.evaluation.conversion import EQUIVALENCIES
+from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
+from arrayviz.units.calculator.names import catalogue
+from arrayviz.units.calculator.names.scope import is_usable
+from arrayviz.units.calculator.parsing.tokens import NAME
 from arrayviz.units.calculator.values import kind_of
 
 _WORD = re.compile(rf"(?:{NAME}|°\w*)?$")
@@ -57,16 +57,16 @@ def _names(word: str, previous: str, namespace: Mapping[str, Any]) -> Iterator[t
         if isinstance(name, str) and not name.startswith("_") and is_usable(value):
             yield name, "variable"
     if word:
-        yield from ((name, "constant") for name in vocabulary.constant_names())
-        yield from ((name, "unit") for name in vocabulary.unit_names())
+        yield from ((name, "constant") for name in catalogue.constant_names())
+        yield from ((name, "unit") for name in catalogue.unit_names())
         yield from ((name, "function") for name in FUNCTIONS)
 
 
 def _detail(completion: Completion) -> str:
-    if completion.role == "constant" and (constant := vocabulary.constant_named(completion.text)):
+    if completion.role == "constant" and (constant := catalogue.constant_named(completion.text)):
         return constant.title
     if completion.role == "unit":
-        unit = vocabulary.unit_named(vocabulary.normalised(completion.text))
-        long = vocabulary.long_name(unit)
+        unit = catalogue.unit_named(catalogue.normalised(completion.text))
+        long = catalogue.long_name(unit)
         return ", ".join(filter(None, (long * (long != completion.text), kind_of(unit))))
     return ""

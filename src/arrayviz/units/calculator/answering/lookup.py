@@ -6,15 +6,17 @@ from typing import Any
 
 import astropy.units as u
 
-from arrayviz.units.calculator import spellings, temperature, tidying, vocabulary
 from arrayviz.units.calculator.errors import CalculatorError
-from arrayviz.units.calculator.functions import FUNCTIONS
+from arrayviz.units.calculator.evaluation import temperature
+from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
+from arrayviz.units.calculator.formatting import tidying
+from arrayviz.units.calculator.formatting.text import number_text, quantity_text, unit_text
+from arrayviz.units.calculator.names import catalogue, spellings
+from arrayviz.units.calculator.names.scope import Meanings, Scope
+from arrayviz.units.calculator.parsing.statements import Statement
+from arrayviz.units.calculator.parsing.tokens import scan
 from arrayviz.units.calculator.records import Entry, Lookup
-from arrayviz.units.calculator.scanning import scan
-from arrayviz.units.calculator.scope import Meanings, Scope
-from arrayviz.units.calculator.statements import Statement
-from arrayviz.units.calculator.values import is_logarithmic, kind_of, number_of, unit_of
-from arrayviz.units.calculator.writing import number_text, quantity_text, unit_text
+from arrayviz.units.calculator.values import is_logarithmic, is_point, kind_of, number_of, unit_of
 from arrayviz.units.quantity import Quantity
 
 _FAMILIAR = (
@@ -38,10 +40,10 @@ def look_up(statement: Statement, scope: Scope) -> Lookup | None:
     if meanings.variable is not None:
         return None
     entries = []
-    if meanings.unit is not None and name not in vocabulary.BODIES and name != "k":
+    if meanings.unit is not None and name not in catalogue.BODIES and name != "k":
         entries.append(_unit(meanings.unit, statement.digits))
     if constant := meanings.constant or (
-        name in vocabulary.BODIES and vocabulary.constant_named(name)
+        name in catalogue.BODIES and catalogue.constant_named(name)
     ):
         entries.append(_constant(constant, statement.digits))
     if name in FUNCTIONS:
@@ -58,14 +60,14 @@ def refuse_two_meanings(statement: Statement, scope: Scope) -> None:
     if meanings.constant and meanings.unit is not None:
         raise CalculatorError(
             f"{name} is both a unit and a constant.",
-            f"Write {vocabulary.long_name(meanings.unit)} or const.{meanings.constant.name}.",
+            f"Write {catalogue.long_name(meanings.unit)} or const.{meanings.constant.name}.",
             statement,
         )
 
 
 def _unit(unit: Any, digits: int | None) -> Entry:
     one = Quantity(1.0, unit)
-    if temperature.is_point(unit):
+    if is_point(unit):
         zero = Quantity(0.0, unit)
         scales = [each for each in (u.K, u.deg_C, u.imperial.deg_F) if each is not unit]
         first, *others = (_text(temperature.on_scale(zero, each), digits) for each in scales)
@@ -90,11 +92,11 @@ def _unit(unit: Any, digits: int | None) -> Entry:
         others = _conversions(one, digits, {unit_text(unit), unit_text(si)})
     remark = spellings.REMARKS.get(getattr(unit, "name", ""), "")
     return Entry(
-        "unit", vocabulary.long_name(unit), definition, kind_of(unit), remark, tuple(others)
+        "unit", catalogue.long_name(unit), definition, kind_of(unit), remark, tuple(others)
     )
 
 
-def _constant(constant: vocabulary.Constant, digits: int | None) -> Entry:
+def _constant(constant: catalogue.Constant, digits: int | None) -> Entry:
     value = constant.value
     if not isinstance(value, Quantity):
         return Entry("constant", constant.title, number_text(value, digits or 16))
@@ -120,7 +122,7 @@ def _text(quantity: Quantity, digits: int | None) -> str:
 
 def _conversions(quantity: Quantity, digits: int | None, shown: set[str]) -> list[str]:
     """In the familiar units that are nearest in size."""
-    familiar = [*map(vocabulary.unit_named, _FAMILIAR.split()), u.km / u.s, u.km / u.h]
+    familiar = [*map(catalogue.unit_named, _FAMILIAR.split()), u.km / u.s, u.km / u.h]
     converted = [
         quantity.to(unit)
         for unit in familiar

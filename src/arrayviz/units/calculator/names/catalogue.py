@@ -10,7 +10,7 @@ import astropy.constants
 import astropy.units as u
 from astropy.units import imperial
 
-from arrayviz.units.calculator import spellings
+from arrayviz.units.calculator.names import spellings
 from arrayviz.units.quantity import Quantity
 
 _ASTROPY: dict[str, Any] = {

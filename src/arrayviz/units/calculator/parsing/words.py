@@ -3,13 +3,14 @@
 import re
 from dataclasses import replace
 
-from arrayviz.units.calculator import exponents, spellings, suggestions, vocabulary
-from arrayviz.units.calculator.conversion import EQUIVALENCIES
-from arrayviz.units.calculator.cursor import Cursor, unit_at
 from arrayviz.units.calculator.errors import CalculatorError
-from arrayviz.units.calculator.functions import FUNCTIONS, LOGARITHMIC_UNITS
-from arrayviz.units.calculator.scanning import Token, scan
-from arrayviz.units.calculator.scope import Meanings, Scope
+from arrayviz.units.calculator.evaluation.conversion import EQUIVALENCIES
+from arrayviz.units.calculator.evaluation.functions import FUNCTIONS, LOGARITHMIC_UNITS
+from arrayviz.units.calculator.names import catalogue, spellings
+from arrayviz.units.calculator.names.scope import Meanings, Scope
+from arrayviz.units.calculator.parsing import exponents, unknown_names
+from arrayviz.units.calculator.parsing.exponents import unit_at
+from arrayviz.units.calculator.parsing.tokens import Cursor, Token, scan
 
 _OPERATOR_WORDS = {
     "to": ("TO", "to"),
@@ -111,7 +112,7 @@ class _Phrasing(Cursor):
             count = self.done.pop() if self.back().kind == "NUMBER" else replace(token, value=1.0)
             value = count.value * spellings.NUMBER_WORDS[word]
             self.done.append(replace(count, kind="NUMBER", end=token.end, value=value))
-        elif vocabulary.PREFIX.fullmatch(word) and self.joins_prefix(token):
+        elif catalogue.PREFIX.fullmatch(word) and self.joins_prefix(token):
             return
         elif word == "none" or (word in ("si", "cgs", "hms", "dms") and self.back().kind == "TO"):
             self.done.append(replace(token, kind="WORD", text=word))
@@ -131,7 +132,7 @@ class _Phrasing(Cursor):
                 cause = "% means percent, and cannot stand between two numbers."
                 raise CalculatorError(cause, "Write mod for a remainder, or * to multiply.", token)
         elif not self.split(token):
-            raise suggestions.unknown_name(token, self.scope, called=self.peek().kind == "OPEN")
+            raise unknown_names.unknown_name(token, self.scope, called=self.peek().kind == "OPEN")
 
     def split(self, token: Token) -> bool:
         """Takes apart `cm3`, `h30m`, `x4` and `kms-1`."""
@@ -143,7 +144,7 @@ class _Phrasing(Cursor):
         else:
             return False
         after_number = self.back().kind == "NUMBER"
-        if vocabulary.unit_named(head) is None and not (head == "x" and after_number):
+        if catalogue.unit_named(head) is None and not (head == "x" and after_number):
             return False
         middle = token.start + len(head)
         first = replace(token, text=head, end=middle, value=None)
@@ -161,7 +162,7 @@ class _Phrasing(Cursor):
             if tail[1:]:
                 self.ahead.append(Token("NAME", tail[1:], middle + 1, token.end))
             self.ahead.append(Token("RAISED", tail[0], middle, middle + 1, value=float(tail[0])))
-            first.value = Meanings(unit=vocabulary.unit_named(head))
+            first.value = Meanings(unit=catalogue.unit_named(head))
             self.done.append(first)
             return True
         else:
@@ -213,7 +214,7 @@ class _Phrasing(Cursor):
     def power_before(self, token: Token, power: int) -> None:
         if self.peek().kind == "DOT":
             self.ahead.pop()
-        unit = vocabulary.unit_named(self.peek().text)
+        unit = catalogue.unit_named(self.peek().text)
         if unit is None:
             cause = f"{token.text} needs a unit after it."
             raise CalculatorError(cause, "Write square meter, x^2 or sqrt(x).", token)
@@ -225,10 +226,10 @@ class _Phrasing(Cursor):
         """As in "kilo meters" and "milli-arcsecond"."""
         distance = int(self.peek().text == "-")
         rest = self.peek(distance)
-        if rest.kind != "NAME" or vocabulary.unit_named(rest.text) is None or rest.text == "in":
+        if rest.kind != "NAME" or catalogue.unit_named(rest.text) is None or rest.text == "in":
             return False
         del self.ahead[-1 - distance :]
-        joined = token.text + vocabulary.long_name(vocabulary.unit_named(rest.text))
+        joined = token.text + catalogue.long_name(catalogue.unit_named(rest.text))
         self.name(replace(token, text=joined, end=rest.end))
         return True
 
@@ -241,11 +242,11 @@ class _Phrasing(Cursor):
             self.done.append(replace(name, kind="FUNCTION"))
             return
         if kind == "unit":
-            name.value = Meanings(unit=vocabulary.unit_named(name.text))
+            name.value = Meanings(unit=catalogue.unit_named(name.text))
         elif kind == "function" and name.text == "e":
-            name.value = Meanings(constant=vocabulary.EULER)
+            name.value = Meanings(constant=catalogue.EULER)
         else:
-            name.value = Meanings(constant=vocabulary.constant_named(name.text))
+            name.value = Meanings(constant=catalogue.constant_named(name.text))
         if not name.value.known:
             cause = f"There is no {kind} called {name.text}."
             raise CalculatorError(cause, "Press Tab to see the names.", name)
@@ -264,5 +265,5 @@ class _Phrasing(Cursor):
                 raise CalculatorError(cause, "Check the variable and the key.", token) from None
         variable = Scope({"item": value}).variable("item")
         if variable is None:
-            raise suggestions.unusable(token, value)
+            raise unknown_names.unusable(token, value)
         self.done.append(replace(token, value=Meanings(variable)))

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayviz.units.calculator import naming
-from arrayviz.units.calculator.choices import Choices
+from arrayviz.units.calculator.ambiguity import collisions
+from arrayviz.units.calculator.ambiguity.choices import Choices
 from arrayviz.units.calculator.errors import MOST_READINGS, CalculatorError, UnitClash
-from arrayviz.units.calculator.evaluation import Evaluation
-from arrayviz.units.calculator.tidying import tidied
+from arrayviz.units.calculator.evaluation.evaluator import Evaluation
+from arrayviz.units.calculator.formatting.text import described, quantity_text, written
+from arrayviz.units.calculator.formatting.tidying import tidied
 from arrayviz.units.calculator.tree import Node
 from arrayviz.units.calculator.values import as_quantity, counted, host_number, kind_of, unit_of
-from arrayviz.units.calculator.writing import described, quantity_text, written
 
 
 class Reading(NamedTuple):
@@ -45,7 +45,7 @@ def settle(syntax: Node) -> Reading:
                 raise errors[0] if paths is others else CalculatorError(cause, suggestion, syntax)
             choices = Choices(paths.pop(0))
             try:
-                tree = naming.read(syntax, choices)
+                tree = collisions.read(syntax, choices)
                 is_open = any(not fork.ranked for fork in choices.forks)
                 reading = _attempt(tree, choices, trial=is_open or paths is others)
                 # An unusual reading and an equivalency together would be a guess.

@@ -7,9 +7,9 @@ from typing import Any
 
 import astropy.units as u
 
-from arrayviz.units.calculator import spellings, vocabulary
-from arrayviz.units.calculator.choices import Choices
+from arrayviz.units.calculator.ambiguity.choices import Choices
 from arrayviz.units.calculator.errors import CalculatorError
+from arrayviz.units.calculator.names import catalogue, spellings
 from arrayviz.units.calculator.tree import Factor, Node, binary
 
 _TIME = {"d": u.d, "h": u.h, "m": u.min, "s": u.s}
@@ -93,9 +93,9 @@ def _units(names: list[Node], choices: Choices) -> list[Any] | None:
 
 def _unit(name: Node, second: bool) -> Any:
     if name.text in spellings.EITHER:
-        return vocabulary.unit_named(spellings.EITHER[name.text][second])
+        return catalogue.unit_named(spellings.EITHER[name.text][second])
     if second and name.text in "′″":
-        return vocabulary.unit_named(spellings.SECOND_MEANINGS[name.text])
+        return catalogue.unit_named(spellings.SECOND_MEANINGS[name.text])
     return name.value.unit
 
 

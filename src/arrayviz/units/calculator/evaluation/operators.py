@@ -7,8 +7,14 @@ from typing import Any
 
 import astropy.units as u
 
-from arrayviz.units.calculator import numerals, temperature
-from arrayviz.units.calculator.errors import LARGEST_UNIT_POWER, CalculatorError, UnitClash
+from arrayviz.units.calculator.errors import (
+    LARGEST_UNIT_POWER,
+    CalculatorError,
+    UnitClash,
+    out_of_range,
+)
+from arrayviz.units.calculator.evaluation import temperature
+from arrayviz.units.calculator.formatting.text import described, labelled
 from arrayviz.units.calculator.tree import Node
 from arrayviz.units.calculator.values import (
     UNITS,
@@ -18,10 +24,10 @@ from arrayviz.units.calculator.values import (
     is_discrete,
     is_logarithmic,
     is_plain,
+    is_point,
     number_of,
     unit_of,
 )
-from arrayviz.units.calculator.writing import described, labelled
 from arrayviz.units.quantity import Quantity
 
 _OPERATORS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
@@ -57,7 +63,7 @@ def combine(node: Node, operands: list[Any], note: Callable[[str], None]) -> Any
             return function(*_comparable(node, left, right))
         if verb not in ("add", "subtract"):
             return function(left, right)
-        if temperature.is_point(unit_of(left)) or temperature.is_point(unit_of(right)):
+        if is_point(unit_of(left)) or is_point(unit_of(right)):
             return temperature.add(node.text, as_quantity(left), as_quantity(right), note)
         _refuse_percent_change(node, left, right)
         return function(left, right)
@@ -74,7 +80,7 @@ def _product(node: Node, left: Any, right: Any) -> Any:
     function = _OPERATORS[node.text][0]
     if isinstance(right, UNITS) and node.text != "/" and not isinstance(left, (Quantity, *UNITS)):
         return Quantity(left, right)
-    if temperature.is_point(unit_of(left)) or temperature.is_point(unit_of(right)):
+    if is_point(unit_of(left)) or is_point(unit_of(right)):
         return temperature.product(node, function, left, right)
     if isinstance(right, UNITS):
         return function(left if isinstance(left, UNITS) else as_quantity(left), right)
@@ -93,7 +99,7 @@ def _refuse_percent_change(node: Node, left: Any, right: Any) -> None:
 
 def _comparable(node: Node, left: Any, right: Any) -> tuple[Any, Any]:
     units = unit_of(left), unit_of(right)
-    if all(map(temperature.is_temperature, units)) and any(map(temperature.is_point, units)):
+    if all(map(temperature.is_temperature, units)) and any(map(is_point, units)):
         right = temperature.on_scale(right, left.unit)
     # Unlike `==`, subtraction raises for quantities of different kinds.
     if node.text in ("==", "!=") and (difference := host_number(left - right)) is not None:
@@ -117,7 +123,7 @@ def _clash(verb: str, node: Node, operands: list[Any]) -> UnitClash:
 
 def power(node: Node, base: Any, exponent: Any) -> Any:
     unit, exponent = unit_of(base), counted(exponent)
-    if temperature.is_point(unit):
+    if is_point(unit):
         raise temperature.refusal(node.children[0], unit)
     if not is_plain(unit_of(exponent)):
         cause = f"An exponent must be a plain number, and this is {described(unit_of(exponent))}."
@@ -151,4 +157,4 @@ def check_range(node: Node, result: Any, operands: list[Any]) -> None:
         raise CalculatorError("This is infinite, because of a zero.", "Check the operands.", node)
     underflows = node.text in ("", "*", "/", "^") and not number and all(numbers)
     if cmath.isinf(number) or underflows:
-        raise numerals.out_of_range(node)
+        raise out_of_range(node)

@@ -9,9 +9,9 @@ from typing import Any
 import astropy.units as u
 from astropy.units import imperial
 
-from arrayviz.units.calculator import vocabulary
 from arrayviz.units.calculator.errors import Mark
-from arrayviz.units.calculator.tidying import si_unit
+from arrayviz.units.calculator.formatting.tidying import si_unit
+from arrayviz.units.calculator.names import catalogue
 from arrayviz.units.calculator.tree import Node
 from arrayviz.units.calculator.values import by_spelling, is_logarithmic, is_plain, kind_of, unit_of
 
@@ -85,18 +85,18 @@ def _symbol(unit: Any, others: Sequence[str]) -> str:
         return "percent" if others else "%"
     if unit is u.h and any(re.search("pc|solMass|eV|Hz", other) for other in others):
         return "hr"
-    if unit is u.g and any(unit.is_equivalent(vocabulary.unit_named(o) or u.one) for o in others):
+    if unit is u.g and any(unit.is_equivalent(catalogue.unit_named(o) or u.one) for o in others):
         return "gram"
     if others and (
         name in ("G", "kbyte") or (name == "mK" and any(o.endswith("W") for o in others))
     ):
-        return vocabulary.long_name(unit)
+        return catalogue.long_name(unit)
     if name in _SYMBOLS:
-        in_formula = _SYMBOLS[name] in vocabulary.BODIES and {"g", "h"} & {*others}
+        in_formula = _SYMBOLS[name] in catalogue.BODIES and {"g", "h"} & {*others}
         return name if in_formula else _SYMBOLS[name]
     micro = "µ" + name[1:] if name[0] == "u" and len(name) > 1 else name
     for symbol in (micro, name, *unit.names):
-        if vocabulary.unit_named(vocabulary.normalised(symbol)) is unit and not vocabulary.is_rare(
+        if catalogue.unit_named(catalogue.normalised(symbol)) is unit and not catalogue.is_rare(
             symbol
         ):
             return str(symbol)
@@ -186,7 +186,7 @@ def written(node: Node, explicit: bool = False) -> str:
         case "number":
             return number_text(node.value, None if len(node.text) < 14 else 15)
         case "unit" if explicit and (node.contested or node.text in ("ms", "mK")):
-            return vocabulary.long_name(node.value)
+            return catalogue.long_name(node.value)
         case "unit":
             return unit_text(node.value)
         case "constant":
@@ -223,7 +223,7 @@ def written(node: Node, explicit: bool = False) -> str:
 def _binary_text(node: Node, inner: Any) -> str:
     left, right = node.children
     sign, rank = node.text, _RANKS[node.text]
-    in_formula = right.base.text in vocabulary.BODIES and not (left.is_numeric or left.is_unit)
+    in_formula = right.base.text in catalogue.BODIES and not (left.is_numeric or left.is_unit)
     is_unit = right.is_unit and not in_formula
     if sign == "" and is_unit:
         return f"{inner(left, 4 if left.kind == 'unary' else 6)} {inner(right, 6)}"

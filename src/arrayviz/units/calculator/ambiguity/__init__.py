@@ -1,0 +1,1 @@
+"""From a syntax tree to the one reading whose units work out."""

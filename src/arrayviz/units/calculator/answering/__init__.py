@@ -1,0 +1,1 @@
+"""What the user gets back: answers, look-ups and completions."""

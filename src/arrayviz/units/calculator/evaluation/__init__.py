@@ -1,0 +1,1 @@
+"""The value of one reading of a line."""

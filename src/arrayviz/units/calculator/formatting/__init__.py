@@ -1,0 +1,1 @@
+"""Which unit to show a value in, and how to write it."""

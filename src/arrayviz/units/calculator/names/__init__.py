@@ -1,0 +1,1 @@
+"""What a name can mean: a unit, a constant or a variable."""
