@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from arrayviz.units.autodiff import jacfwd as jacfwd
     from arrayviz.units.autodiff import jacrev as jacrev
     from arrayviz.units.autodiff import value_and_grad as value_and_grad
+    from arrayviz.units.calculator import CalculatorError as CalculatorError
     from arrayviz.units.calculator import calculate as calculate
     from arrayviz.units.quantity import Quantity as Quantity
     from arrayviz.units.quantity import with_unit as with_unit
@@ -36,6 +37,7 @@ _HOMES = {
     "Quantity": "units.quantity",
     "with_unit": "units.quantity",
     "calculate": "units.calculator",
+    "CalculatorError": "units.calculator",
     "grad": "units.autodiff",
     "value_and_grad": "units.autodiff",
     "jacfwd": "units.autodiff",
