@@ -33,8 +33,8 @@ export function useLatest<T>(
   const key = task && JSON.stringify(inputs);
   const [answer, setAnswer] = useState<{ key?: string; value?: T; error?: string }>({});
   const [running, setRunning] = useState(false);
-  const latest = useRef(task);
-  latest.current = task;
+  const latest = useRef({ key, task });
+  latest.current = { key, task };
   const due = key !== null && key !== answer.key;
 
   useEffect(() => {
@@ -42,9 +42,13 @@ export function useLatest<T>(
       return;
     }
     const run = async () => {
+      // The timer can fire between a render and the effect that would have cancelled it.
+      if (latest.current.key !== key) {
+        return;
+      }
       setRunning(true);
       try {
-        setAnswer({ key, value: await latest.current!() });
+        setAnswer({ key, value: await latest.current.task!() });
       } catch (error) {
         setAnswer(({ value }) => ({ key, value, error: (error as Error).message }));
       }

@@ -54,8 +54,9 @@ def test_the_list_and_the_devices(panel):
     node.get_by_label("Filter variables").fill("FLOAT32 512x512")
     panel.expect_rows("big")
     node.get_by_label("Filter variables").fill("tree")
-    for key in ("ArrowDown", "ArrowRight"):
-        keys.press(key)
+    keys.press("ArrowDown")
+    expect(panel.row("tree")).to_have_attribute("aria-selected", "true")
+    keys.press("ArrowRight")
     panel.expect_rows("tree", "tree.w", f"tree[{MARKUP!r}]")
     expect(node.get_by_role("tree").locator("img")).to_have_count(0)
     keys.press("ArrowDown")
@@ -67,7 +68,7 @@ def test_the_list_and_the_devices(panel):
     expect(changed).to_have_attribute("data-path", "big")
     lab.run("def spoil(): tree['w'][0] = np.nan")
     expect(changed).to_have_count(0)
-    expect(node.locator(".av-progress")).to_have_attribute("data-active", "false")
+    expect(node.locator(".av-details .av-progress")).to_have_attribute("data-active", "false")
     lab.run("spoil()")
     expect(panel.row("tree.w")).to_contain_text("1 NaN")
     expect(panel.row("tree.w")).to_have_attribute("data-changed", "true")
@@ -92,8 +93,49 @@ def test_five_thousand_variables(panel):
     panel.lab.run("v4998 = np.array([np.nan]); many = [np.ones(1)] * 700")
     expect(panel.row("v4998")).to_contain_text("1 NaN")
     panel.node.get_by_label("Filter variables").fill("many")
+    panel.expect_rows("many")
     panel.row("many").dblclick()
     expect(panel.row("many[0]")).to_be_visible()
     panel.page.keyboard.press("End")
+    expect(panel.node.get_by_role("tree").locator("> div")).to_have_css("height", f"{701 * 40}px")
     panel.node.get_by_label("Filter variables").fill("many[699]")
     panel.expect_rows("many", "many[699]")
+
+
+def test_a_filter_typed_before_more_children_are_read(panel):
+    panel.start(LOAD + "many = [np.ones(1)] * 700")
+    panel.row("many").dblclick()
+    expect(panel.row("many[0]")).to_be_visible()
+    # In one task, so that no request can go out between the two.
+    panel.node.evaluate(
+        """node => {
+            const end = new KeyboardEvent('keydown', {key: 'End', bubbles: true});
+            node.querySelector('[role=tree]').dispatchEvent(end);
+            node.querySelector('[type=search]').focus();
+            document.execCommand('insertText', false, 'many[699]');
+        }"""
+    )
+    expect(panel.node.get_by_label("Filter variables")).to_have_value("many[699]")
+    panel.expect_rows("many", "many[699]")
+
+
+def test_the_filter_looks_inside_folded_containers(panel):
+    node, box = panel.node, panel.node.get_by_label("Filter variables")
+    panel.start(
+        LOAD + "params = {f'layer{i}': {'w': np.ones((2, 2))} for i in range(5)}\n"
+        "params['layer3']['bias'] = np.array([np.nan]); many = [np.ones(1)] * 700"
+    )
+    box.fill("bias")
+    panel.expect_rows("params", "params.layer3", "params.layer3.bias")
+    expect(panel.row("params.layer3.bias")).to_contain_text("1 NaN")
+    panel.row("params.layer3").dblclick()
+    panel.expect_rows("params", "params.layer3")
+    panel.lab.run("bias = np.ones(1); params['layer0']['bias'] = bias")
+    panel.expect_rows("bias", "params", "params.layer0", "params.layer0.bias", "params.layer3")
+    expect(node).not_to_contain_text("cut short")
+    box.fill("float64")
+    expect(node).to_contain_text("cut short")
+    box.fill("nothing")
+    expect(node).to_contain_text("No match")
+    box.fill("")
+    panel.expect_rows("bias", "many", "params")

@@ -5,6 +5,7 @@ export const VERSION = 1;
 
 /** A variable's name, then the step to each child. */
 export type Path = string[];
+export const keyOf = (path: Path) => JSON.stringify(path);
 /** Indices along one axis. */
 export type Span = [start: number, count: number, step: number];
 
@@ -32,6 +33,14 @@ export interface Badges {
 export interface Scan {
   name: string;
   badges: Badges | null;
+}
+
+export interface Found {
+  /** The variables that match, or hold something that does. */
+  names: string[];
+  /** For each container on the way to a match, the children that match or lead on. */
+  branches: { path: Path; rows: Row[] }[];
+  complete: boolean;
 }
 
 export interface Layout {
@@ -108,6 +117,7 @@ export interface Requests {
   ping: [Nothing, object];
   variables: [Nothing, { revision: number; rows: Row[] }];
   children: [{ path: Path; limit: number }, { rows: Row[]; more: boolean }];
+  search: [{ text: string }, Found];
   /** After each cell the kernel sends, unasked, the cheap badges of the variables in `watch`. */
   badges: [{ paths: Path[]; watch: string[] }, { badges: (Badges | null)[] }];
   card: [{ path: Path }, { html: string; badges: Badges }];

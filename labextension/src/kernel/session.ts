@@ -12,7 +12,7 @@ export type State =
   | { is: 'foreign' | 'failed'; detail: string }
   | { is: 'mismatched' };
 
-const SLOW: (keyof Requests)[] = ['badges', 'card', 'find', 'memory', 'devices'];
+const SLOW: (keyof Requests)[] = ['search', 'badges', 'card', 'find', 'memory', 'devices'];
 const ENDED: Kernel.Status[] = ['restarting', 'autorestarting', 'terminating', 'dead'];
 const FIRST_PATIENCE_MS = 4000;
 

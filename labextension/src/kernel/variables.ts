@@ -12,6 +12,8 @@ export class Variables {
   revision: number | null = null;
   /** Goes up with each report, and never starts again. */
   clock = 0;
+  /** When a row last changed, on that clock. */
+  rowsChangedAt = 0;
 
   private byName = new Map<string, { row: Row; changedAt: number }>();
 
@@ -45,6 +47,7 @@ export class Variables {
   private absorb(rows: Row[], revision: number | null): void {
     this.revision = revision;
     this.clock++;
+    this.rowsChangedAt = rows.length ? this.clock : this.rowsChangedAt;
     rows.forEach(row => this.byName.set(row.name, { row, changedAt: this.clock }));
     this.rows = Array.from(this.byName.values(), entry => entry.row);
   }

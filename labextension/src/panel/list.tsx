@@ -2,9 +2,9 @@ import { caretDownIcon, caretRightIcon } from '@jupyterlab/ui-components';
 import React, { KeyboardEvent, RefObject, useEffect, useId, useState } from 'react';
 
 import { useLatest, useSize } from '../hooks';
-import { Badges, Row } from '../kernel/protocol';
+import { Badges, keyOf, Row } from '../kernel/protocol';
 import { PageProps } from './panel';
-import { keyOf, Line, Tree } from './tree';
+import { Line, Tree } from './tree';
 
 const ROW_HEIGHT = 40;
 const INDENT = 14;

@@ -1,8 +1,9 @@
 import { Signal } from '@lumino/signaling';
 
-import { Badges, Path, Row } from '../kernel/protocol';
+import { Badges, keyOf, Path, Row } from '../kernel/protocol';
 import { Session } from '../kernel/session';
 import { PanelState } from '../stored';
+import { Filter } from './filter';
 
 const PAGE = 500;
 const natural = new Intl.Collator(undefined, { numeric: true });
@@ -24,15 +25,13 @@ interface Branch {
   readAt?: string;
 }
 
-export const keyOf = (path: Path) => JSON.stringify(path);
-
 /** What is expanded, selected and known of each variable. It lasts as long as its session. */
 export class Tree {
   readonly changed = new Signal<this, void>(this);
   /** Goes up whenever the lines may differ for a reason other than the variables. */
   edition = 0;
   selected: Path | null = null;
-  filter = '';
+  readonly filter: Filter;
 
   private readonly branches = new Map<string, Branch>();
   private readonly scans = new Map<string, { version: number; badges: Badges | null }>();
@@ -40,6 +39,7 @@ export class Tree {
   private readonly editedAt = new Map<string, number>();
 
   constructor(private readonly session: Session) {
+    this.filter = new Filter(session);
     session.scanned.connect((_, scans) => {
       scans.forEach(({ name, badges }) => this.note([name], this.scanVersion([name]), badges));
     });
@@ -50,14 +50,25 @@ export class Tree {
     this.changed.emit();
   }
 
-  setFilter(filter: string): void {
-    this.filter = filter;
+  setFilter(text: string): void {
+    this.filter.set(text);
+    this.reshape();
+  }
+
+  async search(): Promise<void> {
+    await this.filter.search();
     this.reshape();
   }
 
   toggle(path: Path): void {
-    if (!this.branches.delete(keyOf(path))) {
-      this.branches.set(keyOf(path), { path, limit: PAGE, rows: [], more: false });
+    const key = keyOf(path);
+    const { matches } = this.filter;
+    if (matches?.children.has(key)) {
+      if (!matches.folded.delete(key)) {
+        matches.folded.add(key);
+      }
+    } else if (!this.branches.delete(key)) {
+      this.branches.set(key, { path, limit: PAGE, rows: [], more: false });
     }
     this.reshape();
   }
@@ -69,7 +80,7 @@ export class Tree {
 
   lines(sort: PanelState['sort']): Line[] {
     const { variables } = this.session;
-    const words = this.filter.toLowerCase().split(/\s+/).filter(Boolean);
+    const { matches } = this.filter;
     const compare: (a: Row, b: Row) => number = {
       name: () => 0,
       size: (a: Row, b: Row) => b.nbytes - a.nbytes,
@@ -81,16 +92,19 @@ export class Tree {
       rows.toSorted(compare).flatMap(row => {
         const path = [...parent, row.name];
         const key = keyOf(path);
+        const found = matches?.children.get(key);
+        if (found) {
+          const expanded = !matches?.folded.has(key);
+          return [{ key, path, row, expanded }, ...linesOf(expanded ? found : [], path)];
+        }
         const branch = row.expands ? this.branches.get(key) : undefined;
         const below = branch ? linesOf(branch.rows, path) : [];
-        if (!below.length && !matches(words, path, row)) {
-          return [];
-        }
         const more = branch?.more ? [{ key: `${key}+`, path, row: null, expanded: false }] : [];
         return [{ key, path, row, expanded: !!branch }, ...below, ...more];
       });
+    const listed = variables.rows.filter(row => matches?.names.has(row.name) ?? true);
     return linesOf(
-      variables.rows.toSorted((a, b) => natural.compare(a.name, b.name)),
+      listed.sort((a, b) => natural.compare(a.name, b.name)),
       [],
     );
   }
@@ -98,7 +112,7 @@ export class Tree {
   /** The expanded lines whose children are out of date, with what they should be read at. */
   staleBranches(lines: Line[]): [string, string][] {
     return lines.flatMap(({ key, path, expanded }) => {
-      const branch = expanded && this.branches.get(key);
+      const branch = expanded && !this.filter.matches?.children.has(key) && this.branches.get(key);
       const wanted = branch && `${this.session.variables.versionOf(path[0], true)}:${branch.limit}`;
       return branch && wanted && branch.readAt !== wanted ? [[key, wanted]] : [];
     });
@@ -165,10 +179,4 @@ export class Tree {
     this.edition++;
     this.changed.emit();
   }
-}
-
-function matches(words: string[], path: Path, row: Row): boolean {
-  const shapes = `${row.shape} ${row.shape.replaceAll(', ', 'x')}`;
-  const text = () => [path.join(''), row.dtype, shapes, row.unit, row.device, row.note].join(' ');
-  return words.every(word => text().toLowerCase().includes(word));
 }

@@ -1,13 +1,14 @@
 import { closeIcon, tableRowsIcon } from '@jupyterlab/ui-components';
-import React, { KeyboardEvent, PointerEvent, useMemo, useRef, useState } from 'react';
+import React, { KeyboardEvent, PointerEvent, useEffect, useMemo, useRef, useState } from 'react';
 
 import { Card, Notice, Problem, Progress, Select, ToolButton } from '../controls';
 import { useLatest, useSignal } from '../hooks';
+import { keyOf } from '../kernel/protocol';
 import { readPanelState } from '../stored';
 import { List } from './list';
 import { PageProps } from './panel';
 import { perSession } from './per-session';
-import { keyOf, Line, Tree } from './tree';
+import { Line, Tree } from './tree';
 
 const SORT_LABELS = [
   ['name', 'Name'],
@@ -18,6 +19,7 @@ const SORT_LABELS = [
 ] as const;
 /** Long enough to pass over a row with the arrow keys. */
 const CARD_DELAY_MS = 60;
+const SEARCH_DELAY_MS = 80;
 
 const treeOf = perSession(Tree);
 
@@ -30,9 +32,25 @@ export function VariablesTab(props: PageProps) {
   const lines = useMemo(() => tree.lines(state.sort), [tree, state.sort, tree.edition, rows]);
   const stale = tree.staleBranches(lines);
   useLatest(stale.length ? () => tree.readBranches(stale) : null, [stale, tree.edition]);
+  const { text, matches, isStale } = tree.filter;
+  const search = useLatest(
+    isStale ? () => tree.search() : null,
+    [tree.edition, session.variables.rowsChangedAt],
+    SEARCH_DELAY_MS,
+  );
   const selectedKey = tree.selected && keyOf(tree.selected);
   const selected = lines.find(line => line.key === selectedKey);
   const list = useRef<HTMLDivElement>(null);
+
+  // The down arrow may come before the matches do.
+  const [entering, setEntering] = useState(false);
+  useEffect(() => {
+    if (entering && !search.pending) {
+      setEntering(false);
+      tree.select((selected ?? lines.at(0))?.path ?? null);
+      list.current?.focus();
+    }
+  }, [entering, search.pending, tree, selected, lines]);
 
   return (
     <>
@@ -43,13 +61,13 @@ export function VariablesTab(props: PageProps) {
           aria-label="Filter variables"
           placeholder="Filter by name, dtype, unit…"
           spellCheck={false}
-          value={tree.filter}
+          value={text}
           onChange={event => tree.setFilter(event.target.value)}
+          onBlur={() => setEntering(false)}
           onKeyDown={event => {
-            if (event.key === 'ArrowDown' && lines.length) {
+            setEntering(event.key === 'ArrowDown');
+            if (event.key === 'ArrowDown') {
               event.preventDefault();
-              tree.select((selected ?? lines[0]).path);
-              list.current?.focus();
             }
           }}
         />
@@ -60,10 +78,17 @@ export function VariablesTab(props: PageProps) {
           onChange={sort => setState({ sort })}
         />
       </div>
+      <Progress active={search.pending} />
+      {search.error && !search.pending && <Problem>{search.error}</Problem>}
+      {matches?.complete === false && (
+        <div className="av-caveat" role="status">
+          The search was cut short, so more may match.
+        </div>
+      )}
       {lines.length ? (
         <List {...props} {...{ tree, lines, selected }} node={list} />
-      ) : rows.length ? (
-        <Notice title="No match">No variable matches “{tree.filter}”.</Notice>
+      ) : matches && rows.length ? (
+        <Notice title="No match">Nothing was found for “{matches.text}”.</Notice>
       ) : (
         <Notice title="No arrays yet">Arrays and quantities appear here as cells make them.</Notice>
       )}

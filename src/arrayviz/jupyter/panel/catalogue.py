@@ -57,6 +57,9 @@ class Catalogue:
     def row(self, name: str) -> Json | None:
         return entry.row if (entry := self._entries.get(name)) else None
 
+    def rows(self) -> list[Json]:
+        return [entry.row for entry in self._entries.values() if entry.row]
+
     def update(self, variables: Mapping[str, object], code: str) -> Json:
         """The rows of the variables that have changed since last time, as by running `code`."""
         named, written = _names_in(code)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from arrayviz.jupyter.panel.catalogue import Catalogue
     from arrayviz.jupyter.panel.viewing import View
 
-_LISTING = ["ping", "variables", "children", "badges", "card", "devices", "memory", "names"]
+_LISTING = ["ping", "variables", "children", "search", "badges", "card", "devices", "memory"]
 _VIEWING = ["layout", "window", "find"]
 # They run the user's code, which only the main shell can interrupt.
 _RUNNING = ["compute", "jaxpr", "calculate"]
@@ -37,7 +37,7 @@ class Requests:
     def handler(self, name: Any, on_main_shell: bool) -> Callable[..., Any]:
         if name in _RUNNING and not on_main_shell:
             raise Refusal(f"{name} is answered only on the main comm.")
-        if name not in _LISTING + _VIEWING + _RUNNING:
+        if name not in (*_LISTING, *_VIEWING, *_RUNNING, "names"):
             raise Refusal(f"Unknown type of request: {str(name)[:100]}.")
         handler: Callable[..., Any] = getattr(self, name)
         return handler
@@ -95,6 +95,15 @@ class Requests:
         from arrayviz.jupyter.panel.rows import child_rows
 
         return child_rows(self._at(path), limit)
+
+    def search(self, text: str) -> Json:
+        with self._lock:
+            rows = self._catalogue.rows() if self._catalogue else []
+        if not rows:
+            return {"names": [], "branches": [], "complete": True}
+        from arrayviz.jupyter.panel.search import search
+
+        return search(((row, self._shell.user_ns.get(row["name"])) for row in rows), text)
 
     def badges(self, paths: list[Path], watch: list[str]) -> Json:
         from arrayviz.jupyter.panel.rows import badges_of
