@@ -17,6 +17,7 @@ from PIL import Image, ImageColor
 
 import arrayviz as av
 from arrayviz.render.arrays import colours
+from arrayviz.render.arrays.plots import bin_counts
 
 RNG = np.random.default_rng(0)
 HOSTILE = '<img src=x onerror="alert(1)">\x1b[2J'
@@ -126,9 +127,10 @@ def test_a_spike_is_in_a_sampled_line():
 
 def test_histogram_matches_numpy():
     values = RNG.normal(size=(7, 30, 40))
-    histogram = av.inspect(values).histogram
-    assert not histogram.sampled
-    assert list(histogram.counts) == np.histogram(values, len(histogram.counts))[0].tolist()
+    spread = av.inspect(values).spread
+    counts = bin_counts(spread, values.min(), values.max())
+    assert not spread.sampled
+    assert counts == np.histogram(values, len(counts))[0].tolist()
 
 
 def on_eight(values, *spec):

@@ -48,10 +48,10 @@ def first_in_each_stretch(xp: Any, flags: Any, stretches: int) -> Any:
     length = -(-flat.shape[0] // stretches)
     padding = xp.zeros_like(flat[:1])
     padding = xp.broadcast_to(padding, (-flat.shape[0] % length,))
-    rows = xp.reshape(xp.concat([flat, padding]), (-1, length))
-    first = xp.argmax(xp.astype(rows, xp.int8), axis=1)
-    starts = xp.cumulative_sum(xp.full_like(first, length)) - length
-    return xp.where(xp.any(rows, axis=1), starts + first, xp.full_like(first, -1))
+    padded = xp.concat([flat, padding])
+    first = xp.argmax(xp.reshape(padded, (-1, length)), axis=1)
+    first += xp.cumulative_sum(xp.full_like(first, length)) - length
+    return xp.where(xp.astype(xp.take(padded, first), xp.bool), first, xp.full_like(first, -1))
 
 
 def index_rows(found: Values, shape: Index) -> Values:

@@ -120,4 +120,8 @@ def _extremes(xp: Any, x: Any) -> dict[str, Any]:
 def _bad_values(xp: Any, x: Any, stretches: int) -> dict[str, Any]:
     nan = xp.isnan(x)
     flags = {"nan": nan, "inf": xp.isinf(x) & ~nan}
-    return {name: boxes.first_in_each_stretch(xp, each, stretches) for name, each in flags.items()}
+    # The standard has no argmax of booleans.
+    return {
+        name: boxes.first_in_each_stretch(xp, xp.astype(each, xp.int8), stretches)
+        for name, each in flags.items()
+    }

@@ -8,7 +8,7 @@ import numpy as np
 
 from arrayviz.arrays import boxes, progress
 from arrayviz.arrays.boxes import Box
-from arrayviz.arrays.host_kernel import as_numbers, tally_if_finite
+from arrayviz.arrays.host_kernel import as_numbers, selected, tally_if_finite
 from arrayviz.arrays.records import Index, Values
 from arrayviz.arrays.tally import Tally, merge
 from arrayviz.arrays.threads import THREADS, map_in_threads
@@ -88,16 +88,19 @@ class _Chunk:
         self, numbers: Values, visible: Values | None, is_time: bool, stretches: int
     ) -> Tally:
         nan = numbers == np.iinfo(np.int64).min if is_time else np.isnan(numbers)
-        inf = np.isinf(numbers)
-        good = ~(nan | inf)
+        good = ~nan if is_time else np.isfinite(numbers)
+        shown = numbers.size
         if visible is not None:
-            nan, inf, good = nan & visible, inf & visible, good & visible
-        tally = tally_if_finite(numbers[good])
+            nan, good, shown = nan & visible, good & visible, int(np.count_nonzero(visible))
+        tally = tally_if_finite(selected(numbers, good))
         assert tally is not None
-        tally.nan, tally.inf = int(np.count_nonzero(nan)), int(np.count_nonzero(inf))
-        tally.masked = numbers.size - tally.count - tally.nan - tally.inf
-        tally.nan_at = self._locate(nan, stretches) if tally.nan else None
-        tally.inf_at = self._locate(inf, stretches) if tally.inf else None
+        tally.nan, tally.masked = int(np.count_nonzero(nan)), numbers.size - shown
+        tally.inf = shown - tally.count - tally.nan
+        if tally.nan:
+            tally.nan_at = self._locate(nan, stretches)
+        if tally.inf:
+            inf = np.isinf(numbers)
+            tally.inf_at = self._locate(inf if visible is None else inf & visible, stretches)
         return tally
 
     def _flat(self, array: Values) -> Values:

@@ -53,12 +53,20 @@ def _magnitudes(flat: Values) -> Values:
     return np.where(np.isnan(wide), np.nan, np.abs(wide))
 
 
+def selected(values: Values, keep: Values) -> Values:
+    """`values[keep]` in another order, which is several times as fast when most are kept."""
+    count = np.count_nonzero(keep)
+    kept = values[:count].copy()
+    kept[np.flatnonzero(~keep[:count])] = values[count:].compress(keep[count:])
+    return kept
+
+
 def tally_if_finite(values: Values) -> Tally | None:
     """The tally of what `as_numbers` gave, or None if a NaN or inf is among them."""
     if not values.size:
         return Tally()
-    low, high = np.minimum.reduce(values).item(), np.maximum.reduce(values).item()
-    if not (-math.inf < low and high < math.inf):
+    low = np.minimum.reduce(values).item()
+    if not -math.inf < low or not (high := np.maximum.reduce(values).item()) < math.inf:
         return None
     if values.itemsize > 8:
         if math.isinf(float(low)) or math.isinf(float(high)):

@@ -112,19 +112,14 @@ def _read(source: Source, depth: Depth) -> Summary:
         Leaf(name, _summary(_source_or_excuse(column), Depth.STATISTICS))
         for name, column in islice(source.fields.items(), _MOST_FIELDS)
     )
-    excerpt = thumbnail = histogram = None
+    excerpt = thumbnail = spread = None
     if depth >= Depth.VALUES:
         first_bad = stats and (stats.first_nan or stats.first_inf)
         where = preview.choose_slice(summary.shape, first_bad or reader.parts[0].start)
         excerpt = preview.excerpt(reader, summary, where)
         if depth >= Depth.PICTURES and tally and tally.count and summary.size > 1:
             thumbnail = preview.thumbnail(reader, tally, where)
-            histogram = preview.histogram(reader, summary, tally, thumbnail)
+            spread = preview.spread(reader, tally, thumbnail)
     return replace(
-        summary,
-        stats=stats,
-        fields=fields,
-        excerpt=excerpt,
-        thumbnail=thumbnail,
-        histogram=histogram,
+        summary, stats=stats, fields=fields, excerpt=excerpt, thumbnail=thumbnail, spread=spread
     )

@@ -1,4 +1,4 @@
-"""The few values that a card shows: an excerpt, a thumbnail and a histogram."""
+"""The few values that a card shows: an excerpt, a thumbnail and a spread."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from arrayviz.arrays.brief import brief
 from arrayviz.arrays.host_kernel import as_numbers
 from arrayviz.arrays.reading import Reader
-from arrayviz.arrays.records import Excerpt, Histogram, Index, Summary, Thumbnail, Values
+from arrayviz.arrays.records import Excerpt, Index, Spread, Summary, Thumbnail, Values
 from arrayviz.arrays.tally import Tally
 
 Where = tuple[int | None, ...]
@@ -23,7 +23,7 @@ _THUMBNAIL_CELLS = 11_000
 _THUMBNAIL_ROWS, _THUMBNAIL_COLUMNS = 104, 320
 _READ_WHOLE = 2**16
 _SAMPLES = 4096
-_MOST_BINS = 40
+_LINE_STRETCHES = 1024
 _MOST_IN_ITEM = 12
 # Each sample is offset within its stretch, so that periodic data does not alias.
 _STRETCH_OFFSETS = np.arange(_SAMPLES) + np.random.default_rng(0).random(_SAMPLES)
@@ -58,46 +58,23 @@ def thumbnail(reader: Reader, tally: Tally, where: Where) -> Thumbnail:
         rows = min(lengths[0], max(_THUMBNAIL_ROWS, min(176, _THUMBNAIL_CELLS // lengths[1])))
         columns = min(lengths[1], _THUMBNAIL_COLUMNS, _THUMBNAIL_CELLS // rows)
         positions = [_evenly(rows, lengths[0]), _evenly(columns, lengths[1])]
-    values = _floats(_read_slice(reader, where, positions), tally)
-    sampled = values.shape != lengths
+    sampled = tuple(map(len, positions)) != lengths
+    is_whole = lengths == reader.shape and not sampled
+    values = _floats(reader.whole() if is_whole else _read_slice(reader, where, positions), tally)
     if sampled and values.ndim == 2:
         _mark(values, lengths, where, tally.inf_at, np.inf)
         _mark(values, lengths, where, tally.nan_at, np.nan)
     return Thumbnail(values, tuple(positions), where, sampled)
 
 
-def histogram(reader: Reader, summary: Summary, tally: Tally, picture: Thumbnail) -> Histogram:
-    sampled = summary.size > _READ_WHOLE
-    if picture.values.size == summary.size or len(reader.shape) == 1:
-        values, sampled = picture.values, picture.sampled
-    elif sampled:
-        flat = _scattered(summary.size)
-        values = _floats(reader.gather(np.unravel_index(flat, reader.shape)), tally)
-    else:
-        values = _floats(reader.whole(), tally)
-    values = np.ma.filled(values, np.nan).ravel()
-    if tally.count < summary.size:
-        values = values[np.isfinite(values)]
-    origin = plot_origin(tally.low, tally.high)
-    low, high = tally.low - origin, tally.high - origin
-    bins = min(_MOST_BINS, max(5, round(1.5 * math.sqrt(values.size))))
-    if isinstance(low, int):
-        # Bins that hold unequal numbers of integers would draw a comb.
-        width = math.ceil((high - low + 1) / bins)
-        bins, places = int(high - low) // width + 1, (values - low) / width
-    else:
-        places = fractions(values, low, high) * bins
-    slots = places.astype(np.intp).clip(0, bins - 1)
-    return Histogram(tuple(np.bincount(slots, minlength=bins).tolist()), sampled)
-
-
-def fractions(values: Values, low: float, high: float) -> Values:
-    """Where each value lies between `low` and `high`, even if their distance overflows."""
-    if low == high:
-        return np.asarray(values * 0 + 0.5)
-    if high - low == np.inf:
-        values, low, high = values / 2, low / 2, high / 2
-    return np.asarray((values - low) / (high - low))
+def spread(reader: Reader, tally: Tally, picture: Thumbnail) -> Spread:
+    size = math.prod(reader.shape)
+    if picture.values.size == size or len(reader.shape) == 1:
+        return Spread(picture.values, picture.sampled)
+    if size <= _READ_WHOLE:
+        return Spread(_floats(reader.whole(), tally), sampled=False)
+    points = np.unravel_index(_scattered(size), reader.shape)
+    return Spread(_floats(reader.gather(points), tally), sampled=True)
 
 
 def plot_origin(low: float, high: float) -> int:
@@ -128,8 +105,16 @@ def _line_positions(length: int, tally: Tally) -> Values:
     if length <= _READ_WHOLE:
         return np.arange(length)
     extremes = (*tally.find_low(), *tally.find_high())
-    bad = [rows[:, 0] for rows in (tally.nan_at, tally.inf_at) if rows is not None]
+    bad = [
+        _one_per_stretch(at[:, 0], length) for at in (tally.nan_at, tally.inf_at) if at is not None
+    ]
     return np.sort(np.concatenate([_scattered(length), (0, length - 1, *extremes), *bad]))
+
+
+def _one_per_stretch(positions: Values, length: int) -> Values:
+    """Of rising positions, the first in each stretch. A plot has fewer columns than stretches."""
+    stretches = positions // -(-length // _LINE_STRETCHES)
+    return np.asarray(positions[np.diff(stretches, prepend=-1) != 0])
 
 
 def _floats(values: Values, tally: Tally) -> Values:
@@ -140,7 +125,7 @@ def _floats(values: Values, tally: Tally) -> Values:
     if data.dtype.kind in "mM":
         floats[np.isnat(data)] = np.nan
     mask = np.ma.getmask(values)
-    return np.ma.MaskedArray(floats, mask) if mask.any() else floats
+    return np.ma.MaskedArray(floats, mask.copy()) if mask.any() else floats
 
 
 def _mark(cells: Values, lengths: Index, where: Where, rows: Values | None, value: float) -> None:

@@ -115,11 +115,11 @@ class Thumbnail:
     sampled: bool
 
 
-@dataclass(frozen=True)
-class Histogram:
-    """Counts in equal bins from the minimum to the maximum."""
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """Values from all over the array, for a histogram, as floats like a thumbnail's."""
 
-    counts: tuple[int, ...]
+    values: Values
     sampled: bool
 
 
@@ -147,7 +147,7 @@ class Summary(Record):
     fields: "tuple[Leaf, ...]" = ()
     excerpt: Excerpt | None = field(default=None, compare=False)
     thumbnail: Thumbnail | None = field(default=None, compare=False)
-    histogram: Histogram | None = None
+    spread: Spread | None = field(default=None, compare=False)
 
     @property
     def size(self) -> int:

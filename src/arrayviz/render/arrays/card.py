@@ -133,8 +133,8 @@ def _statistics(summary: Summary) -> list[Phrase]:
 
 
 def _pictures(summary: Summary) -> Block | None:
-    thumbnail, histogram, stats = summary.thumbnail, summary.histogram, summary.stats
-    if not (thumbnail and histogram and stats) or stats.min is None or stats.max is None:
+    thumbnail, spread, stats = summary.thumbnail, summary.spread, summary.stats
+    if not (thumbnail and spread and stats) or stats.min is None or stats.max is None:
         return None
     text, origin = labels.value_formatter(summary), plot_origin(stats.min, stats.max)
 
@@ -153,5 +153,5 @@ def _pictures(summary: Summary) -> Block | None:
     plot = plots.line_plot if len(lengths) == 1 else plots.heat_map
     pictures = [plot(thumbnail, lengths, plotted, caption)]
     if stats.min != stats.max:
-        pictures.append(plots.histogram_plot(histogram, text(stats.min), text(stats.max)))
+        pictures.append(plots.histogram(spread, stats.min, stats.max, text))
     return Beside(pictures)

@@ -6,7 +6,6 @@ from io import BytesIO
 
 import numpy as np
 
-from arrayviz.arrays.preview import fractions
 from arrayviz.arrays.records import Values
 
 NAN, INF = "#ff00c8", "#ff8a00"
@@ -29,6 +28,15 @@ def scale_for(low: float, high: float) -> Scale:
         largest = max(-low, high)
         return Scale(-largest, largest, DIVERGING)
     return Scale(low, high, SEQUENTIAL)
+
+
+def fractions(values: Values, low: float, high: float) -> Values:
+    """Where each value lies between `low` and `high`, even if their distance overflows."""
+    if low == high:
+        return np.asarray(values * 0 + 0.5)
+    if high - low == np.inf:
+        values, low, high = values / 2, low / 2, high / 2
+    return np.asarray((values - low) / (high - low))
 
 
 def png(values: Values, scale: Scale) -> bytes:

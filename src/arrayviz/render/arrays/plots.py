@@ -5,10 +5,11 @@ from html import escape
 
 import numpy as np
 
-from arrayviz.arrays.preview import fractions
-from arrayviz.arrays.records import Histogram, Index, Thumbnail, Values
+from arrayviz.arrays.preview import plot_origin
+from arrayviz.arrays.records import Index, Spread, Thumbnail, Values
 from arrayviz.render import svg
 from arrayviz.render.arrays import colours
+from arrayviz.render.arrays.colours import fractions
 from arrayviz.render.arrays.labels import Formatter
 from arrayviz.render.nodes import Picture
 from arrayviz.render.theme import ACCENTS, INK
@@ -17,7 +18,7 @@ _BLUE = ACCENTS["info"]
 _PLOT_HEIGHT = 84
 _LINE_WIDTH = 360
 _MAP_WIDTH, _MAP_HEIGHT, _LARGEST_CELL, _THINNEST_MAP = 360, 150, 22, 14
-_HISTOGRAM_WIDTH = 160
+_HISTOGRAM_WIDTH, _MOST_BINS = 160, 40
 # Room above a plot for its top label, and below it for the axis.
 _TOP, _BOTTOM = 6, 16
 _MOST_RINGS = 12
@@ -87,11 +88,28 @@ def heat_map(thumbnail: Thumbnail, lengths: Index, text: Formatter, caption: str
     return Picture(draw, width, height, f"heat map {caption}".rstrip())
 
 
-def histogram_plot(histogram: Histogram, low: str, high: str) -> Picture:
-    counts, tallest = histogram.counts, max(*histogram.counts, 1)
-    width = max(_HISTOGRAM_WIDTH, _text_width(low, high) * 2 + 12 + 48 * histogram.sampled)
+def bin_counts(spread: Spread, low: float, high: float) -> list[int]:
+    """Counts in equal bins from `low` to `high`, the array's minimum and maximum."""
+    values = np.ma.filled(spread.values, np.nan)
+    values = values[np.isfinite(values)]
+    origin = plot_origin(low, high)
+    low, high = low - origin, high - origin
+    bins = min(_MOST_BINS, max(5, round(1.5 * math.sqrt(values.size))))
+    if isinstance(low, int):
+        # Bins that hold unequal numbers of integers would draw a comb.
+        width = math.ceil((high - low + 1) / bins)
+        bins, places = int(high - low) // width + 1, (values - low) / width
+    else:
+        places = fractions(values, low, high) * bins
+    return list(np.bincount(places.astype(np.intp).clip(0, bins - 1), minlength=bins).tolist())
+
+
+def histogram(spread: Spread, low: float, high: float, text: Formatter) -> Picture:
+    counts, ends = bin_counts(spread, low, high), (text(low), text(high))
+    tallest = max(*counts, 1)
+    width = max(_HISTOGRAM_WIDTH, _text_width(*ends) * 2 + 12 + 48 * spread.sampled)
     height = _TOP + _PLOT_HEIGHT + _BOTTOM
-    title = "sampled histogram" if histogram.sampled else "histogram"
+    title = "sampled histogram" if spread.sampled else "histogram"
 
     def draw() -> str:
         step = width / len(counts)
@@ -103,8 +121,8 @@ def histogram_plot(histogram: Histogram, low: str, high: str) -> Picture:
         body = (
             f'<path d="{bars}" stroke="{_BLUE}" opacity=".6" stroke-width="{step - 1:.1f}"/>'
             + _rule(_PLOT_HEIGHT + 2, width)
-            + _axis_ends(width, _PLOT_HEIGHT, low, high)
-            + svg.label(width / 2, _PLOT_HEIGHT + 14, "sampled", "middle") * histogram.sampled
+            + _axis_ends(width, _PLOT_HEIGHT, *ends)
+            + svg.label(width / 2, _PLOT_HEIGHT + 14, "sampled", "middle") * spread.sampled
         )
         return svg.image(width, height, _shifted(0, _TOP, body))
 
