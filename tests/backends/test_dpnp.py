@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import arrayviz as av
+from tests.arrays.truth import assert_matches_float64, normal, planted
 
 dpnp = pytest.importorskip("dpnp")
 dpctl = pytest.importorskip("dpctl")
@@ -16,6 +17,13 @@ def test_device_backend_memory_and_strides():
     assert (summary.placement.memory, summary.placement.platform) == ("USM shared", "SYCL opencl")
     assert dict(summary.details)["strides"] == "(48, -4)"
     assert summary.stats.count == 12
+
+
+@pytest.mark.parametrize("cut", [np.s_[7:], np.s_[::-1], np.s_[3:, 5::2], np.s_[9, 4, ...]])
+@pytest.mark.parametrize("order", "CF")
+def test_views_of_device_memory(cut, order):
+    values = np.asarray(planted(normal((2100, 1100)), ((2000, 7), np.nan)), order=order)
+    assert_matches_float64(dpnp.asarray(values, order=order, usm_type="device")[cut], values[cut])
 
 
 def test_two_queues_on_one_device_are_told_apart():

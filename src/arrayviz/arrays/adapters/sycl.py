@@ -1,11 +1,13 @@
 """dpnp arrays, and the `usm_ndarray` inside them, on any SYCL device."""
 
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from arrayviz.arrays.array_api_engine import ArrayApiEngine
+from arrayviz.arrays.boxes import Box
 from arrayviz.arrays.copied import CopiedPart
 from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.host import HostPart
@@ -51,14 +53,7 @@ def adapt_usm(array: Any) -> Source:
         engine = ArrayApiEngine(tensor, array, tensor.asnumpy)
         if on_host:
             # The same processor either way, and NumPy's kernels are far faster than unfused ones.
-            return [
-                CopiedPart(
-                    lambda box: tensor.asnumpy(tensor.copy(array[box])),
-                    engine.gather,
-                    origin,
-                    array.shape,
-                )
-            ]
+            return [CopiedPart(partial(_copy, tensor, array), engine.gather, origin, array.shape)]
         return [DevicePart(engine, origin, array.shape)]
 
     address = memory.__sycl_usm_array_interface__["data"][0]
@@ -67,9 +62,21 @@ def adapt_usm(array: Any) -> Source:
 
 def _view(array: Any) -> Values:
     """Of memory that the host can address. DLPack would make a copy."""
-    sys.modules["dpctl"].utils.SequentialOrderManager[array.sycl_queue].wait()
+    _wait_for(array)
     offset = array.__sycl_usm_array_interface__["offset"] * array.itemsize
     return np.ndarray(array.shape, array.dtype, array.usm_data, offset, _byte_strides(array))
+
+
+def _copy(tensor: Any, array: Any, box: Box) -> Values:
+    """Not `asnumpy`, which copies the whole allocation that a view belongs to."""
+    piece = tensor.asarray(array[box], order="C")
+    _wait_for(piece)
+    octets = sys.modules["dpctl"].memory.as_usm_memory(piece).copy_to_host()
+    return np.ndarray(piece.shape, piece.dtype, octets)
+
+
+def _wait_for(array: Any) -> None:
+    sys.modules["dpctl"].utils.SequentialOrderManager[array.sycl_queue].wait()
 
 
 def _byte_strides(array: Any) -> tuple[int, ...]:

@@ -1,0 +1,79 @@
+"""Reductions written against the Array API. None branches on the values, so they can be fused."""
+
+import math
+from typing import Any
+
+from arrayviz.arrays import boxes
+
+
+def _reals(xp: Any, x: Any) -> Any:
+    """Complex numbers as half their magnitude, which cannot overflow."""
+    return xp.abs(x * 0.5) if xp.isdtype(x.dtype, "complex floating") else x
+
+
+def _candidates(xp: Any, x: Any) -> tuple[Any, Any]:
+    """The values to take the minimum of, and those to take the maximum of."""
+    if xp.isdtype(x.dtype, "integral"):
+        return x, x
+    finite, values = xp.isfinite(x), _reals(xp, x)
+    return xp.where(finite, values, math.inf), xp.where(finite, values, -math.inf)
+
+
+def _count(xp: Any, flags: Any) -> Any:
+    return xp.sum(xp.astype(flags, xp.int8), dtype=xp.int32)
+
+
+def plain_statistics(xp: Any, x: Any) -> dict[str, Any]:
+    """A fifth of the operations of `statistics`, for floats that turn out finite and moderate."""
+    if not xp.isdtype(x.dtype, "real floating"):
+        return statistics(xp, x)
+    low, high = xp.min(x), xp.max(x)
+    origin = xp.minimum(xp.maximum(xp.mean(x), low), high)
+    deviations = x - origin
+    sums = {"sum": xp.sum(deviations), "squares": xp.sum(deviations * deviations)}
+    return {"low": low, "high": high, "zeros": _count(xp, x == 0), "origin": origin} | sums
+
+
+def statistics(xp: Any, x: Any) -> dict[str, Any]:
+    """Two passes once fused: counts, range and a first mean, then moments about that mean."""
+    finite = xp.isfinite(x)
+    lows, highs = _candidates(xp, x)
+    low, high, count = xp.min(lows), xp.max(highs), _count(xp, finite)
+    found = {"low": low, "high": high, "count": count}
+    found |= {"nan": _count(xp, xp.isnan(x)), "zeros": _count(xp, x == 0)}
+    if xp.isdtype(x.dtype, "complex floating"):
+        found["halved"] = count
+    if not xp.isdtype(x.dtype, "integral"):
+        moments = _moments(xp, xp.where(finite, _reals(xp, x), 0), finite, count, low, high)
+        return found | {"origin": moments.pop("centre")} | moments
+    origin = xp.minimum(xp.maximum(xp.zeros_like(low), low), high)
+    values, low, high = (xp.astype(each - origin, xp.float32) for each in (x, low, high))
+    return found | {"origin": origin} | _moments(xp, values, finite, count, low, high)
+
+
+def _moments(xp: Any, values: Any, finite: Any, count: Any, low: Any, high: Any) -> dict[str, Any]:
+    divisor = xp.astype(count, values.dtype)
+    total, shrunk_total = xp.sum(values), xp.sum(values * 2.0**-32)
+    centre = xp.where(xp.isfinite(total), total / divisor, shrunk_total / divisor * 2.0**32)
+    centre = xp.minimum(xp.maximum(centre, low), high)
+    # Bounded so that its reciprocal is a normal number: devices flush the others to zero.
+    bound = float(xp.finfo(values.dtype).max) / 2**10
+    half_spread = xp.clip(high * 0.5 - low * 0.5, 1 / bound, bound)
+    deviations = xp.where(finite, (values * 0.5 - centre * 0.5) / half_spread, 0)
+    sums = {"sum": xp.sum(deviations), "squares": xp.sum(deviations * deviations)}
+    return {"centre": centre, "half_spread": half_spread} | sums
+
+
+def extremes(xp: Any, x: Any) -> dict[str, Any]:
+    lows, highs = _candidates(xp, x)
+    return {"low": xp.argmin(lows), "high": xp.argmax(highs)}
+
+
+def bad_values(xp: Any, x: Any, stretches: int) -> dict[str, Any]:
+    nan = xp.isnan(x)
+    flags = {"nan": nan, "inf": xp.isinf(x) & ~nan}
+    # The standard has no argmax of booleans.
+    return {
+        name: boxes.first_in_each_stretch(xp, xp.astype(each, xp.int8), stretches)
+        for name, each in flags.items()
+    }
