@@ -66,6 +66,14 @@ def test_small_arrays_in_view_get_their_badges_with_the_report(client):
     ]
 
 
+def test_an_edit_that_keeps_the_statistics_is_reported(client):
+    client.run("a = np.arange(4.0); view = a[:]")
+    client.ask("badges", paths=[], watch=["a"])
+    for code, edited in ("1", False), ("view[:2] = 1, 0", True), ("1", False):
+        client.run(code)
+        assert [each["edited"] for each in client.events[-1]["badges"]] == [edited]
+
+
 def test_awkward_variables_are_listed_or_left_alone(client):
     client.run(
         "class Liar:\n    def __getattr__(self, name): raise RuntimeError\n"

@@ -33,6 +33,8 @@ export interface Badges {
 export interface Scan {
   name: string;
   badges: Badges | null;
+  /** Whether its bytes were seen to change in place. */
+  edited: boolean;
 }
 
 export interface Found {

@@ -41,7 +41,12 @@ export class Tree {
   constructor(private readonly session: Session) {
     this.filter = new Filter(session);
     session.scanned.connect((_, scans) => {
-      scans.forEach(({ name, badges }) => this.note([name], this.scanVersion([name]), badges));
+      for (const { name, badges, edited } of scans) {
+        this.note([name], this.scanVersion([name]), badges);
+        if (edited) {
+          this.editedAt.set(keyOf([name]), session.variables.clock);
+        }
+      }
     });
   }
 
@@ -160,7 +165,8 @@ export class Tree {
   note(path: Path, version: number, badges: Badges | null): void {
     const key = keyOf(path);
     const old = this.scans.get(key);
-    if (old?.version === version && !badges) {
+    // A slow reply can come after the report of a later cell.
+    if (old && (old.version > version || (old.version === version && !badges))) {
       return;
     }
     const sameVariable = old && old.version >= this.session.variables.changedAt(path[0]);

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from arrayviz.arrays.brief import is_array
 from arrayviz.arrays.containers import is_container
 from arrayviz.jupyter.panel.protocol import Json
@@ -39,6 +41,8 @@ class _Entry:
             return False
         if self.is_deleted is not None:
             return not self.is_deleted(value)
+        if type(value) is np.ndarray:
+            return self.stamps[0] == (self.identity, value.shape, value.dtype, None)
         return self.stamps[0] == _stamp(value)
 
     def holds(self, arrays: list[object]) -> bool:

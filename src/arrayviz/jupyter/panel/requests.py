@@ -16,19 +16,21 @@ from arrayviz.jupyter.panel.protocol import Binary, Json, Path, Refusal
 if TYPE_CHECKING:
     from arrayviz.jupyter.panel.catalogue import Catalogue
     from arrayviz.jupyter.panel.viewing import View
+    from arrayviz.jupyter.panel.watching import Seen
 
-_LISTING = ["ping", "variables", "children", "search", "badges", "card", "devices", "memory"]
-_VIEWING = ["layout", "window", "find"]
+_BROWSING = [
+    *("ping", "variables", "children", "search", "badges", "card", "devices", "memory", "names"),
+    *("layout", "window", "find"),
+]
 # They run the user's code, which only the main shell can interrupt.
 _RUNNING = ["compute", "jaxpr", "calculate"]
-_CHEAP_BYTES = 2**24
 
 
 class Requests:
     def __init__(self, shell: InteractiveShell, tell: Callable[[Json], None]) -> None:
         self._shell, self._tell = shell, tell
         self._catalogue: Catalogue | None = None
-        self._in_view: list[str] = []
+        self._watched: dict[str, Seen | None] = {}
         self._may_start_jax = False
         self._lock = threading.Lock()
         # Counts the states of the list, so that the panel can tell if it has missed one.
@@ -37,7 +39,7 @@ class Requests:
     def handler(self, name: Any, on_main_shell: bool) -> Callable[..., Any]:
         if name in _RUNNING and not on_main_shell:
             raise Refusal(f"{name} is answered only on the main comm.")
-        if name not in (*_LISTING, *_VIEWING, *_RUNNING, "names"):
+        if name not in _BROWSING + _RUNNING:
             raise Refusal(f"Unknown type of request: {str(name)[:100]}.")
         handler: Callable[..., Any] = getattr(self, name)
         return handler
@@ -48,19 +50,12 @@ class Requests:
             self._tell({"event": "changes", "badges": self._cheap_badges(changes)} | changes)
 
     def _cheap_badges(self, changes: Json) -> list[Json]:
-        """New badges for small arrays in view. The panel's request would cost more than they do."""
         if self._catalogue is None:
             return []
-        from arrayviz.jupyter.panel.rows import badges_of
+        from arrayviz.jupyter.panel.watching import rescan
 
-        changed, found, spare = {row["name"] for row in changes["rows"]}, [], _CHEAP_BYTES
-        for name in self._in_view:
-            row = self._catalogue.row(name)
-            is_due = row and not row["expands"] and (row["mutable"] or name in changed)
-            if row and is_due and row["nbytes"] <= spare:
-                spare -= row["nbytes"]
-                found.append({"name": name, "badges": badges_of(self._shell.user_ns, [name])})
-        return found
+        changed = {row["name"] for row in changes["rows"]}
+        return rescan(self._watched, self._shell.user_ns, self._catalogue, changed)
 
     def _changes(self, code: str) -> Json:
         self.revision += 1
@@ -87,7 +82,7 @@ class Requests:
 
     def variables(self) -> Json:
         with self._lock:
-            self._catalogue = None
+            self._catalogue, self._watched = None, {}
             changes = self._changes("")
         return {"revision": changes["revision"], "rows": changes["rows"]}
 
@@ -108,7 +103,7 @@ class Requests:
     def badges(self, paths: list[Path], watch: list[str]) -> Json:
         from arrayviz.jupyter.panel.rows import badges_of
 
-        self._in_view = watch
+        self._watched = {name: self._watched.get(name) for name in watch}
         return {"badges": [badges_of(self._shell.user_ns, path) for path in paths]}
 
     def card(self, path: Path) -> Json:
