@@ -45,8 +45,9 @@ def names():
         ("3 u.m", 3 * u.m),
         ("9.8 m/s^2", 9.8 * u.m / u.s**2),
         ("0.5 a t^2", [5, 20] * u.m),
+        ("1/2 g t^2", [0.5, 2] * const.g0 * u.s**2),
         ("10 km / t", [10, 5] * u.km / u.s),
-        ("3 m/s t", [3, 6] * u.m),
+        ("3 m/s t to m", [3, 6] * u.m),
         ("5 log10(d / 10 pc)", 5 * u.one),
         ("(d/pc)^2", 1e4 * u.one),
         ("5 G", 5 * u.G),
@@ -87,6 +88,22 @@ def test_variables(names, text, expected):
 def test_refusals(names, text, message):
     with pytest.raises(CalculatorError, match=message):
         av.calculate(text, names)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "s = 5; 2 kg / 3 s",
+        "d = 3 m; 5 mg/d",
+        "N = 100; 3 N * 2 K",
+        "V = 2 L; 5 V / 2 s",
+        "v = 3 km/h; 2 h v",
+        "cp = 4 J/(g K); 5 g cp",
+    ],
+)
+def test_a_known_kind_of_result_is_no_reason_to_choose_a_reading(text):
+    with pytest.raises(av.CalculatorError, match="two ways"):
+        av.calculate(text)
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,20 @@ def is_plain(unit: Any) -> bool:
     return not is_logarithmic(unit) and not unit.decompose().bases
 
 
+def powers_of(unit: Any) -> dict[Any, Any]:
+    return dict(zip(unit.bases, unit.powers, strict=True))
+
+
+def dimensions(unit: Any) -> dict[Any, Any]:
+    return powers_of(unit.decompose())
+
+
+@by_spelling
+def is_surface_brightness(unit: Any) -> bool:
+    """astropy scales mag/arcsec² as if it were linear."""
+    return not is_logarithmic(unit) and unit.is_equivalent(u.mag / u.sr, None)
+
+
 def host_number(value: Any) -> float | complex | None:
     """The number of a scalar on the host. Reading any other value would wait for a device."""
     if isinstance(value, Quantity):

@@ -1,5 +1,6 @@
 """From a syntax tree to one reading of it, in which each name has one meaning."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import astropy.units as u
 
 from arrayviz.units.calculator.ambiguity.choices import Choices
-from arrayviz.units.calculator.ambiguity.parts import with_compounds
+from arrayviz.units.calculator.ambiguity.parts import with_parts
 from arrayviz.units.calculator.ambiguity.placement import (
     FOR_K,
     Place,
+    has_physical_constant,
     is_plain_unit,
     meanings_of,
     only_units,
@@ -73,29 +75,28 @@ def _leaf(name: Node, place: Place, choices: Choices) -> Node:
         return choices.usually(name, *units)
     if place is Place.OPEN:
         return choices.either(name, units[0], value)
-    return choices.usually(name, *([*units, value] if place is Place.UNIT else [value, units[0]]))
+    # Planck's constant is beyond doubt, or `h c` would be a light hour.
+    is_doubtful = meanings.variable is None and (place is Place.UNIT or name.text != "h")
+    pick = choices.probably if is_doubtful else choices.usually
+    return pick(name, *units, value) if place is Place.UNIT else pick(name, value, units[0])
 
 
 def _chain(factors: Sequence[Factor], choices: Choices, place: Place | None) -> Node:
-    factors = with_compounds([_dotted(factors, i) for i in range(len(factors))], choices)
+    factors = with_parts([_dotted(factors, i) for i in range(len(factors))], choices)
     done: list[Factor] = []
     for i, factor in enumerate(factors):
-        node, meanings = factor.node, meanings_of(factor.node)
+        node = factor.node
         if node.base.text == "h" and _is_hubble(factors, i):
             node = _hubble(node)
-        elif node.base.text == "e" and meanings.constant:
+        elif node.base.text == "e" and meanings_of(node).constant:
             node = _e(node, factors, choices)
-        elif _is_metre_second(node, choices):
-            metre = Node("unit", "m", node.start, node.start + 1, (), u.m)
+        elif _starts_with_metre(done, factor, choices):
+            symbols = node.base
+            metre = Node("unit", "m", symbols.start, symbols.start + 1, (), u.m)
             done.append(factor._replace(node=metre))
             factor = Factor("", True, node)
-            node = _with_base(node, replace(metre, text="s", value=u.s))
-        elif _is_metre_kelvin(done, factor, choices):
-            done.append(
-                factor._replace(node=Node("unit", "m", node.start, node.start + 1, (), u.m))
-            )
-            node = Node("unit", "K", node.start + 1, node.end, (), u.K)
-            factor = Factor("", True, node)
+            unit = catalogue.unit_named(symbols.text[1])
+            node = _with_base(node, replace(symbols, kind="unit", text=unit.name, value=unit))
         at = place or place_of(done, factors[i:])
         done.append(factor._replace(node=read(node, choices, at)))
         if place is not Place.UNIT:
@@ -103,17 +104,15 @@ def _chain(factors: Sequence[Factor], choices: Choices, place: Place | None) -> 
     return grouped(_as_steps_in_compounds(done), choices)
 
 
-def _is_metre_second(node: Node, choices: Choices) -> bool:
-    """`ms⁻¹` is typed for "m s⁻¹" at least as often as for "per millisecond"."""
-    if node.base.text != "ms" or (node.exponent or 0) >= 0 or meanings_of(node).is_value:
-        return False
-    return (choices.either if node.exponent == -1 else choices.usually)(node, True, False)
-
-
-def _is_metre_kelvin(done: Sequence[Factor], factor: Factor, choices: Choices) -> bool:
-    """`W/mK` is how a conductivity is often typed."""
-    is_below_watts = factor.operator == "/" and done[-1].node.text.endswith("W")
-    return is_below_watts and factor.node.text == "mK" and choices.either(factor.node, True, False)
+def _starts_with_metre(done: Sequence[Factor], factor: Factor, choices: Choices) -> bool:
+    """Whether the m of `ms⁻¹`, `kg/ms` or `W/mK` is a metre, and not milli."""
+    node = factor.node
+    if node.base.text == "ms" and (node.exponent or 0) < 0 and not meanings_of(node).is_value:
+        return (choices.either if node.exponent == -1 else choices.usually)(node, True, False)
+    above = done[-1].node.text if factor.operator == "/" else ""
+    if (above, node.text) == ("kg", "ms"):
+        return choices.usually(node, False, True)
+    return above.endswith("W") and node.text == "mK" and choices.either(node, True, False)
 
 
 def _dotted(factors: Sequence[Factor], i: int) -> Factor:
@@ -157,13 +156,13 @@ def _e(node: Node, factors: Sequence[Factor], choices: Choices) -> Node:
         _with_base(node, replace(node.base, kind="constant", value=value, contested=True))
         for value in (meanings_of(node).constant, catalogue.EULER)
     )
-    if node.kind != "power":
-        return choices.usually(node.base, charge, euler)
-    if node.exponent not in (2, 4):
+    if node.kind == "power" and node.exponent not in (2, 4):
         return choices.usually(node.base, euler, charge)
-    names = (each for factor in factors for each in factor.node.walk() if each.kind == "name")
-    physical = any(each.value.constant and each.text not in ("e", "pi", "π") for each in names)
-    return (choices.usually if physical else choices.either)(node.base, charge, euler)
+    if has_physical_constant(factors, "e"):
+        return choices.usually(node.base, charge, euler)
+    return choices.probably(
+        node.base, *((euler, charge) if node.kind == "power" else (charge, euler))
+    )
 
 
 def _refuse_missing_variable(
@@ -175,7 +174,7 @@ def _refuse_missing_variable(
         return
     if leaf.text == "k":
         raise UnitClash("k alone is no unit here.", FOR_K, leaf)
-    suspect = catalogue.is_rare(leaf.text) or (len(leaf.text) == 1 and leaf.text.isalpha())
+    suspect = catalogue.is_rare(leaf.text) or re.fullmatch("[a-zA-Z]", leaf.text)
     if not suspect or leaf.contested or factor.operator == "/":
         return
     before = done[-2].node if len(done) > 1 else None

@@ -17,7 +17,7 @@ _HOURS = {"h": u.hourangle, "m": 15 * u.arcmin, "s": 15 * u.arcsec}
 _DEGREES = {"d": u.deg, "m": u.arcmin, "s": u.arcsec}
 
 
-def with_compounds(factors: Sequence[Factor], choices: Choices) -> list[Factor]:
+def with_parts(factors: Sequence[Factor], choices: Choices) -> list[Factor]:
     """The factors, with each quantity that is in parts made into one."""
     result: list[Factor] = []
     i = 0

@@ -4,8 +4,12 @@ A name that follows a number or a unit is a unit. A name in a formula is a varia
 constant. Where its place does not tell, `Choices` has both tried.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
+from itertools import takewhile
+from typing import Any
+
+import astropy.units as u
 
 from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.names import catalogue
@@ -18,6 +22,8 @@ _SELDOM_UNITS = frozenset("abdtkuBCDFGHPRST")
 _INFORMAL = ("g", "kB")
 # After another unit these are as likely to be the constant: `1 keV/kB`, `8 kpc/G`.
 _SELDOM_IN_COMPOUNDS = frozenset({"G", "R", "kB"})
+# What these constants multiply in a formula: `2 g h` and `2 h nu`, unlike `5 g cp` and `2 h v`.
+_GOES_WITH = {"g": (u.m, u.s), "h": (u.Hz,), "G": (u.kg, u.kg / u.m**3), "kB": (u.K,)}
 FOR_K = "Write K for kelvin, e3 for a thousand, k_B or kayser."
 
 
@@ -52,76 +58,168 @@ def _is_plain_value(node: Node) -> bool:
     return node.base.text in catalogue.BODIES or not (only_units(node) or node.is_numeric)
 
 
+def has_physical_constant(factors: Iterable[Factor], besides: str) -> bool:
+    nodes = (node for factor in factors for node in factor.node.walk())
+    constants = (
+        node.value if node.kind == "constant" else meanings_of(node).constant
+        for node in nodes
+        if node.kind in ("constant", "name") and node.text not in (besides, *_INFORMAL)
+    )
+    return any(constant and constant.reference for constant in constants)
+
+
+def _unit_of_variable(node: Node) -> Any:
+    """None for a bare number or array, and for what is no variable."""
+    value = node.base.value if node.base.kind == "variable" else meanings_of(node).variable
+    unit = getattr(value, "unit", None)
+    return unit if isinstance(unit, u.UnitBase) and unit.bases else None
+
+
+def _is_mass(node: Node) -> bool:
+    unit = _unit_of_variable(node)
+    return node.base.text in ("kg", *catalogue.BODIES) or bool(unit and unit.is_equivalent(u.kg))
+
+
+def _attracts(done: Sequence[Factor], rest: Sequence[Factor]) -> bool:
+    """Whether `G` has a mass in its product, and starts no unit such as `G cm^3/kg`."""
+    if any(is_plain_unit(each.node) and not _is_mass(each.node) for each in _run(rest)[:1]):
+        return False
+    return any(_is_mass(each.node) for each in (*done, *rest))
+
+
+def _is_of(node: Node, *units: Any) -> bool:
+    """Whether it is one unit, with no exponent, of the kind of any of these."""
+    return node.kind == "unit" and any(node.value.is_equivalent(each, None) for each in units)
+
+
 def place_of(done: Sequence[Factor], rest: Sequence[Factor]) -> Place | None:
     """Where the first of `rest` stands, after the factors that are `done`."""
     factor, before = rest[0], done[-1].node if done else None
-    name, meanings = factor.node.base.text, meanings_of(factor.node)
-    after_unit = before is not None and before.is_unit
-    after_number = before is not None and before.is_numeric
+    meanings = meanings_of(factor.node)
     if factor.node.base.kind == "group":
-        inner = factor.node.base.children[0]
-        if not only_units(inner) or len(inner.children) < 2 or inner.kind != "chain":
-            return None
-        names = {each.base.text for each in inner.children}
-        if names & catalogue.BODIES:
-            return None
-        if (after_unit or after_number) and factor.operator == "/":
-            if names & _SELDOM_IN_COMPOUNDS:
-                return Place.OPEN
-            named = any(meanings_of(each).variable is not None for each in inner.children)
-            return Place.UNIT if (after_unit and is_plain_unit(inner)) or not named else Place.OPEN
-        return Place.OPEN if (after_unit or after_number) and not factor.operator else None
+        return _of_brackets(before, factor)
     if meanings.unit is None or not meanings.is_value:
         return None
-    run = []
-    for later in rest[1:]:
-        if not later.is_joined or later.node.is_numeric:
-            break
-        run.append(later)
-    is_variable = meanings.variable is not None
-    informal = name in _INFORMAL and not is_variable
-    joined = Place.OPEN if is_variable and name in _SELDOM_UNITS else Place.UNIT
-    has_unit = any(is_plain_unit(later.node) for later in run)
-
-    if name == "G" and any(f.node.base.text in catalogue.BODIES for f in (*done, *rest)):
+    if factor.node.base.text == "G" and _attracts(done, rest):
         return Place.VALUE
-    if before and after_unit:
-        if name in _SELDOM_IN_COMPOUNDS or (
-            name == "h" and before.base.text.endswith(("eV", "Hz"))
-        ):
+    if before and before.is_unit:
+        if meanings.variable is not None:
+            return _of_variable_after_unit(before, factor)
+        return _of_constant_after_unit(done, rest)
+    if before and before.is_numeric and not factor.operator:
+        return _after_number(done, rest)
+    return _in_formula(done, rest)
+
+
+def _run(rest: Sequence[Factor]) -> list[Factor]:
+    """What continues the first factor as `m/s` continues `kg`."""
+    return list(takewhile(lambda each: each.is_joined and not each.node.is_numeric, rest[1:]))
+
+
+def _is_likely_variable(node: Node) -> bool:
+    return meanings_of(node).variable is not None and node.base.text in _SELDOM_UNITS
+
+
+def _of_brackets(before: Node | None, factor: Factor) -> Place | None:
+    """As in `J/(g K)` and `100 (km/h)`."""
+    inner = factor.node.base.children[0]
+    if not before or not (before.is_unit or before.is_numeric) or factor.operator not in ("", "/"):
+        return None
+    names = {each.base.text for each in inner.children}
+    if inner.kind != "chain" or len(inner.children) < 2 or not only_units(inner):
+        return None
+    if names & catalogue.BODIES:
+        return None
+    if names & _SELDOM_IN_COMPOUNDS:
+        return Place.OPEN
+    continues_unit = before.is_unit and factor.operator == "/" and is_plain_unit(inner)
+    has_variable = any(meanings_of(each).variable is not None for each in inner.children)
+    return Place.OPEN if has_variable and not continues_unit else Place.UNIT
+
+
+def _of_variable_after_unit(before: Node, factor: Factor) -> Place:
+    is_likely = _is_likely_variable(factor.node)
+    if factor.is_joined:
+        repeats = _is_of(before, meanings_of(factor.node).unit)
+        return Place.OPEN if is_likely or repeats else Place.UNIT
+    is_set_off = factor.spaced and (is_likely or factor.operator != "/")
+    return Place.VALUE if is_set_off else Place.OPEN
+
+
+def _of_constant_after_unit(done: Sequence[Factor], rest: Sequence[Factor]) -> Place:
+    factor, before = rest[0], done[-1].node
+    name, divides = factor.node.base.text, factor.operator == "/"
+    if name == "g":
+        # Nobody means kilogram grams by `70 kg g`.
+        units = takewhile(lambda each: each.node.is_unit, reversed(done))
+        repeats = factor.node.exponent == 1 and any(_is_of(each.node, u.kg) for each in units)
+        if not divides and (repeats or (factor.operator and factor.spaced)):
+            return Place.VALUE
+        return Place.UNIT if divides or factor.is_joined else Place.OPEN
+    if name == "h":
+        if before.base.text.endswith(("eV", "Hz")):
             return Place.OPEN
-        if factor.is_joined:
-            # Nobody means kilogram grams by `70 kg g`.
-            same_kind = before.kind == "unit" and before.value.is_equivalent(meanings.unit)
-            repeats = same_kind and (is_variable or (informal and not factor.operator))
-            return Place.OPEN if repeats else joined
-        if factor.operator == "/":
-            return Place.UNIT if informal else Place.OPEN
-        return Place.VALUE if factor.spaced and (is_variable or informal) else Place.OPEN
-    if after_number and not factor.operator:
-        if run and not run[0].operator and _is_plain_value(run[0].node):
-            return Place.OPEN if informal else Place.VALUE
-        if has_unit:
-            return joined
-        if name == "k" and not is_variable:
-            raise CalculatorError("k alone is no unit here.", FOR_K, factor.node)
-        if name == "R" or any(meanings_of(f.node).variable is not None for f in (factor, *run)):
-            return Place.OPEN
-        in_formula = any(_is_plain_value(later.node) for later in rest[1:])
-        return Place.OPEN if in_formula and not informal else Place.UNIT
-    if is_variable:
+        # astropy prints `100 km / h`.
+        is_quantum = _is_of(before, u.J, u.s) or has_physical_constant((*done, *rest), "h")
+        takes_hours = not is_quantum if divides else _is_of(before, u.W, u.A)
+        return Place.UNIT if factor.is_joined or takes_hours else Place.OPEN
+    if name == "G":
+        return Place.VALUE if divides and before.base.text.endswith("pc") else Place.OPEN
+    is_set_off = factor.spaced and factor.operator == "*"
+    if name == "kB" and not is_set_off and not before.base.text.endswith(("eV", "K")):
+        return Place.OPEN
+    return Place.VALUE
+
+
+def _after_number(done: Sequence[Factor], rest: Sequence[Factor]) -> Place:
+    node, run = rest[0].node, _run(rest)
+    name, is_variable = node.base.text, meanings_of(node).variable is not None
+    informal = name in _INFORMAL and not is_variable
+    following = run[0].node if run and not run[0].operator else None
+    if following and not is_variable and (unit := _unit_of_variable(following)):
+        fits = name not in _GOES_WITH or unit.is_equivalent(_GOES_WITH[name], None)
+        return Place.VALUE if fits else Place.OPEN
+    if following and _is_plain_value(following):
+        if not informal:
+            return Place.VALUE
+        # As in `2 g c^2`.
+        return Place.UNIT if meanings_of(following).constant else Place.OPEN
+    if any(is_plain_unit(later.node) for later in run):
+        return Place.OPEN if _is_likely_variable(node) else Place.UNIT
+    if is_variable and following and meanings_of(following).variable is not None:
+        # As in `0.5 a t^2`, but `5 N m` may be a torque.
+        is_formula = any(map(_is_likely_variable, (node, following)))
+        return Place.VALUE if is_formula and (following.exponent or 0) > 0 else Place.OPEN
+    if any(meanings_of(each.node).variable is not None for each in (rest[0], *run)):
+        return Place.OPEN
+    is_alone = all(each.node.is_numeric for each in (*done, *rest[1:]))
+    is_seldom_unit = name in ("k", "R") or (name == "h" and node.exponent == 2)
+    if is_seldom_unit and not is_alone and not run:
+        return Place.VALUE
+    if name == "k":
+        raise CalculatorError("k alone is no unit here.", FOR_K, node)
+    in_formula = any(_is_plain_value(later.node) for later in rest[1:])
+    return Place.OPEN if name == "R" or (in_formula and not informal) else Place.UNIT
+
+
+def _in_formula(done: Sequence[Factor], rest: Sequence[Factor]) -> Place:
+    factor, run = rest[0], _run(rest)
+    beside = done[-1].node if done and not factor.operator else None
+    if meanings_of(factor.node).variable is not None:
         # A unit may follow a bare array, as it follows a number.
-        array = (
-            before.value if before and before.kind == "variable" and not factor.operator else None
-        )
-        return (
-            Place.OPEN
-            if getattr(array, "shape", ()) and not hasattr(array, "unit")
-            else Place.VALUE
-        )
+        if beside and beside.kind == "variable" and not _has_a_unit(beside):
+            return Place.OPEN if getattr(beside.value, "shape", ()) else Place.VALUE
+        return Place.VALUE
+    has_unit = any(is_plain_unit(later.node) for later in run)
     if has_unit and not any(_is_plain_value(later.node) for later in run):
-        return Place.UNIT if informal else Place.OPEN
-    if after_number and len(done) == len(rest) == 1:
+        return Place.UNIT if factor.node.base.text in _INFORMAL else Place.OPEN
+    if len(done) == len(rest) == 1 and done[0].node.is_numeric:
         return Place.UNIT if factor.is_joined else Place.OPEN
-    ends_run = before is not None and not factor.operator and not run
-    return Place.OPEN if ends_run and before and before.base.kind != "constant" else Place.VALUE
+    # A number or a bare array may take a unit: `x h`. A quantity has one: `m g`.
+    return Place.OPEN if beside and not run and not _has_a_unit(beside) else Place.VALUE
+
+
+def _has_a_unit(node: Node) -> bool:
+    return node.base.kind == "constant" or any(
+        each.kind == "unit" or _unit_of_variable(each) for each in node.walk()
+    )

@@ -1,6 +1,8 @@
 """Of the ways to read a line, the one whose units work out."""
 
 import cmath
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +12,18 @@ from arrayviz.units.calculator.ambiguity.choices import Choices
 from arrayviz.units.calculator.errors import MOST_READINGS, CalculatorError, UnitClash
 from arrayviz.units.calculator.evaluation.evaluator import Evaluation
 from arrayviz.units.calculator.formatting.text import described, quantity_text, written
-from arrayviz.units.calculator.formatting.tidying import tidied
+from arrayviz.units.calculator.formatting.tidying import ladder_for, tidied
+from arrayviz.units.calculator.names import catalogue
 from arrayviz.units.calculator.tree import Node
-from arrayviz.units.calculator.values import as_quantity, counted, host_number, kind_of, unit_of
+from arrayviz.units.calculator.values import (
+    as_quantity,
+    counted,
+    host_number,
+    is_logarithmic,
+    is_plain,
+    kind_of,
+    unit_of,
+)
 
 
 class Reading(NamedTuple):
@@ -27,6 +38,19 @@ def _evaluated(tree: Node, choices: Choices, trial: bool) -> Reading:
     # A scalar that is not finite becomes an error, and an array's card counts them.
     with np.errstate(all="ignore"):
         return Reading(tree, counted(evaluation.value(tree)), evaluation, choices)
+
+
+def is_as_typed(tree: Node) -> bool:
+    """Whether the line names its own unit: a conversion, a variable, or one number and units."""
+    if tree.kind in ("conversion", "variable", "constant", "index"):
+        return True
+    while tree.kind == "unary" or (tree.kind == "binary" and tree.children[1].is_unit):
+        if tree.kind == "binary" and tree.text not in ("", "/", "*"):
+            return False
+        if tree.text == "/" and tree.children[1].base.text in catalogue.BODIES:
+            return False
+        tree = tree.children[0]
+    return tree.is_unit or tree.is_numeric
 
 
 def settle(syntax: Node) -> Reading:
@@ -45,44 +69,56 @@ def settle(syntax: Node) -> Reading:
                 raise errors[0] if paths is others else CalculatorError(cause, suggestion, syntax)
             choices = Choices(paths.pop(0))
             try:
-                tree = collisions.read(syntax, choices)
-                is_open = any(not fork.ranked for fork in choices.forks)
-                reading = _attempt(tree, choices, trial=is_open or paths is others)
+                reading = _attempt(syntax, choices)
                 # An unusual reading and an equivalency together would be a guess.
                 if paths is usual or set(reading.evaluation.equivalencies) <= {"temperature"}:
                     found.append(reading)
-            except UnitClash as error:
-                errors.append(error)
             except CalculatorError as error:
                 # A value that is out of range is no reason to prefer another reading.
-                if paths is usual:
+                if paths is usual and not isinstance(error, UnitClash):
                     raise
                 errors.append(error)
             for last_resort, path in choices.branches():
                 (others if last_resort else paths).append(path)
         if found:
-            best = _best(found)
+            found = [each for each in found if not each.evaluation.equivalencies] or found
+            best = _only([*found, *_rivals(syntax, found[0])])
             return _evaluated(best.tree, best.choices, False) if best.evaluation.stood_in else best
     raise errors[0]
 
 
-def _attempt(tree: Node, choices: Choices, trial: bool) -> Reading:
-    try:
-        return _evaluated(tree, choices, trial)
-    except UnitClash:
-        raise
-    except CalculatorError:
-        if not trial:
+def _attempt(syntax: Node, choices: Choices) -> Reading:
+    """Arrays are only stood in for, unless this is the first reading and has no equal."""
+    tree = collisions.read(syntax, choices)
+    if choices.path or any(fork.strength == "either" for fork in choices.forks):
+        try:
+            return _evaluated(tree, choices, True)
+        except UnitClash:
             raise
-        # The stand-ins may be at fault.
-        return _evaluated(tree, choices, False)
+        except CalculatorError:
+            # The stand-ins may be at fault.
+            pass
+    return _evaluated(tree, choices, False)
 
 
-def _best(found: list[Reading]) -> Reading:
-    if len(found) > 1:
-        found = [each for each in found if not each.evaluation.equivalencies] or found
-        if all(kind_of(unit) for each in found for unit in each.evaluation.variable_units):
-            found = [each for each in found if kind_of(unit_of(each.value))] or found
+def _rivals(syntax: Node, reading: Reading) -> Iterator[Reading]:
+    """In `sqrt(2 g * 10 m)`, grams give no known kind of quantity and gravity gives a speed.
+
+    That is a reason to ask, and none to choose: plenty of right answers are of no known kind.
+    """
+    paths, unit = reading.choices.doubts(), unit_of(reading.value)
+    if not paths or is_as_typed(reading.tree) or is_logarithmic(unit):
+        return
+    if kind_of(unit) and all(power == int(power) for power in unit.powers):
+        return
+    for path in paths:
+        with suppress(CalculatorError):
+            rival = _attempt(syntax, Choices(path))
+            if is_plain(unit_of(rival.value)) or ladder_for(unit_of(rival.value)):
+                yield rival
+
+
+def _only(found: list[Reading]) -> Reading:
     if all(_agree(found[0], other) for other in found[1:]):
         return found[0]
     pairs = zip(found[0].choices.forks, found[1].choices.forks, strict=False)

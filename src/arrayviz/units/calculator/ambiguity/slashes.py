@@ -22,7 +22,7 @@ def grouped(factors: Sequence[Factor], choices: Choices) -> Node:
     while i < len(factors):
         factor, group = factors[i], groups[-1]
         _check_numbers(group[-1], factors[i:])
-        _refuse_compass_point(group[-1].node, factor)
+        _refuse_annotation(group[-1].node, factor)
         below = len(groups) > 1 and group[0].operator in _DIVIDES
         if below and factor.operator == "/" and _is_one_unit(group, factor, choices):
             end = i + 1
@@ -68,22 +68,20 @@ def _check_numbers(before: Factor, rest: Sequence[Factor]) -> None:
             "Give it one, or write ^ before an exponent and * before a factor.",
             node,
         )
-    halved = factor.operator == "/" and not factor.spaced and node.value == 2 and not unit_follows
-    if halved and previous.is_unit and previous.exponent in (3, 5, -3, -5):
-        power = f"{previous.exponent:g}"
-        raise CalculatorError(
-            "The 2 could divide the exponent or the quantity.",
-            f"Write ^({power}/2) or ^{power} / 2.",
-            node,
-        )
 
 
-def _refuse_compass_point(before: Node, factor: Factor) -> None:
-    if factor.operator or factor.node.text not in ("N", "S", "W") or factor.node.kind != "unit":
+def _refuse_annotation(before: Node, factor: Factor) -> None:
+    """What follows a quantity in pasted text, and is no factor."""
+    node = factor.node
+    if factor.operator:
         return
-    if any(node.text in ("°", "′", "″", "'", '"') for node in before.walk()):
-        cause = f"After an angle, {factor.node.text} looks like a point of the compass."
-        raise CalculatorError(cause, "Write a minus sign for south or west.", factor.node)
+    if node.kind == "list" and len(node.children) == 1 and before.is_unit:
+        cause = "After a unit, this looks like a footnote."
+        raise CalculatorError(cause, "Remove it, or put * before it to multiply.", node)
+    is_letter = node.kind == "unit" and node.text in ("N", "S", "W")
+    if is_letter and any(each.text in ("°", "′", "″", "'", '"') for each in before.walk()):
+        cause = f"After an angle, {node.text} looks like a point of the compass."
+        raise CalculatorError(cause, "Write a minus sign for south or west.", node)
 
 
 def _is_bracketed(number: Node) -> bool:
@@ -102,7 +100,7 @@ def _is_one_unit(group: Sequence[Factor], slash: Factor, choices: Choices) -> bo
     set_off = (group[0].spaced or group[0].operator != "/") and not slash.spaced
     if group[0].node.is_unit:
         return set_off and choices.either(slash.node, False, True)
-    return set_off or choices.either(slash.node, True, False)
+    return set_off or slash.node.text == "mol" or choices.either(slash.node, True, False)
 
 
 def _ends_divisor(groups: Sequence[Sequence[Factor]], factor: Factor, choices: Choices) -> bool:
@@ -113,18 +111,22 @@ def _ends_divisor(groups: Sequence[Sequence[Factor]], factor: Factor, choices: C
         return False
     if slash.node.is_unit:
         if node.is_unit and (node.exponent or 0) >= 0:
-            return False
+            # `J/kg K` has K below, but `K km/s pc^2` has pc above.
+            is_speed = (above[-1].node.text, slash.node.text, len(group)) == ("km", "s", 1)
+            return is_speed and choices.either(node, False, True)
         # `60 mi/h t` and `km/s Mpc⁻¹`, but `x / R_sun c` is a formula.
         is_formula = slash.spaced or slash.node.base.text in catalogue.BODIES
         return (choices.either if is_formula else choices.usually)(node, True, False)
     if len(group) > 1 or slash.node.kind != "number":
         return False
     fraction = above[-1].node.is_numeric
-    if fraction and not slash.spaced and slash.node.value <= 64:
-        customary = node.base.kind == "unit" and catalogue.is_imperial(node.base.value)
-        in_words = node.text in ("second", "minute", "hour", "day", "week", "year")
-        if customary or in_words or (factor.spaced and not node.is_unit):
-            return choices.usually(node, True, False)
+    if fraction and factor.spaced and node.base.value is catalogue.PI and slash.node.value != 3:
+        # `4/3 pi r^3` is a volume, but `1/4 pi eps0` may be Coulomb's constant.
+        return choices.either(node, True, False)
+    is_common_fraction = fraction and not slash.spaced and slash.node.value <= 64
+    in_formula = factor.spaced and not node.is_unit
+    if is_common_fraction and (in_formula or _takes_fractions(node, slash.node.value)):
+        return choices.usually(node, True, False)
     if not factor.spaced:
         return fraction and node.is_numeric and choices.either(node, False, True)
     if node.is_unit:
@@ -133,9 +135,20 @@ def _ends_divisor(groups: Sequence[Sequence[Factor]], factor: Factor, choices: C
     return (fraction or not slash.spaced) and choices.either(node, True, False)
 
 
+def _takes_fractions(node: Node, denominator: float) -> bool:
+    """`1/2 kg` is a mass, whereas `1/2 s` may be a frequency."""
+    if node.base.kind != "unit":
+        return False
+    in_words = node.text in ("second", "minute", "hour", "day", "week", "year")
+    is_amount = denominator <= 8 and node.text in ("kg", "L", "l", "mol", "kW", "liter", "litre")
+    return in_words or is_amount or catalogue.is_imperial(node.base.value)
+
+
 def _star_stays_below(group: Sequence[Factor], factor: Factor, choices: Choices) -> bool:
     """`J/kg*K` is often typed for J/(kg K)."""
     if factor.operator != "*" or factor.spaced or not factor.node.is_unit:
         return False
     typed_as_unit = group[0].node.is_unit and "." not in factor.node.base.text
+    if typed_as_unit and factor.node.base.text in ("K", "°C", "°F"):
+        return choices.usually(factor.node, True, False)
     return typed_as_unit and choices.either(factor.node, False, True)

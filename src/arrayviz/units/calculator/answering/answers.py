@@ -7,7 +7,7 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units.calculator.ambiguity.readings import Reading
+from arrayviz.units.calculator.ambiguity.readings import Reading, is_as_typed
 from arrayviz.units.calculator.evaluation import targets, temperature
 from arrayviz.units.calculator.formatting import tidying
 from arrayviz.units.calculator.formatting.text import (
@@ -37,26 +37,13 @@ from arrayviz.units.quantity import Quantity
 _LISTED = 10
 
 
-def _is_as_typed(tree: Node) -> bool:
-    """Whether the line names its own unit: a conversion, a variable, or one number and units."""
-    if tree.kind in ("conversion", "variable", "constant", "index"):
-        return True
-    while tree.kind == "unary" or (tree.kind == "binary" and tree.children[1].is_unit):
-        if tree.kind == "binary" and tree.text not in ("", "/", "*"):
-            return False
-        if tree.text == "/" and tree.children[1].base.text in catalogue.BODIES:
-            return False
-        tree = tree.children[0]
-    return tree.is_unit or tree.is_numeric
-
-
 def result_of(reading: Reading, *, for_display: bool) -> Any:
     """The value in a sensible unit. Only a display is worth another pass over an array."""
     value, tree = reading.value, reading.tree
     if is_discrete(value) and not isinstance(value, Quantity):
         return value
     quantity = as_quantity(value)
-    if _is_as_typed(tree) and (tree.kind == "conversion" or not _cancels(quantity.unit)):
+    if is_as_typed(tree) and (tree.kind == "conversion" or not _cancels(quantity.unit)):
         return quantity
     return _tidy(quantity, tree, for_display)
 
@@ -173,7 +160,7 @@ def _steps(steps: list[tuple[Node, Any]]) -> Iterator[tuple[str, str, str]]:
         is_named = node.kind in ("conversion", "variable", "constant", "index")
         # Neither `4 pi` nor the parts of `9.8 m/s^2` are steps.
         if (type(value) is float and node.kind != "variable") or (
-            not is_named and _is_as_typed(node)
+            not is_named and is_as_typed(node)
         ):
             continue
         if isinstance(value, tuple):

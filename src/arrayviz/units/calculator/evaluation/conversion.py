@@ -7,7 +7,14 @@ from typing import Any
 import astropy.units as u
 
 from arrayviz.units.calculator.evaluation import temperature
-from arrayviz.units.calculator.values import is_logarithmic, is_plain, is_point, kind_of
+from arrayviz.units.calculator.values import (
+    dimensions,
+    is_logarithmic,
+    is_plain,
+    is_point,
+    is_surface_brightness,
+    kind_of,
+)
 from arrayviz.units.quantity import Quantity
 
 # What can follow `with`, and an example of the argument of those that need one.
@@ -71,13 +78,14 @@ def _fitting(source: Any, target: Any) -> Iterator[str]:
                 break
 
 
-def _is_arc(source: Any, target: Any) -> bool:
-    """Whether an angle times a distance is asked for as a length, a speed or the like."""
+def _arc_angle(source: Any, target: Any) -> Any:
+    """rad or rad², if an angle times a distance is asked for as a length, a speed or the like."""
     if is_logarithmic(source) or is_logarithmic(target):
-        return False
-    whole = target.decompose()
-    has_length = dict(zip(whole.bases, whole.powers, strict=True)).get(u.m, 0) > 0
-    return bool(has_length and u.rad not in whole.bases and source.is_equivalent(target * u.rad))
+        return None
+    whole = dimensions(target)
+    if whole.get(u.m, 0) <= 0 or u.rad in whole:
+        return None
+    return next((each for each in (u.rad, u.sr) if source.is_equivalent(target * each, None)), None)
 
 
 def convert(quantity: Quantity, target: Any, using: Any, used: Callable[[str], None]) -> Quantity:
@@ -93,14 +101,18 @@ def convert(quantity: Quantity, target: Any, using: Any, used: Callable[[str], N
         elif not temperature.is_temperature(target):
             return convert(temperature.on_scale(quantity, u.K), target, using, used)
         return temperature.on_scale(quantity, target)
+    if is_surface_brightness(source) and source != target:
+        raise ValueError(
+            "A magnitude does not scale with the area. Subtract 2.5 log10 of the ratio of the areas"
+        )
     if using is not None:
         return quantity.to(target, using)
     try:
         return quantity.to(target, None)
     except u.UnitConversionError:
-        if _is_arc(source, target):
+        if (angle := _arc_angle(source, target)) is not None:
             used("dimensionless_angles")
-            return (quantity / u.rad).to(target, None)  # type: ignore[no-any-return]
+            return (quantity / angle).to(target, None)  # type: ignore[no-any-return]
         fitting = list(_fitting(source, target))
         if len(fitting) != 1:
             raise
@@ -123,6 +135,9 @@ def advice(source: Any, target: Any) -> str:
     ratio = (target / source).decompose()
     if ratio.bases == [u.rad]:
         return "An angle is missing on one side. Multiply or divide by rad, or by cycle for turns."
+    if ratio.bases == [u.mol]:
+        verb = "Multiply" if ratio.powers[0] < 0 else "Divide"
+        return f"{verb} by N_A to go between moles and particles."
     for verb, unit in (("Multiply", ratio), ("Divide", ratio**-1)):
         if (kind := kind_of(unit)) and sum(unit.powers) > 0:
             return f"{verb} by a quantity of {kind}, or choose another unit."

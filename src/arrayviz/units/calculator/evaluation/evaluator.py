@@ -42,7 +42,6 @@ class Evaluation:
         self.equivalencies: list[str] = []
         # Each operation with its value, or only with the shape and unit of an array.
         self.steps: list[tuple[Node, Any]] = []
-        self.variable_units: list[Any] = []
 
     def value(self, node: Node) -> Any:
         if node.kind in ("number", "unit"):
@@ -72,7 +71,6 @@ class Evaluation:
             value = counted(value) if isinstance(value, (Quantity, *UNITS)) else Quantity(value)
         if isinstance(value, Quantity):
             value = temperature.with_steps(value)
-        self.variable_units.append(unit_of(value))
         if self.trial and host_number(value) is None:
             self.stood_in = True
             ones = np.ones([min(length, 3) for length in np.shape(value)])
@@ -155,6 +153,8 @@ class Evaluation:
             arguments[counter] = self._position(given[counter])
         if name == "log" and len(given) == 1:
             self.notes.append("log is the natural logarithm; log10 is the common one")
+        if name in ("sin", "cos", "tan") and given[0].literal:
+            self.notes.append("an angle with no unit is in radians")
         try:
             return self._checked(node, functions.call(name, arguments, options), arguments)
         except u.UnitsError as error:

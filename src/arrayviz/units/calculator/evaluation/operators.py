@@ -84,7 +84,24 @@ def _product(node: Node, left: Any, right: Any) -> Any:
         return temperature.product(node, function, left, right)
     if isinstance(right, UNITS):
         return function(left if isinstance(left, UNITS) else as_quantity(left), right)
+    if not node.text:
+        _refuse_restatement(node, left, right)
     return function(_operand(left), _operand(right))
+
+
+def _refuse_restatement(node: Node, left: Any, right: Any) -> None:
+    """As in `5 km (3.1 mi)`."""
+    units, first, second = (unit_of(left), unit_of(right)), host_number(left), host_number(right)
+    if not first or not second or node.children[1].kind in ("variable", "constant"):
+        return
+    if units[0] == units[1] or any(map(is_logarithmic, units)) or is_plain(units[0]):
+        return
+    if (
+        units[0].is_equivalent(units[1], None)
+        and abs(units[0].to(units[1]) * first / second - 1) < 0.1
+    ):
+        cause = "This looks like the same quantity in another unit."
+        raise CalculatorError(cause, "Remove it, or put * before it to multiply.", node.children[1])
 
 
 def _refuse_percent_change(node: Node, left: Any, right: Any) -> None:
@@ -114,11 +131,17 @@ def _clash(verb: str, node: Node, operands: list[Any]) -> UnitClash:
     left, right = marks = labelled(zip(node.children, operands, strict=True))
     if any(is_logarithmic(unit_of(each)) for each in operands):
         suggestion = "Convert the magnitude to a linear unit first, as in (20 mag(AB) to Jy)."
+    elif verb == "subtract" and is_plain(unit_of(operands[0])) and _ends_in_ten(node.children[0]):
+        suggestion = "If this is a power of ten that lost its superscript, write 10^-3 or 1e-3."
     elif any(is_plain(unit_of(each)) for each in operands):
         suggestion = "Give the number a unit, or write brackets: (1 + 2) km."
     else:
         suggestion = "Both sides must be of the same kind. Check the units, and the operator."
     return UnitClash(f"Cannot {verb} {left.label} and {right.label}.", suggestion, *marks)
+
+
+def _ends_in_ten(node: Node) -> bool:
+    return (node.children or (node,))[-1].literal == 10
 
 
 def power(node: Node, base: Any, exponent: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import astropy.units as u
 
 from arrayviz.units.calculator.errors import CalculatorError, UnitClash
-from arrayviz.units.calculator.evaluation import temperature
+from arrayviz.units.calculator.evaluation import conversion, temperature
 from arrayviz.units.calculator.formatting import tidying
 from arrayviz.units.calculator.formatting.text import described, written
 from arrayviz.units.calculator.names import catalogue
@@ -91,4 +91,4 @@ def in_system(quantity: Quantity, goal: Node, used: Callable[[str], None]) -> Qu
             "Gaussian, electrostatic and electromagnetic units differ in it. Convert to si.",
             goal,
         )
-    return quantity.to(unit, None)
+    return conversion.convert(quantity, unit, None, used)

@@ -21,8 +21,8 @@ from arrayviz.units.calculator.values import (
 )
 from arrayviz.units.quantity import Quantity
 
-# The kelvins at the zero of each scale are its offset times its step.
-_SCALES = ((u.deg_C, DELTA_C, 273.15), (imperial.deg_F, DELTA_F, 459.67))
+_STEPS = ((u.deg_C, DELTA_C), (imperial.deg_F, DELTA_F))
+_OFFSETS = u.temperature()
 
 
 def has_step(unit: Any) -> bool:
@@ -35,7 +35,7 @@ def is_temperature(unit: Any) -> bool:
 
 
 def step_of(unit: Any) -> Any:
-    return next((step for point, step, _ in _SCALES if unit is point), unit)
+    return next((step for point, step in _STEPS if unit is point), unit)
 
 
 def relabelled(quantity: Any, unit: Any) -> Quantity:
@@ -58,26 +58,9 @@ def with_steps(quantity: Quantity) -> Quantity:
     return relabelled(quantity, u.CompositeUnit(unit.scale, bases, unit.powers))
 
 
-def absolute(quantity: Quantity) -> Quantity:
-    """A point as its distance from absolute zero."""
-    for point, step, offset in _SCALES:
-        if quantity.unit is point:
-            return Quantity(quantity.value + offset, step)
-    return quantity
-
-
 def on_scale(quantity: Quantity, target: Any) -> Quantity:
     """A temperature in another unit, where either of the two may have an offset."""
-    if quantity.unit is target:
-        return quantity
-    if is_point(quantity.unit) and is_point(target):
-        # Directly, so that 32 °F is exactly 0 °C.
-        value = quantity.value
-        return Quantity((value - 32) / 1.8 if target is u.deg_C else value * 1.8 + 32, target)
-    for point, step, offset in _SCALES:
-        if target is point:
-            return Quantity(quantity.to_value(step) - offset, point)
-    return absolute(quantity).to(target)
+    return quantity.to(target, _OFFSETS)
 
 
 def add(sign: str, left: Quantity, right: Quantity, note: Callable[[str], None]) -> Any:

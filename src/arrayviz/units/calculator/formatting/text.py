@@ -25,6 +25,8 @@ _SYMBOLS = {
     "ul": "µL",
     **{f"{prefix}byte": f"{prefix}B" for prefix in ("k", "M", "G", "T", "Ki", "Mi", "Gi", "Ti")},
     "k": "kayser",
+    "AB": "ABflux",
+    "ST": "STflux",
     "R": "rayleigh",
     "solMass": "M_sun",
     "solRad": "R_sun",
@@ -116,7 +118,8 @@ def _power_text(power: float) -> str:
 def unit_text(unit: Any) -> str:
     """What follows the number: `km/s`, `/s`, or `× (100 km)`."""
     if is_logarithmic(unit):
-        return f"{unit_text(unit.function_unit)}({unit_text(unit.physical_unit) or 1})"
+        physical = unit_text(unit.physical_unit).replace("flux", "")
+        return f"{unit_text(unit.function_unit)}({physical or 1})"
     pairs = list(zip(unit.bases, unit.powers, strict=True))
     # As in kW h and J s.
     pairs.sort(key=lambda pair: pair[0] is u.h or pair[0] is u.s)
@@ -215,6 +218,8 @@ def written(node: Node, explicit: bool = False) -> str:
             indices = ", ".join(written(child, explicit) for child in children[1:])
             return f"{inner(children[0], 8)}[{indices}]"
     items = ", ".join(written(child, explicit) for child in children)
+    if node.is_unit:
+        items = items.replace("flux", "")
     if node.kind == "list":
         return f"[{items}]"
     return f"{node.text}({items})" if children else node.text.replace("none", "None")

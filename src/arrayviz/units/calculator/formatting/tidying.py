@@ -7,7 +7,15 @@ from typing import Any
 import astropy.units as u
 
 from arrayviz.units.calculator.names import catalogue, spellings
-from arrayviz.units.calculator.values import by_spelling, is_logarithmic, is_plain, is_point
+from arrayviz.units.calculator.values import (
+    by_spelling,
+    dimensions,
+    is_logarithmic,
+    is_plain,
+    is_point,
+    is_surface_brightness,
+    powers_of,
+)
 
 # For each kind of quantity, the units to choose from by size.
 _LADDERS = (
@@ -31,18 +39,10 @@ _LADDERS = (
     "B kB MB GB TB PB",
 )
 _SI = (u.N, u.J, u.W, u.Pa, u.C, u.V, u.Ohm, u.S, u.F, u.T, u.Wb, u.H, u.lm, u.lx, u.sr)
-_CUSTOMARY = (u.W / u.m**2, u.W / u.m**3, u.W / u.m / u.K, u.V / u.m, u.Pa * u.s)
+_CUSTOMARY = (u.W / u.m**2, u.W / u.m**3, u.W / u.m / u.K, u.V / u.m, u.Pa * u.s, u.m / u.F)
 _SPECTRAL = (u.Hz, u.W / u.m**2 / u.Hz, u.W / u.m**2 / u.Hz / u.sr)
 _CGS = (u.dyn, u.erg, u.Ba)
 _CGS_BASES = {u.m: u.cm, u.kg: u.g}
-
-
-def _powers(unit: Any) -> dict[Any, Any]:
-    return dict(zip(unit.bases, unit.powers, strict=True))
-
-
-def _dimensions(unit: Any) -> dict[Any, Any]:
-    return _powers(unit.decompose())
 
 
 def _composed(powers: dict[Any, Any]) -> Any:
@@ -50,12 +50,12 @@ def _composed(powers: dict[Any, Any]) -> Any:
 
 
 def _rebased(unit: Any, bases: dict[Any, Any]) -> Any:
-    return _composed({bases.get(base, base): power for base, power in _powers(unit).items()})
+    return _composed({bases.get(base, base): power for base, power in powers_of(unit).items()})
 
 
 def _shortest(unit: Any, names: tuple[Any, ...], bases: dict[Any, Any]) -> Any:
     """The unit in base units and at most one of `names`, with the smallest exponents."""
-    typed = [base for base, power in _powers(unit).items() if power == 1]
+    typed = [base for base, power in powers_of(unit).items() if power == 1]
     plain = _rebased(unit.decompose(), bases)
     options = [(sum(map(abs, plain.powers)), plain)]
     for name in names:
@@ -73,7 +73,7 @@ def si_unit(unit: Any) -> Any:
     for customary in (*_CUSTOMARY, *(_SPECTRAL if spectral else ())):
         if unit.is_equivalent(customary, None):
             return customary
-    if spectral and _powers(unit).get(u.Hz) == -1 and len(unit.bases) > 1:
+    if spectral and powers_of(unit).get(u.Hz) == -1 and len(unit.bases) > 1:
         return si_unit(unit * u.Hz) / u.Hz
     return _shortest(unit, _SI, {})
 
@@ -82,7 +82,7 @@ def cgs_unit(unit: Any) -> Any:
     """None where the several cgs systems differ."""
     if unit.is_equivalent(u.G, None):
         return u.G
-    if u.A in _dimensions(unit):
+    if u.A in dimensions(unit):
         return None
     si = si_unit(unit)
     if u.W in si.bases:
@@ -93,7 +93,7 @@ def cgs_unit(unit: Any) -> Any:
 def _merged(unit: Any) -> Any:
     """With one unit for each kind of quantity in it."""
     powers: dict[Any, Any] = {}
-    for base, power in _powers(unit).items():
+    for base, power in powers_of(unit).items():
         if not is_plain(base):
             kept = next((each for each in powers if each.is_equivalent(base, None)), base)
             powers[kept] = powers.get(kept, 0) + power
@@ -103,7 +103,7 @@ def _merged(unit: Any) -> Any:
 @by_spelling
 def tidied(unit: Any, from_constants: bool) -> tuple[Any, bool]:
     """A unit without parts that cancel, and whether it has lost the units that were typed."""
-    if is_logarithmic(unit) or is_point(unit):
+    if is_logarithmic(unit) or is_point(unit) or is_surface_brightness(unit):
         return unit, False
     if len(unit.bases) < 2 and unit.scale == 1 and unit.powers != [-1]:
         return unit, False
@@ -122,7 +122,7 @@ def tidied(unit: Any, from_constants: bool) -> tuple[Any, bool]:
         return merged, False
     if from_constants and si.is_equivalent(u.Hz, None):
         return u.Hz, True
-    if from_constants or not whole or len(_dimensions(unit)) < len(merged.bases):
+    if from_constants or not whole or len(dimensions(unit)) < len(merged.bases):
         return si, True
     if len(si.bases) == 1 and (len(merged.bases) > 2 or math.isclose(merged.to(si), 1)):
         return si, True
@@ -156,6 +156,8 @@ def by_size(unit: Any, number: float) -> Any:
 
 def alternatives(unit: Any, number: float) -> list[tuple[Any, float]]:
     """Other units worth showing a number in, each with the factor that converts to it."""
+    if is_surface_brightness(unit):
+        return []
     sized, si = by_size(unit, number), si_unit(unit)
     # Beside km, m says nothing new. Beside pc it does.
     decades = math.log10(abs(sized.to(si)))

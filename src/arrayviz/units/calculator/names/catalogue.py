@@ -119,9 +119,9 @@ def _words() -> dict[str, str]:
     long |= {"Angstrom", "cycle", "percent", "electron", "beam", "barn", "byte", "mag", "mil"}
     long |= {"pixel", "count", "photon", "Torr", "BTU", "mmHg", "atm", "feet", "mol", "lbs"}
     long |= {name for name in (*spellings.ALIASES, *spellings.DERIVED) if len(name) > 4}
-    long |= {"turn", "kWh", "min", "sec", "hrs", "deg", "rad"}
+    long |= {"turn", "kWh", "min", "sec", "hrs", "deg", "rad", "kcal", "tsp", "tbsp"}
     # Sorted, so that calorie wins over Calorie.
-    return {name.lower(): name for name in sorted(long) if len(name) > 2 and name in long}
+    return {name.lower(): name for name in sorted(long) if len(name) > 2}
 
 
 def _as_word(name: str) -> Any:
@@ -142,10 +142,15 @@ def _as_word(name: str) -> Any:
     return None
 
 
+def _is_likely_a_slip(rare: str) -> bool:
+    """`pa` is meant as Pa, `nu` as a variable, and `Rs` as anything but a ronnasecond."""
+    return rare in ("mu", "nu") or bool(re.fullmatch("[qrQR].", rare) or case_twins(rare))
+
+
 @lru_cache(4096)
 def _built_in(name: str) -> Any:
     unit = _exactly(name)
-    if unit is not None and is_rare(name) and (case_twins(name) or name in ("mu", "nu")):
+    if unit is not None and is_rare(name) and _is_likely_a_slip(name):
         return None
     return unit if unit is not None or len(name) < 3 or name in spellings.HINTS else _as_word(name)
 
@@ -156,6 +161,18 @@ def unit_named(name: str) -> Any:
     if unit is None and name not in _ASTROPY and constant_named(name) is None:
         return u.get_current_unit_registry().registry.get(name)
     return unit
+
+
+def first_of_two_symbols(name: str) -> str | None:
+    """Before a negative exponent, `kJmol` is kJ mol, and `rads` is rad s and no plural."""
+    match = re.fullmatch("(.+?)(s|h|mol|kg|[cd]?m|g|L|K)", name)
+    is_known = unit_named(name) is not None
+    if not match or ((name in _ASTROPY or len(name) > 4) if is_known else case_twins(name)):
+        return None
+    unit = unit_named(match[1])
+    if unit is None:
+        return match[1] if match[1] in spellings.RUN_TOGETHER else None
+    return None if match[2] == "s" and unit.is_equivalent(u.s, None) else match[1]
 
 
 def is_rare(name: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.names import catalogue
 from arrayviz.units.calculator.names.scope import Meanings
 from arrayviz.units.calculator.parsing.tokens import Cursor, Token
@@ -33,17 +34,45 @@ def bracketed_exponent(cursor: Cursor, token: Token) -> None:
         cursor.done.append(Token("RAISED", match[0], token.end, last.end, value=power))
 
 
+def caret(cursor: Cursor, token: Token) -> None:
+    """`Hz^1/2` has a root in it, but `x^1/2` and `AU^3/2` may not."""
+    cursor.done.append(token)
+    sign = int(cursor.peek().text == "-")
+    top, slash, bottom, following = (cursor.peek(sign + i) for i in range(4))
+    fraction = top.text + slash.text + bottom.text
+    if not re.fullmatch("1/[2-9]|[35]/2", fraction) or slash.spaced or bottom.spaced:
+        return
+    is_unit = unit_at(cursor.back(1)) is not None and in_unit(cursor, 1)
+    # As in `10 m s^-1/2 s`.
+    is_divisor = following.kind == "NAME" and not has_negative_exponent(cursor, sign + 4)
+    if top.value == 1 and is_unit and not (sign and is_divisor):
+        top.value, top.end = 1 / bottom.value, bottom.end
+        del cursor.ahead[-3 - sign : -1 - sign]
+    elif top.value == 1 or (is_unit and not is_divisor):
+        power = "-" * sign + top.text
+        raise CalculatorError(
+            f"The {bottom.text} could divide the exponent or the quantity.",
+            f"Write ^({power}/{bottom.text}) or ^{power} / {bottom.text}.",
+            bottom,
+        )
+
+
 def hyphen(cursor: Cursor, token: Token) -> None:
     previous, following = cursor.back(), cursor.peek()
     unit = unit_at(previous)
-    if (
-        unit is None
-        or following.spaced
-        or previous.text == "%"
-        or not in_unit(
-            cursor,
-        )
-    ):
+    other = cursor.scope.meanings(following.text) if following.kind == "NAME" else Meanings()
+    joins = not (token.spaced or following.spaced or other.is_value) and other.unit is not None
+    if joins and previous.kind == "NUMBER" and len(cursor.done) == 1:
+        # As in 10-year.
+        return
+    is_tight = following.kind == "NUMBER" and not (token.spaced or following.spaced)
+    if is_tight and previous.text in ("'", "′", "ft") and cursor.peek(1).text in ('"', "″", "in"):
+        cause = "This hyphen could join feet and inches, or subtract."
+        raise CalculatorError(cause, "Remove it, or put spaces around it.", token)
+    if is_tight and previous.text == "10" and cursor.back(2).text in ("π", "pi"):
+        # As in 4π×10-7.
+        cursor.done.append(replace(token, kind="POWER", text="^"))
+    if unit is None or following.spaced or previous.text == "%" or not in_unit(cursor):
         cursor.done.append(token)
     elif following.kind == "NUMBER" and is_exponent(cursor, token, unit):
         number = cursor.ahead.pop()
@@ -52,19 +81,16 @@ def hyphen(cursor: Cursor, token: Token) -> None:
             cursor.ahead.pop()
             raised.end, raised.value = cursor.ahead.pop().end, raised.value / 2
         cursor.done.append(raised)
-    else:
-        other = cursor.scope.meanings(following.text) if following.kind == "NAME" else Meanings()
-        # As in kilowatt-hour.
-        joins = not token.spaced and other.unit is not None and not other.is_value
-        if not joins or unit.is_equivalent(other.unit):
-            cursor.done.append(token)
+    elif not joins or unit.is_equivalent(other.unit):
+        # Unlike the hyphen of kilowatt-hour.
+        cursor.done.append(token)
 
 
-def in_unit(cursor: Cursor) -> bool:
-    """Whether the last name stands where a unit does, if it could also be something else."""
-    before = cursor.back(2) if cursor.back(1).text == "·" else cursor.back(1)
+def in_unit(cursor: Cursor, distance: int = 0) -> bool:
+    """Whether the name so far back stands where a unit does, if it could also be a value."""
+    before = cursor.back(distance + 1 + (cursor.back(distance + 1).text == "·"))
     placed = before.kind in ("NUMBER", "RAISED", "TO") or unit_at(before) is not None
-    return placed or not cursor.back().value.is_value
+    return placed or not cursor.back(distance).value.is_value
 
 
 def is_exponent(cursor: Cursor, sign: Token, unit: Any) -> bool:

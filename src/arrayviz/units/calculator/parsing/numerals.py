@@ -24,7 +24,7 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 _EXPONENT = re.compile(r" ?[eE] ?([+-]?\d+)|D([+-]?\d\d+|[+-]\d)|d([+-]\d\d+)", re.ASCII)
 _TIMES_TEN = re.compile(
     rf""" \ *[×xX·]\ *10 (?: \ ?(?:\^|\*\*)\ ?(?: ([+-]?\d+) | [({{]([+-]?\d+)[)}}] )
-                           | ([⁻⁺-]?[{SUPERSCRIPTS}]+) | (-\d+) )
+                           | ([⁻⁺-]?[{SUPERSCRIPTS}]+) | \ ?(-\d+) )
          (?![\d^{SUPERSCRIPTS}]|\.\d|\*\*)""",
     re.VERBOSE | re.ASCII,
 )
@@ -33,7 +33,8 @@ _UNCERTAINTY = re.compile(r" ?\(\d+\)")
 _OTHER_BASE = re.compile(r"0[xX][0-9a-fA-F]+|0b[01]+")
 _CLOCK = re.compile(r"\d+:\d\d(?::\d\d(?:\.\d*)?)?")
 _DATE = re.compile(r"\d{4}-[01]\d-[0-3]\d(?![\d.])")
-_ROOT_EXPONENT = re.compile(r"1/([2-9])(?![\d.])")
+# GNU units writes a fraction as 1|2.
+_BARRED = re.compile(r"(\d{1,9})\|([1-9]\d{0,8})(?![\d.])", re.ASCII)
 
 
 def read(
@@ -42,8 +43,8 @@ def read(
     """The number at `start` and where it ends, if there is one."""
     if line[start] not in "0123456789." + FRACTIONS:
         return None
-    if in_exponent and (root := _ROOT_EXPONENT.match(line, start, end)):
-        return 1 / int(root[1]), root.end()
+    if barred := _BARRED.match(line, start, end):
+        return int(barred[1]) / int(barred[2]), barred.end()
     if mixed := _MIXED.match(line, start, end):
         if mixed[2]:
             return float(mixed[1] or 0) + unicodedata.numeric(mixed[2]), mixed.end()

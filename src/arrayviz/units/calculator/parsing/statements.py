@@ -12,7 +12,9 @@ from arrayviz.units.calculator.parsing.words import RESERVED
 _OPTION = re.compile(r"(?<!\S)--?(?:(steps)|digits[ =]*(\d{1,3}))(?!\S)", re.IGNORECASE)
 _ASSIGNMENT = re.compile(rf"({NAME}) *:?=(?![=>]) *(?=\S)")
 _QUOTED = re.compile(r"""(["'`])(.*)\1""")
-_OPENING = re.compile(r"(?:%units|convert|what is|what's|calculate) +(?![=*/^])", re.IGNORECASE)
+_OPENING = re.compile(
+    r"(?:%units|convert|what is|what's|calculate|let) +(?![=*/^])|[~∼≈] *", re.IGNORECASE
+)
 
 
 class Statement(NamedTuple):

@@ -53,7 +53,7 @@ _PLAIN_FORMS = str.maketrans(
         **dict.fromkeys("º˚∘◦", "°"),
         **dict.fromkeys("’‘´", "'"),
         **dict.fromkeys("”“", '"'),
-        **dict(zip("∕⁄∗∆ˆ⊙µ", "//*Δ^☉μ", strict=True)),
+        **dict(zip("∕⁄∗∆ˆ⊙µ¯⸍", "//*Δ^☉μ⁻ᐟ", strict=True)),
         "℃": "°C",
         "℉": "°F",
         "ℏ": "ħ",
@@ -65,7 +65,7 @@ _PLAIN_FORMS = str.maketrans(
 _BRACED = r"((?:[^{}]|\{[^{}]*\})*)"
 _LATEX = [
     (rf"\\(?:mathrm|text|textrm|mbox|operatorname) ?\{{{_BRACED}\}}|\{{\\rm {_BRACED}\}}", r"\1\2"),
-    (r"\$|\\rm\b|\\left|\\right", ""),
+    (r"\$|\\rm\b|\\left|\\right|\{\}", ""),
     (r"\\[,;: !]|~", " "),
     (r"\^\{?\\circ\}?", "°"),
     (r"\\mu ?", "μ"),
@@ -74,7 +74,7 @@ _LATEX = [
     (r"\\odot", "☉"),
     (r"\\oplus", "⊕"),
     (r"\\pm", "±"),
-    (r"\\AA\b", "Å"),
+    (r"\\AA\b|\\mathring\{A\}", "Å"),
     (r"\\Omega", "Ω"),
     (rf"\\frac\{{{_BRACED}\}}\{{{_BRACED}\}}", r"((\1)/(\2))"),
     (r"\\(?=%|pi\b|hbar\b|sqrt\b)", ""),
@@ -86,7 +86,8 @@ def cleaned(line: str) -> str:
     """The line in one spelling of each sign, without LaTeX. Carets refer to this form."""
     line = line.translate(_PLAIN_FORMS).replace("A\u030a", "Å")
     if "\\" in line or line.count("$") > 1:
-        for pattern, plain in _LATEX:
+        # Twice, for one command inside another.
+        for pattern, plain in _LATEX * 2:
             line = re.sub(pattern, plain, line)
     return line.strip()
 

@@ -21,6 +21,9 @@ def unknown_name(token: Token, scope: Scope, *, called: bool) -> CalculatorError
     name = token.text
     if name in LAST_RESULT:
         return CalculatorError("There is no last result yet.", "Calculate something first.", token)
+    cause = f"{name} is no unit, constant or variable."
+    if name in spellings.HINTS and name not in scope.variables:
+        return CalculatorError(cause, spellings.HINTS[name], token)
     if name.lower() in FUNCTIONS:
         return CalculatorError(f"{name} is a function.", f"Write {name.lower()}(…).", token)
     if called and (near := get_close_matches(name, FUNCTIONS, 2) or len(name) > 3):
@@ -29,9 +32,6 @@ def unknown_name(token: Token, scope: Scope, *, called: bool) -> CalculatorError
         return CalculatorError(f"There is no function {name}.", advice, token)
     if name in scope.variables:
         return unusable(token, scope.variables[name])
-    cause = f"{name} is no unit, constant or variable."
-    if name in spellings.HINTS:
-        return CalculatorError(cause, spellings.HINTS[name], token)
     variables = [
         key
         for key, value in list(scope.variables.items())
@@ -41,7 +41,7 @@ def unknown_name(token: Token, scope: Scope, *, called: bool) -> CalculatorError
     if twins:
         cause = f"{name} is no unit, constant or variable: upper and lower case matter in symbols."
     singular = name.removesuffix("s")
-    near = twins or _joined_symbols(name) or catalogue.case_twins(singular)
+    near = [*twins[:2], *_joined_symbols(name), *twins[2:]] or catalogue.case_twins(singular)
     if not near and len(name) > 2:
         names = dict.fromkeys((*variables, *catalogue.unit_names(), *catalogue.constant_names()))
         near = get_close_matches(name, names, 2, 0.75) or get_close_matches(
@@ -54,7 +54,7 @@ def unknown_name(token: Token, scope: Scope, *, called: bool) -> CalculatorError
 
 def _joined_symbols(name: str) -> list[str]:
     """`kgm` as `kg m`."""
-    common = ("m", "s", "kg", "g", "h", "K", "N", "J", "W", "V", "A", "Pa", "cm", "km", "Hz", "mol")
+    common = (*"msghKNJWVACFS", "kg", "Pa", "cm", "km", "Hz", "mol")
     return [
         f"{first} {name[len(first) :]}"
         for first in common

@@ -41,10 +41,10 @@ _STARTS_OPERAND = ("NAME", "NUMBER", "OPEN", "LIST", "ROOT")
 
 def tokens_of(line: str, start: int, end: int, scope: Scope) -> list[Token]:
     """The tokens that the grammar takes. The value of a name is its `Meanings`."""
-    return _Phrasing(scan(line, start, end, _CALLED), scope).run()
+    return _Words(scan(line, start, end, _CALLED), scope).run()
 
 
-class _Phrasing(Cursor):
+class _Words(Cursor):
     def run(self) -> list[Token]:
         while self.ahead:
             token = self.ahead.pop()
@@ -54,6 +54,8 @@ class _Phrasing(Cursor):
                 self.dot(token)
             elif token.kind == "SIGN" and token.text == "-":
                 exponents.hyphen(self, token)
+            elif token.kind == "POWER":
+                exponents.caret(self, token)
             else:
                 self.other(token)
         return self.done
@@ -67,6 +69,9 @@ class _Phrasing(Cursor):
             self.name(replace(token, kind="NAME", text="ans"))
         elif token.text in ("/", "per") and previous.kind in ("", "TO", "OPEN"):
             self.done.append(replace(token, kind="NUMBER", text="1", value=1.0))
+        elif token.text == "1" and previous.kind in ("NUMBER", "END") and self.is_per_unit():
+            # astropy prints `10 1 / s`.
+            return
         self.done.append(token)
 
     def word(self, token: Token) -> None:
@@ -104,6 +109,13 @@ class _Phrasing(Cursor):
             self.done.append(replace(token, kind="TIMES", text=sign, end=self.ahead.pop().end))
         elif word in ("a", "an") and self.is_period(following) and unit_at(self.back()):
             self.done.append(replace(token, kind="TIMES", text="per"))
+        elif (
+            word in ("a", "an")
+            and not self.done
+            and following.kind == "NAME"
+            and len(following.text) > 2
+        ):
+            self.done.append(replace(token, kind="NUMBER", text="1", value=1.0))
         elif word in _POWER_AFTER:
             self.done.append(replace(token, kind="RAISED", value=float(_POWER_AFTER[word])))
         elif word in _POWER_BEFORE and (following.kind in ("NAME", "DOT")):
@@ -125,26 +137,50 @@ class _Phrasing(Cursor):
             cause = "A quotation mark is a unit only after a number."
             raise CalculatorError(cause, "Remove it.", token)
         token.value = self.scope.meanings(text)
+        if (
+            text in ("AB", "ST")
+            and self.back().kind in ("NUMBER", "TO")
+            and not token.value.is_value
+        ):
+            cause = f"{text} could be a magnitude, or the flux at its zero."
+            raise CalculatorError(cause, f"Write mag({text}) or {text}flux.", token)
+        if self.split_symbols(token):
+            return
         if token.value.known:
             self.done.append(token)
             exponents.bracketed_exponent(self, token)
             if text == "%" and self.peek().kind == "NUMBER":
                 cause = "% means percent, and cannot stand between two numbers."
                 raise CalculatorError(cause, "Write mod for a remainder, or * to multiply.", token)
-        elif not self.split(token):
+        elif not self.split_at_digit(token):
             raise unknown_names.unknown_name(token, self.scope, called=self.peek().kind == "OPEN")
 
-    def split(self, token: Token) -> bool:
-        """Takes apart `cm3`, `h30m`, `x4` and `kms-1`."""
+    def split_symbols(self, token: Token) -> bool:
+        """Takes apart `Nm`, `kms-1` and `πr`."""
         text = token.text
-        if text[-1] == "s" and exponents.has_negative_exponent(self, 0):
-            head, tail = text[:-1], "s"
-        elif match := re.fullmatch(r"(\D+)([0-9].*)", text):
-            head, tail = match.groups()
-        else:
+        head = spellings.RUN_TOGETHER.get(re.split(r"\d", text)[0])
+        if text[0] in "πħ" and not token.value.known:
+            head = text[0]
+        elif exponents.has_negative_exponent(self, 0):
+            head = head or catalogue.first_of_two_symbols(text)
+        if not head or token.value.is_value:
             return False
+        middle = token.start + len(head)
+        self.ahead.append(Token("NAME", text[len(head) :], middle, token.end))
+        self.ahead.append(replace(token, text=head, end=middle, value=None))
+        return True
+
+    def split_at_digit(self, token: Token) -> bool:
+        """Takes apart `cm3`, `h30m`, `x4` and `MeV/c2`."""
+        match = re.fullmatch(r"(\D+)([0-9].*)", token.text)
+        if not match:
+            return False
+        head, tail = match.groups()
         after_number = self.back().kind == "NUMBER"
-        if catalogue.unit_named(head) is None and not (head == "x" and after_number):
+        meanings = Meanings(unit=catalogue.unit_named(head))
+        if token.text == "c2" and self.back(1).text.endswith("eV"):
+            meanings = Meanings(constant=catalogue.constant_named("c"))
+        if not meanings.known and not (head == "x" and after_number):
             return False
         middle = token.start + len(head)
         first = replace(token, text=head, end=middle, value=None)
@@ -156,18 +192,16 @@ class _Phrasing(Cursor):
             while self.ahead and not self.peek().spaced and self.peek().kind in ("DOT", "NUMBER"):
                 tail += self.ahead.pop().text
             self.ahead += scan(" " * middle + tail, middle, middle + len(tail), _CALLED)[::-1]
-        elif tail == "s":
-            self.ahead.append(Token("NAME", tail, middle, token.end))
-        elif re.match(r"[1-9](?!\d)", tail) and exponents.is_exponent_likely(self, head):
+            self.ahead.append(first)
+        elif re.match(r"[1-9](?!\d)", tail) and (
+            meanings.constant or exponents.is_exponent_likely(self, head)
+        ):
             if tail[1:]:
                 self.ahead.append(Token("NAME", tail[1:], middle + 1, token.end))
             self.ahead.append(Token("RAISED", tail[0], middle, middle + 1, value=float(tail[0])))
-            first.value = Meanings(unit=catalogue.unit_named(head))
-            self.done.append(first)
-            return True
+            self.done.append(replace(first, value=meanings))
         else:
             return False
-        self.ahead.append(first)
         return True
 
     def dot(self, token: Token) -> None:
@@ -207,6 +241,9 @@ class _Phrasing(Cursor):
 
     def is_operand(self, word: str, bracket: Token, is_variable: bool) -> bool:
         return bracket.spaced and (is_variable or (word == "min" and self.back().kind == "NUMBER"))
+
+    def is_per_unit(self) -> bool:
+        return self.peek().text == "/" and self.peek(1).kind in ("NAME", "OPEN")
 
     def is_period(self, token: Token) -> bool:
         return token.text.lower() in ("second", "minute", "hour", "day", "week", "month", "year")
