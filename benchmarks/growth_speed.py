@@ -3,6 +3,8 @@
 A cost that grows faster than its input shows as a growth above 10.
 """
 
+import gc
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -30,6 +32,8 @@ BY_ELEMENTS = [
     "panel.window(['sharded'], '', '', [*x.shape], [[0, 64, 1], [0, 64, 10]])",
     "panel.find(['x'], '', [*x.shape], 'maximum', None)", "panel.compute('x + 1', None)",
     "panel.calculate('max(q) to km', False)",
+    # The same work in bare JAX.
+    "jax.grad(cubes)(x)", "jnp.hypot(x, x[0]).mean()", "x * 0.5 + integers",
 ]  # fmt: skip
 BY_LEAVES = [
     "show(leaves)", "magic('arrays', '')", "av.result_type(*leaves.values())", "panel.variables()",
@@ -45,6 +49,7 @@ def show(obj):
 def interfaces():
     return {
         "av": av,
+        "jax": jax,
         "jnp": jnp,
         "show": show,
         "magic": lambda name, line: show(SHELL.run_line_magic(name, line)),
@@ -96,3 +101,6 @@ def sweep(title, sources, make, sizes):
 if __name__ == "__main__":
     sweep("By elements", BY_ELEMENTS, arrays, (128_000, 1_280_000, 12_800_000))
     sweep("By leaves", BY_LEAVES, leaves, (100, 1000, 10_000))
+    # A full collection, which walks all of JAX, sets in between the last two sizes.
+    gc.disable()
+    sweep("By leaves, with Python's collector off", BY_LEAVES, leaves, (100, 1000, 10_000))

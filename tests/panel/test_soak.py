@@ -59,7 +59,7 @@ def requests(n):
 
 
 def soak(client, rounds):
-    """Gives the number of displays and requests, and the kernel's memory after them."""
+    """Gives the number of displays and requests."""
     done = 0
     for n in rounds:
         # IPython's history would keep each output.
@@ -71,15 +71,17 @@ def soak(client, rounds):
             assert isinstance(reply, dict), reply
             assert not (reply.get("error") or reply.get("failed")), reply
             done += 1
-    return done, json.loads(client.run("measure()"))
+    return done
 
 
 def test_memory_stays_flat(tmp_path):
     with new_kernel(tmp_path) as client:
         client.run(SETUP)
         client.open()
-        _, before = soak(client, range(WARM_UP))
-        done, after = soak(client, range(WARM_UP, WARM_UP + ROUNDS))
+        soak(client, range(WARM_UP))
+        before = json.loads(client.run("measure()"))
+        done = soak(client, range(WARM_UP, WARM_UP + ROUNDS))
+        after = json.loads(client.run("measure()"))
     growth = {name: after[name] - before[name] for name in after}
     print(f"{done} displays and requests: {before} grew by {growth}")
     assert done == 5000
