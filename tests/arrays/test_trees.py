@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from astropy.coordinates import SkyCoord
 
 import arrayviz as av
 
@@ -118,3 +119,16 @@ def test_the_unit_of_an_unknown_subclass_is_shown():
         units = "furlong"
 
     assert av.inspect([np.ones(3).view(Lengths)])["[0]"].unit == "furlong"
+
+
+def test_paths_that_read_alike_lose_no_array():
+    long = "x" * 300
+    keys = {"a.b": np.ones(1), f"{long}1{long}": np.ones(3), f"{long}2{long}": np.ones(4)}
+    tree = av.inspect(keys | {"a": {"b": np.ones(2)}})
+    assert sorted(each.size for each in tree.summaries.values()) == [1, 2, 3, 4]
+    assert (tree["a.b"].size, tree["a.b (2)"].size) == (1, 2)
+
+
+def test_a_repr_of_several_lines_takes_one_row():
+    tree = av.inspect({"x": np.ones(1), "where": SkyCoord(1, 2, unit="deg")})
+    assert tree.leaves[1].text == "<SkyCoord (ICRS): (ra, dec) in deg (1., 2.)>"

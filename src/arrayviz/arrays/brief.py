@@ -33,7 +33,7 @@ _BRIEF = _Brief()
 
 def brief(obj: object) -> str:
     try:
-        return _BRIEF.repr(obj)
+        return " ".join(map(str.strip, _BRIEF.repr(obj).splitlines()))
     except Exception:
         return f"<{type(obj).__name__}>"
 

@@ -1,5 +1,7 @@
 """From an object to its record."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from enum import IntEnum
 from itertools import islice
@@ -69,10 +71,18 @@ def tree_of(kind: str, walked: Walk, depth: Depth) -> Tree:
         Leaf(path, summaries[id(obj)])
         if id(obj) in summaries
         else Leaf(path, text=obj.text if type(obj) is Remark else brief(obj))
-        for path, obj in walked.found
+        for path, obj in _distinct(walked.found)
     )
     incomplete = "" if walked.complete else f"only the first {MOST_VISITS:,} items were looked at"
     return Tree(kind, leaves, bytes_by_device(sources.values()), incomplete)
+
+
+def _distinct(found: list[tuple[str, object]]) -> Iterator[tuple[str, object]]:
+    """Numbers the paths that read alike, such as those to `{"a.b": x}` and `{"a": {"b": y}}`."""
+    seen: Counter[str] = Counter()
+    for path, obj in found:
+        seen[path] += 1
+        yield path if seen[path] == 1 else f"{path} ({seen[path]})", obj
 
 
 def _source_or_excuse(array: object) -> Source:
