@@ -102,16 +102,20 @@ class Lab:
         self.wait_until_idle()
 
     def wait_until_idle(self):
+        self.page.wait_for_function("window.jupyterapp?.restored.then(() => true)")
         self.page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
             " === 'idle'"
         )
 
     def command(self, name, **arguments):
-        self.page.evaluate(
-            "async ([name, args]) => { await jupyterapp.commands.execute(name, args); }",
-            [name, arguments],
-        )
+        self._evaluate("void await jupyterapp.commands.execute(...args)", name, arguments)
+
+    def _evaluate(self, expression, *args):
+        """Playwright itself would wait for a promise for ever."""
+        late = f"new Promise((_, fail) => setTimeout(fail, {TIMEOUT_SECONDS * 1000}, 'timed out'))"
+        script = f"args => Promise.race([(async () => {expression})(), {late}])"
+        return self.page.evaluate(script, list(args))
 
     def run_all(self):
         self.command("notebook:run-all-cells")
@@ -130,18 +134,31 @@ class Lab:
 
     def run(self, code, wait=True):
         """Runs `code` as a cell of the first notebook, and gives what it printed."""
-        return self.page.evaluate(_RUN, [code, wait])
+        return self._evaluate(f"({_RUN})(args)", code, wait)
 
     def wait_for_output(self, code, expected):
         """Runs `code` until it prints `expected`."""
+        self.wait_for(lambda: self.run(code), expected)
+
+    def wait_for(self, read, expected):
         deadline = time.monotonic() + TIMEOUT_SECONDS
-        while (printed := self.run(code)) != expected:
-            assert time.monotonic() < deadline, printed
+        while (found := read()) != expected:
+            assert time.monotonic() < deadline, found
             self.page.wait_for_timeout(100)
+
+    @contextmanager
+    def long_cell(self, before="", after=""):
+        """A cell is running within the block, and has been let go after it."""
+        gate = self.server.root / secrets.token_hex(4)
+        gate.touch()
+        loop = f"import os, time\nwhile os.path.exists({str(gate)!r}): time.sleep(0.05)"
+        self.run(f"{before}\n{loop}\n{after}", wait=False)
+        yield
+        gate.unlink()
 
     def on_session(self, script):
         """Evaluates JavaScript in which `context` is the first notebook's session context."""
-        return self.page.evaluate(f"async () => {{ {_CONTEXT} return {script}; }}")
+        return self._evaluate(f"{{ {_CONTEXT} return {script}; }}")
 
 
 _CONTEXT = (

@@ -8,8 +8,6 @@ from tests.browser.lab import notebook_of
 
 LOAD = "%load_ext arrayviz\nimport numpy as np\n"
 JAX = LOAD + "import jax, jax.numpy as jnp\n"
-# Busy until the test creates the file "go".
-LONG_CELL = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.05)\nos.remove('go')\n"
 COMMS = "[c.target_name for c in get_ipython().kernel.comm_manager.comms.values()]"
 COMMS += ".count('arrayviz.panel')"
 
@@ -35,12 +33,9 @@ class Panel:
         return self.node.locator(f"[data-path={json.dumps(path)}]")
 
     def expect_rows(self, *paths):
-        expect(self.node.locator("[data-path]")).to_have_count(len(paths))
-        self.page.wait_for_function(
-            "paths => [...document.querySelectorAll('#arrayviz-panel [data-path]')]"
-            ".every((row, index) => row.dataset.path === paths[index])",
-            arg=paths,
-        )
+        rows = self.node.locator("[data-path]")
+        script = "rows => rows.map(row => row.dataset.path)"
+        self.lab.wait_for(lambda: rows.evaluate_all(script), list(paths))
 
     def view(self, path):
         self.row(path).dblclick()

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.panel import JAX, LONG_CELL
+from tests.browser.panel import JAX
 
 SETUP = """import time
 samples = jnp.arange(6, dtype="int8")
@@ -57,10 +57,9 @@ def test_compute(panel):
     expect(outcome.get_by_role("alert")).to_have_text("Stopped.")
 
     # Stopping what is queued must neither run it nor interrupt the cell.
-    lab.run(LONG_CELL + "finished = True", wait=False)
-    panel.compute("counted(samples)")
-    expect(outcome).to_contain_text("Waiting for the running cell")
-    stop.click()
-    expect(outcome.get_by_role("alert")).to_have_text("Stopped before it began.")
-    (lab.server.root / "go").touch()
+    with lab.long_cell(after="finished = True"):
+        panel.compute("counted(samples)")
+        expect(outcome).to_contain_text("Waiting for the running cell")
+        stop.click()
+        expect(outcome.get_by_role("alert")).to_have_text("Stopped before it began.")
     assert lab.run("print(finished, len(calls))") == "True 2"

@@ -4,7 +4,7 @@ import sys
 from playwright.sync_api import expect
 
 from tests.browser.lab import Lab, notebook_of
-from tests.browser.panel import COMMS, LOAD, LONG_CELL, Panel
+from tests.browser.panel import COMMS, LOAD, Panel
 
 LAUNCH = "from ipykernel.kernelapp import launch_new_instance; launch_new_instance()"
 KERNEL = "from ipykernel.ipkernel import IPythonKernel as K\n"
@@ -30,17 +30,19 @@ def test_restart_death_and_shutdown(panel):
     lab = panel.lab
     panel.start(LOAD + "x = np.arange(3.0)")
     panel.view("x")
-    for end in (
-        lambda: lab.on_session("context.restartKernel()"),
-        lambda: lab.run("import os, time; time.sleep(0.2); os._exit(1)", wait=False),
-    ):
+
+    def die():
+        with lab.long_cell(after="os._exit(1)"):
+            pass
+
+    for end in (lambda: lab.on_session("context.restartKernel()"), die):
         end()
         expect(panel.node).to_contain_text("arrayviz is not loaded")
         expect(panel.viewer).to_contain_text("arrayviz is not loaded")
         lab.run(LOAD + "x = np.arange(5.0)")
         expect(panel.row("x")).to_contain_text("(5,)")
         expect(panel.readout).to_contain_text("(5,)")
-        assert (lab.run(f"print({COMMS})"), subshells(lab)) == ("3", 2)
+        lab.wait_for(lambda: (lab.run(f"print({COMMS})"), subshells(lab)), ("3", 2))
     lab.on_session("context.session.kernel.reconnect()")
     lab.run("y = x")
     panel.expect_rows("x", "y")
@@ -69,10 +71,9 @@ def test_switching_to_other_kinds_of_kernel(panel):
     lab.on_session("void await context.changeKernel({name: 'single'})")
     lab.run(LOAD + "y = np.arange(3.0)")
     panel.expect_rows("y")
-    lab.run(LONG_CELL, wait=False)
-    panel.row("y").click()
-    expect(panel.node).to_contain_text("Waiting for the running cell")
-    (lab.server.root / "go").touch()
+    with lab.long_cell():
+        panel.row("y").click()
+        expect(panel.node).to_contain_text("Waiting for the running cell")
     expect(panel.node.locator(".av-card")).to_contain_text("float64")
     expect(panel.node).not_to_contain_text("Waiting")
 
@@ -82,24 +83,25 @@ def test_browsing_and_reloading_during_a_long_cell(panel):
     panel.start(LOAD + "x = np.arange(12.0).reshape(3, 4)")
     lab.run("events = []; get_ipython().events.register('post_execute', lambda: events.append(1))")
     lab.command("docmanager:save")
-    lab.run("events.clear()\n" + LONG_CELL + "later = x + 1; fired = len(events)", wait=False)
-    panel.view("x")
-    panel.click("Max")
-    expect(panel.readout).to_have_text("x[2, 3] = 11")
-    expect(page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "busy")
+    with lab.long_cell("events.clear()", "later = x + 1; fired = len(events)"):
+        panel.view("x")
+        panel.click("Max")
+        expect(panel.readout).to_have_text("x[2, 3] = 11")
+        expect(page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute(
+            "data-status", "busy"
+        )
 
-    with page.expect_request(lambda sent: '"cut":"1:"' in (sent.post_data or "")) as saving:
-        panel.enter("Slice", "1:")
-    saving.value.response()
-    page.reload()
-    expect(panel.viewer.get_by_label("Slice")).to_have_value("1:")
-    expect(panel.readout).to_have_text("float64 (2, 4)")
-    panel.expect_rows("x")
-    (lab.server.root / "go").touch()
+        with page.expect_request(lambda sent: '"cut":"1:"' in (sent.post_data or "")) as saving:
+            panel.enter("Slice", "1:")
+        saving.value.response()
+        page.reload()
+        expect(panel.viewer.get_by_label("Slice")).to_have_value("1:")
+        expect(panel.readout).to_have_text("float64 (2, 4)")
+        panel.expect_rows("x")
     panel.expect_rows("later", "x")
     assert lab.run("print(fired)") == "0"
     lab.wait_for_output(f"print({COMMS})", "3")
-    assert subshells(lab) == 2
+    lab.wait_for(lambda: subshells(lab), 2)
 
 
 def test_two_notebooks_a_console_and_two_tabs(panel):
@@ -116,7 +118,7 @@ def test_two_notebooks_a_console_and_two_tabs(panel):
     lab.run("shared = first * 2")
     for each in (panel, other):
         each.expect_rows("first", "shared")
-    assert lab.run(f"print({COMMS})") == "6"
+    lab.wait_for_output(f"print({COMMS})", "6")
 
     # Some restarts lose the first request of the other tab.
     for _ in range(4):

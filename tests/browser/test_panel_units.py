@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.panel import LOAD, LONG_CELL
+from tests.browser.panel import LOAD
 
 SETUP = "import astropy.units as u\nwavelength = np.linspace(400, 700, 50) * u.nm"
 
@@ -49,15 +49,14 @@ def test_units_mode(panel):
     expect(cell.locator(".cm-line")).to_have_text(["%%units", "r = 2 km", "r to m"])
 
     # Names complete during a cell, and a line that is stopped while it waits never runs.
-    lab.run(LONG_CELL, wait=False)
-    box.fill("never = wavel")
-    box.press("Tab")
-    expect(box).to_have_value("never = wavelength")
-    box.press("Enter")
-    node.get_by_role("button", name="Stop").click()
-    expect(latest).to_have_text("Stopped before it began.")
-    expect(box).to_have_value("never = wavelength")
-    (lab.server.root / "go").touch()
+    with lab.long_cell():
+        box.fill("never = wavel")
+        box.press("Tab")
+        expect(box).to_have_value("never = wavelength")
+        box.press("Enter")
+        node.get_by_role("button", name="Stop").click()
+        expect(latest).to_have_text("Stopped before it began.")
+        expect(box).to_have_value("never = wavelength")
 
     node.get_by_role("tab", name="Python").click()
     expect(box).to_have_value("wavelength.max()")

@@ -13,7 +13,7 @@ def test_loads_with_one_button_and_costs_nothing_when_closed(panel):
     hooks = "print([len(each) for each in get_ipython().events.callbacks.values()])"
     before = lab.run(hooks)
     lab.command("apputils:activate-command-palette")
-    panel.page.keyboard.type("Show Arrays")
+    panel.page.locator(".lm-CommandPalette-input").fill("Show Arrays")
     panel.page.locator(".lm-CommandPalette-itemLabel", has_text="Show Arrays").first.click()
     panel.node.get_by_role("button", name="Load arrayviz").click()
     expect(panel.row("x")).to_contain_text("float64(2, 3)")

@@ -206,7 +206,7 @@ export class Session {
       return;
     }
     this.attaching = true;
-    let outcome: State = this.state.is === 'missing' ? this.state : { is: 'unloaded' };
+    let outcome: State | undefined;
     try {
       if ((await link.findsExtension()) && link === this.link) {
         link.openChannels();
@@ -223,7 +223,7 @@ export class Session {
     }
     if (link === this.link) {
       this.attaching = false;
-      this.become(outcome);
+      this.become(outcome ?? { is: this.state.is === 'missing' ? 'missing' : 'unloaded' });
       if (this.attachAgain) {
         await this.attach(link);
       }

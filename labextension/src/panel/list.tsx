@@ -1,5 +1,5 @@
 import { caretDownIcon, caretRightIcon } from '@jupyterlab/ui-components';
-import React, { KeyboardEvent, RefObject, useEffect, useId, useState } from 'react';
+import React, { KeyboardEvent, MouseEvent, RefObject, useEffect, useId, useState } from 'react';
 
 import { useLatest, useSize } from '../hooks';
 import { Badges, keyOf, Row } from '../kernel/protocol';
@@ -40,13 +40,15 @@ export function List({ tree, lines, selected, node, badges, openViewer }: ListPr
   const wanted = unscanned.map(({ key, path }) => [key, tree.scanVersion(path)]);
   useLatest(unscanned.length ? scanInBatches : null, wanted, SCAN_DELAY_MS);
 
+  const filtered = tree.filter.matches?.text;
+  useEffect(() => void node.current!.scrollTo(0, 0), [node, filtered]);
   useEffect(() => {
     const list = node.current!;
     if (current >= 0) {
       const lowest = (current + 1) * ROW_HEIGHT - list.clientHeight;
       list.scrollTop = Math.min(Math.max(list.scrollTop, lowest), current * ROW_HEIGHT);
     }
-  }, [node, current]);
+  }, [node, current, filtered]);
 
   const open = ({ path, row }: Line) => {
     if (row?.viewable && !row.expands) {
@@ -61,6 +63,19 @@ export function List({ tree, lines, selected, node, badges, openViewer }: ListPr
       tree.select(line.path);
     } else {
       tree.showMore(line.path);
+    }
+  };
+  const onClick = (first: MouseEvent, index: number) => {
+    // The card that a click opens may cover the row, or move it, before a second click lands.
+    const openIfDouble = (second: UIEvent) => {
+      if (second.detail === 2) {
+        second.preventDefault();
+        open(lines[index]);
+      }
+    };
+    if (first.detail < 2) {
+      goTo(index);
+      document.addEventListener('mousedown', openIfDouble, { capture: true, once: true });
     }
   };
   const goUp = (line: Line) => {
@@ -117,12 +132,10 @@ export function List({ tree, lines, selected, node, badges, openViewer }: ListPr
               data-changed={tree.isChanged(line)}
               title={tree.isChanged(line) ? 'Changed by the last cell' : undefined}
               style={{ height: ROW_HEIGHT, paddingLeft: (level - 1) * INDENT }}
-              onClick={() => goTo(first + offset)}
-              onDoubleClick={() => open(line)}
+              onClick={event => onClick(event, first + offset)}
             >
               <span
                 className="av-caret"
-                onDoubleClick={event => event.stopPropagation()}
                 onClick={event => {
                   if (row?.expands) {
                     event.stopPropagation();
@@ -135,7 +148,9 @@ export function List({ tree, lines, selected, node, badges, openViewer }: ListPr
               {row ? (
                 <Columns row={row} badges={tree.badgesOf(line)} />
               ) : (
-                <span className="av-link">Show more</span>
+                <span className={line.capped ? 'av-muted' : 'av-link'}>
+                  {line.capped ? 'Use the filter to find the rest' : 'Show more'}
+                </span>
               )}
             </div>
           );

@@ -1,5 +1,5 @@
 import { refreshIcon } from '@jupyterlab/ui-components';
-import React from 'react';
+import React, { useEffect, useRef } from 'react';
 
 import { Notice, Tabs, ToolButton } from '../controls';
 import { useSignal } from '../hooks';
@@ -27,6 +27,7 @@ interface Actions {
 export class ArraysPanel extends SessionWidget {
   private state = readPanelState({});
   private badges = true;
+  private activations = 0;
 
   constructor(private readonly actions: Actions) {
     super();
@@ -35,6 +36,7 @@ export class ArraysPanel extends SessionWidget {
     this.title.caption = 'Arrays';
     this.node.setAttribute('role', 'region');
     this.node.setAttribute('aria-label', 'Arrays');
+    this.node.tabIndex = -1;
     this.addClass('av-panel');
   }
 
@@ -54,10 +56,11 @@ export class ArraysPanel extends SessionWidget {
   }
 
   protected override onActivateRequest(): void {
-    requestAnimationFrame(() => {
-      const first = this.node.querySelector<HTMLElement>('.av-page :is(textarea, input, button)');
-      (first ?? this.node.querySelector<HTMLElement>('[aria-selected=true]'))?.focus();
-    });
+    if (!this.node.querySelector('.av-page :focus')) {
+      this.node.focus();
+    }
+    this.activations++;
+    this.update();
   }
 
   protected render() {
@@ -65,7 +68,12 @@ export class ArraysPanel extends SessionWidget {
     // Hidden, it asks nothing of a kernel that a viewer keeps connected.
     const session = this.isVisible ? this.session : null;
     const { openViewer } = this.actions;
-    return <Content {...{ session, state, setState, badges, openViewer }} />;
+    return (
+      <Content
+        {...{ session, state, setState, badges, openViewer }}
+        activations={this.activations}
+      />
+    );
   }
 }
 
@@ -77,8 +85,22 @@ export interface PageProps {
   openViewer: Actions['openViewer'];
 }
 
-function Content({ session, ...props }: Omit<PageProps, 'session'> & { session: Session | null }) {
+interface ContentProps extends Omit<PageProps, 'session'> {
+  session: Session | null;
+  /** How often the panel has been given the focus. */
+  activations: number;
+}
+
+function Content({ session, activations, ...props }: ContentProps) {
   useSignal(session?.changed);
+  const page = useRef<HTMLDivElement>(null);
+  const entered = useRef(0);
+  useEffect(() => {
+    if (entered.current !== activations && session?.state.is !== 'connecting') {
+      entered.current = activations;
+      enter(page.current!.parentElement!);
+    }
+  });
   return (
     <>
       <div className="av-header">
@@ -99,7 +121,7 @@ function Content({ session, ...props }: Omit<PageProps, 'session'> & { session: 
         options={TAB_LABELS}
         onChange={tab => props.setState({ tab })}
       />
-      <div className="av-page" role="tabpanel">
+      <div ref={page} className="av-page" role="tabpanel">
         {session ? (
           <Page key={session.context.path} session={session} {...props} />
         ) : (
@@ -108,6 +130,17 @@ function Content({ session, ...props }: Omit<PageProps, 'session'> & { session: 
       </div>
     </>
   );
+}
+
+/** Passes the focus on, unless the user has moved it. It is on the body if its page was replaced. */
+function enter(panel: HTMLElement): void {
+  if (document.activeElement === panel || document.activeElement === document.body) {
+    const targets = ['.av-page :is(textarea, input)', '.av-page button', '[aria-selected=true]'];
+    targets
+      .map(each => panel.querySelector<HTMLElement>(each))
+      .find(Boolean)
+      ?.focus();
+  }
 }
 
 function Page(props: PageProps) {

@@ -16,15 +16,18 @@ export function Python({ session, state, setState, runner }: ModeProps) {
   const { devices = [], dormant = [] } = choices.value ?? {};
   const mixed = new Set(devices.flatMap(each => each.libraries)).size > 1;
 
-  const chosen = devices.find(each =>
-    runner.device === undefined ? each.accelerator : each.name === runner.device,
-  );
+  const { device } = runner;
+  const choose = (among: DeviceChoice[]) =>
+    among.find(each => (device === undefined ? each.accelerator : each.name === device))?.name;
+  // A run can come before the list of devices does.
+  const target = async () =>
+    choose((choices.value ?? (await session.request('devices', { start }))).devices) ?? null;
   const expression = runner.draft.trim();
   const edit = (draft: string) => runner.edit({ draft });
   const run = () => {
     if (expression && runner.phase === 'idle') {
       setState({ history: remembered(state.history, expression) });
-      void runner.compute(expression, chosen?.name ?? null);
+      void runner.compute(expression, target());
     }
   };
 
@@ -45,7 +48,7 @@ export function Python({ session, state, setState, runner }: ModeProps) {
       >
         <Select
           label="Device"
-          value={chosen?.name ?? ''}
+          value={choose(devices) ?? ''}
           options={[
             ['', 'Where the data is'],
             ...devices.map(each => [each.name, deviceLabel(each, mixed)] as const),
@@ -146,7 +149,11 @@ function Jaxpr({ runner, run, pure }: { runner: Runner; run: Run; pure: boolean 
       ) : (
         <p>Tracing calls the functions in this expression again, with abstract values.</p>
       )}
-      <button className="jp-mod-styled av-primary" onClick={() => void runner.trace(run)}>
+      <button
+        className="jp-mod-styled av-primary"
+        disabled={runner.phase !== 'idle'}
+        onClick={() => void runner.trace(run)}
+      >
         Trace it
       </button>
     </div>

@@ -34,10 +34,12 @@ export class Runner {
   calculations: Calculation[] = [];
   phase: 'idle' | 'queued' | 'running' | 'stopping' = 'idle';
 
+  /** Null once the kernel has begun. */
   private stopWaiting: (() => void) | null = null;
 
   constructor(private readonly session: Session) {
     session.started.connect(() => {
+      this.stopWaiting = null;
       // An interrupt is safe only now: earlier it would have hit someone's cell.
       if (this.phase === 'stopping') {
         this.interrupt();
@@ -52,11 +54,12 @@ export class Runner {
     this.changed.emit();
   }
 
-  async compute(expression: string, device: string | null): Promise<void> {
+  async compute(expression: string, device: Promise<string | null>): Promise<void> {
     const run: Run = { expression, printed: '' };
     this.last = run;
     try {
-      run.result = await this.execute('compute', { expression, device }, text => {
+      const params = device.then(device => ({ expression, device }));
+      run.result = await this.execute('compute', params, text => {
         run.printed = (run.printed + text).slice(-MOST_PRINTED);
         this.changed.emit();
       });
@@ -95,8 +98,8 @@ export class Runner {
   }
 
   stop(): void {
-    if (this.phase === 'queued') {
-      this.stopWaiting?.();
+    if (this.stopWaiting) {
+      this.stopWaiting();
     } else {
       this.interrupt();
     }
@@ -105,7 +108,7 @@ export class Runner {
 
   private async execute<T extends 'compute' | 'jaxpr' | 'calculate'>(
     type: T,
-    params: Params<T>,
+    params: Params<T> | Promise<Params<T>>,
     onPrint?: (text: string) => void,
   ): Promise<Reply<T>> {
     const release = this.session.hold();
@@ -113,11 +116,13 @@ export class Runner {
     try {
       const main = this.session.channel('main');
       // A message cannot be taken back, so the code is sent only once the shell is free.
-      await new Promise((resolve, reject) => {
+      const known = await new Promise<Params<T>>((resolve, reject) => {
         this.stopWaiting = () => reject(new Error('Stopped before it began.'));
-        main.request('ping', {}).then(resolve, reject);
+        Promise.resolve(params)
+          .then(known => main.request('ping', {}).then(() => resolve(known)))
+          .catch(reject);
       });
-      return await main.request(type, params, onPrint);
+      return await main.request(type, known, onPrint);
     } finally {
       release();
     }

@@ -6,6 +6,8 @@ import { PanelState } from '../stored';
 import { Filter } from './filter';
 
 const PAGE = 500;
+/** The kernel lists no more than this. */
+const MOST_CHILDREN = 20_000;
 const natural = new Intl.Collator(undefined, { numeric: true });
 
 /** A line of the list: a variable, a child, or (with no row) the offer of more children. */
@@ -14,6 +16,8 @@ export interface Line {
   path: Path;
   row: Row | null;
   expanded: boolean;
+  /** There are more children, but too many to list. */
+  capped?: boolean;
 }
 
 interface Branch {
@@ -79,7 +83,8 @@ export class Tree {
   }
 
   showMore(path: Path): void {
-    this.branches.get(keyOf(path))!.limit *= 4;
+    const branch = this.branches.get(keyOf(path))!;
+    branch.limit = Math.min(4 * branch.rows.length, MOST_CHILDREN);
     this.reshape();
   }
 
@@ -104,8 +109,9 @@ export class Tree {
         }
         const branch = row.expands ? this.branches.get(key) : undefined;
         const below = branch ? linesOf(branch.rows, path) : [];
-        const more = branch?.more ? [{ key: `${key}+`, path, row: null, expanded: false }] : [];
-        return [{ key, path, row, expanded: !!branch }, ...below, ...more];
+        const capped = branch?.rows.length === MOST_CHILDREN;
+        const offer = { key: `${key}+`, path, row: null, expanded: false, capped };
+        return [{ key, path, row, expanded: !!branch }, ...below, ...(branch?.more ? [offer] : [])];
       });
     const listed = variables.rows.filter(row => matches?.names.has(row.name) ?? true);
     return linesOf(

@@ -2,8 +2,9 @@ import { copyIcon } from '@jupyterlab/ui-components';
 import React, { useId } from 'react';
 
 import { Field, Select, Tabs, ToolButton } from '../controls';
-import { Layout, Sought } from '../kernel/protocol';
+import { Layout } from '../kernel/protocol';
 import { Update, ViewerState } from '../stored';
+import { Action } from './actions';
 import { clamp, Pair, Plane } from './plane';
 
 const MODE_LABELS = [
@@ -34,8 +35,7 @@ interface ToolbarProps {
   setOptions: (options: Options) => void;
   layout?: Layout;
   enabled: boolean;
-  find: (what: Sought) => void;
-  copy: () => void;
+  act: (action: Action) => void;
 }
 
 export function Toolbar(props: ToolbarProps) {
@@ -105,14 +105,14 @@ export function Toolbar(props: ToolbarProps) {
             key={what}
             {...{ label, title }}
             disabled={!enabled}
-            onClick={() => props.find(what)}
+            onClick={() => props.act(what)}
           />
         ))}
         <ToolButton
           title="Copy the selection"
           icon={copyIcon}
           disabled={!enabled}
-          onClick={props.copy}
+          onClick={() => props.act('copy')}
         />
       </span>
     </div>

@@ -1,11 +1,11 @@
-import { Clipboard } from '@jupyterlab/apputils';
 import React, { KeyboardEvent, useEffect, useMemo, useRef, useState } from 'react';
 
 import { Notice, Problem, Progress } from '../controls';
 import { useLatest } from '../hooks';
-import { Sought, Span } from '../kernel/protocol';
+import { Span } from '../kernel/protocol';
 import { Session } from '../kernel/session';
 import { Update, ViewerState } from '../stored';
+import { useActions } from './actions';
 import { Cells } from './cells';
 import { Colouring } from './colouring';
 import { Footer } from './footer';
@@ -13,12 +13,6 @@ import { Cell, Pair, Plane } from './plane';
 import { Stage } from './stage';
 import { Surface } from './surface';
 import { AxesBar, Options, Toolbar } from './toolbar';
-
-const NOTHING_FOUND = {
-  bad: 'There is no NaN or inf.',
-  minimum: 'There is no finite value.',
-  maximum: 'There is no finite value.',
-};
 
 export interface ViewProps {
   session: Session;
@@ -78,45 +72,16 @@ export function ArrayView({ session, state, setState, themeChanges, visible }: V
 
   const surface = useRef<Surface | null>(null);
   const [message, setMessage] = useState('');
-  const [working, setWorking] = useState(false);
   useEffect(() => setMessage(''), [stageKey, cursor, inputs]);
-  const act = (action: () => Promise<string>) => {
-    if (plane && !working) {
-      setWorking(true);
-      setMessage('');
-      void action()
-        .catch((error: Error) => error.message)
-        .then(setMessage)
-        .then(() => setWorking(false));
-    }
-  };
-  const find = (what: Sought) =>
-    act(async () => {
-      const { shape } = plane!.layout;
-      const after = cursor && plane!.indexOf(cursor);
-      const { index } = await session.request('find', { path, cut, shape, what, after });
-      if (!index) {
-        return NOTHING_FOUND[what];
-      }
-      setState({ at: index });
-      surface.current?.reveal(plane!.cellOf(index));
-      return '';
-    });
-  const copy = () =>
-    act(async () => {
-      const block = surface.current?.selection();
-      if (!block) {
-        return 'Select some cells first.';
-      }
-      const copied = await read(block);
-      Clipboard.copyToSystem(tabSeparated(copied));
-      surface.current?.focus();
-      return `Copied ${copied.count.toLocaleString('en')} value${copied.count > 1 ? 's' : ''}.`;
-    });
+  const { act, working } = useActions({
+    ...{ session, state, setState, plane, cursor, surface, read },
+    settled: !described.pending,
+    say: setMessage,
+  });
   const onKeyDown = (event: KeyboardEvent) => {
     if ((event.ctrlKey || event.metaKey) && event.key === 'c') {
       event.preventDefault();
-      copy();
+      act('copy');
     }
   };
 
@@ -124,7 +89,7 @@ export function ArrayView({ session, state, setState, themeChanges, visible }: V
   return (
     <>
       <Toolbar
-        {...{ setState, options, setOptions, find, copy }}
+        {...{ setState, options, setOptions, act }}
         state={{ ...state, mode }}
         layout={described.value?.layout}
         enabled={!!plane}
@@ -161,14 +126,4 @@ function useKeyed<T>(key: string | undefined): [T | null, (value: T | null) => v
   const set = (value: T | null) =>
     setHeld(old => (JSON.stringify(old) === JSON.stringify({ key, value }) ? old : { key, value }));
   return [held.key === key ? held.value : null, set];
-}
-
-function tabSeparated(cells: Cells): string {
-  const [[, rows], [, columns]] = cells.region;
-  const [rowStride, columnStride] = cells.strides;
-  const line = (row: number) =>
-    Array.from({ length: columns }, (_, column) =>
-      cells.text(row * rowStride + column * columnStride).replace(/\s*[\t\n]\s*/g, ' '),
-    );
-  return Array.from({ length: rows }, (_, row) => line(row).join('\t')).join('\n');
 }
