@@ -92,6 +92,10 @@ def in_backward_pass(source_info: Any) -> bool:
     return bool(stack.stack) and "transpose(" in str(stack)
 
 
+def is_differentiated(source_info: Any) -> bool:
+    return "jvp(" in str(source_info.name_stack)
+
+
 Watcher = Callable[[Any, Sequence[Any], Mapping[str, Any], Any, Any], None]
 
 

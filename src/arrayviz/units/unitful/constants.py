@@ -30,6 +30,7 @@ _ARITHMETIC = {
     "gt": "greater",
     "ge": "greater_equal",
     **{name: name for name in ("sqrt", "square", "exp", "log", "sign", "floor", "ceil")},
+    **{name: name for name in ("real", "imag")},
 }
 _FOLDS: dict[str, Function] = {
     **{name: getattr(np, function) for name, function in _ARITHMETIC.items()},

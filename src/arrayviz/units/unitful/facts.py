@@ -16,6 +16,9 @@ from arrayviz.units.tags import ONE, Tag
 
 # Larger constants are not searched for one repeated value.
 _LARGEST_UNIFORM = 4096
+# Scales that differ by less than this are one scale, reached by different sums in float64.
+ROUNDING = 1e-14
+LOOPS = ("scan", "while")
 
 
 class Site(NamedTuple):
@@ -34,6 +37,16 @@ class Site(NamedTuple):
             return outer
         return nearer(user_span(jax_compat.frames(self.equation.source_info)), outer)
 
+    @property
+    def is_in_loop(self) -> bool:
+        outer = self.outer
+        return bool(outer and (outer.equation.primitive.name in LOOPS or outer.is_in_loop))
+
+    @property
+    def is_differentiated(self) -> bool:
+        here = jax_compat.is_differentiated(self.equation.source_info)
+        return here or bool(self.outer and self.outer.is_differentiated)
+
     def jax_functions(self) -> Iterator[str]:
         """The names of JAX's functions between the equation and its caller, innermost first."""
         if self.jax_function:
@@ -51,6 +64,18 @@ class Site(NamedTuple):
             return bool(self.outer and self.outer.is_under(file, function))
         codes = (code for code, _ in jax_compat.frames(self.equation.source_info))
         return any(function in (None, c.co_name) and Path(c.co_filename).match(file) for c in codes)
+
+
+class Literals(NamedTuple):
+    """The last few bare numbers that a value was multiplied by. They may be a conversion."""
+
+    numbers: tuple[float, ...] = ()
+    # Those that came with a plain array, which may have been an angle itself.
+    borrowed: tuple[float, ...] = ()
+    # The number that would complete a conversion.
+    rest: float = math.inf
+    # For a sum, the number of terms. Dividing by it makes a mean.
+    terms: int = 1
 
 
 class Fact(NamedTuple):
@@ -72,6 +97,9 @@ class Fact(NamedTuple):
     weight: float = 1.0
     # LU factors in one array, of which only the upper has the unit.
     packed: bool = False
+    literals: Literals | None = None
+    # It goes as this power of the arguments that could be far from 1 and cannot be read.
+    degree: float = 0
 
     @property
     def scale(self) -> float:
@@ -102,6 +130,13 @@ class Change(NamedTuple):
     offset: float
     target: Fact
 
+    def then(self, other: "Change | None") -> "Change | None":
+        """Both as one, for a change that has no offset."""
+        if other is None:
+            return self
+        both = other._replace(factor=self.factor * other.factor)
+        return None if abs(both.factor - 1) < ROUNDING and not both.offset else both
+
 
 def log_offset(fact: Fact) -> float:
     return sum(weight * (math.log(t.size) + math.log(t.scale)) for t, weight in fact.logs)
@@ -120,7 +155,7 @@ def change(source: Fact, target: Fact) -> Change | None:
         return None
     factor = factor_between(source, target)
     offset = log_offset(source) / (target.tag or ONE).size / target.scale - log_offset(target)
-    if abs(factor - 1) < 1e-14 and abs(offset) < 1e-14:
+    if abs(factor - 1) < ROUNDING and abs(offset) < ROUNDING:
         return None
     return Change(factor, offset, target)
 

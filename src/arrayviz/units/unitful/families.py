@@ -17,9 +17,10 @@ from arrayviz.units import rules
 from arrayviz.units.libraries import DOUBLE, HALF, SINGLE, Limits, is_inexact, limits_of
 from arrayviz.units.rules import Exponent, Rule
 from arrayviz.units.scaling import power_of_two, within
-from arrayviz.units.tags import CACHE_SIZE, ONE, RADIAN, Tag, tag_of
+from arrayviz.units.tags import CACHE_SIZE, ONE, Tag
+from arrayviz.units.unitful.angles import angle_power, is_in_radians, with_radians_as_numbers
 from arrayviz.units.unitful.errors import Refusal, describe
-from arrayviz.units.unitful.facts import BARE, NUMBER, Fact, Site, factor_between
+from arrayviz.units.unitful.facts import BARE, NUMBER, ROUNDING, Fact, Site, factor_between
 
 # JAX's functions that do not depend on scale, although they hold bare thresholds and stand-ins.
 _SCALE_FREE = "hypot _hypot_jvp _interp isclose nan_to_num histogram_bin_edges _lstsq _pinv"
@@ -27,8 +28,6 @@ _SCALE_FREE = "hypot _hypot_jvp _interp isclose nan_to_num histogram_bin_edges _
 PROBABILITIES = "cdf sf logcdf logsf"
 # The ends of a dtype's range stand for zero and infinity.
 _EXTREMES = {float(x) for info in map(np.finfo, "fd") for x in (info.tiny, info.max)}
-# Here a missing radian is a factor of 2π or a surface brightness, and not a convention.
-_EXPLICIT_ABOUT_ANGLES = ("Hz", "sr", "Bq")
 _BARE_ADVICE = "Only 0, inf and nan fit any unit. Pass the number as an argument with a unit."
 
 
@@ -51,48 +50,6 @@ def limits_at(site: Site) -> Limits:
 def is_inside(site: Site | str | None, functions: str) -> bool:
     """Whether the equation is part of one of these functions of JAX's."""
     return isinstance(site, Site) and not set(functions.split()).isdisjoint(site.jax_functions())
-
-
-def angle_power(tag: Tag) -> Any:
-    return dict(tag.dimensions).get(u.rad, 0)
-
-
-@lru_cache(CACHE_SIZE)
-def _without_angles(tag: Tag) -> Tag:
-    bases = zip(tag.unit.bases, tag.unit.powers, strict=True)
-    kept = [base**power for base, power in bases if not angle_power(tag_of(base))]
-    rest = tag_of(math.prod(kept, start=u.one))
-    expected = frozenset(each for each in tag.dimensions if each[0] is not u.rad)
-    return rest if rest.dimensions == expected else tag_of(tag.unit / u.rad ** angle_power(tag))
-
-
-def _is_radians(fact: Fact) -> bool:
-    """Whether a bare value beside an angle in degrees is evidently meant as radians."""
-    if not isinstance(fact.known, float):
-        return False
-    twelfths = fact.known / math.pi * 12
-    return abs(twelfths) <= 48 and abs(twelfths - round(twelfths)) < 1e-5
-
-
-def _with_radians_as_numbers(facts: Sequence[Fact]) -> Tag | None:
-    """The common unit of values that differ only in powers of the radian, if they may meet."""
-    tags = [fact.plain or ONE for fact in facts]
-    for tag in tags:
-        if tag.logarithmic or angle_power(tag) < -1:
-            return None
-        if any(base.name.endswith(_EXPLICIT_ABOUT_ANGLES) for base in tag.unit.bases):
-            return None
-    rests = [_without_angles(tag) for tag in tags]
-    if len({rest.dimensions for rest in rests}) > 1:
-        return None
-    in_degrees = any(abs(t.size / r.size - 1) > 1e-12 for t, r in zip(tags, rests, strict=True))
-    if in_degrees and any(fact.tag is None and not _is_radians(fact) for fact in facts):
-        return None
-    rest = rests[0] if rests[0].dimensions else ONE
-    is_rate = all(base is u.s for base, _ in rest.dimensions)
-    if is_rate and any(angle_power(tag) == 1 for tag in tags):
-        return rules.monomial("angle", (RADIAN, rest), (1, 1))
-    return rest
 
 
 def _is_stand_in(site: Site, fact: Fact) -> bool:
@@ -119,7 +76,7 @@ def _common_unit(site: Site, rule: Rule, facts: Sequence[Fact]) -> tuple[Tag, Se
     own = [fact for fact in facts if not _is_stand_in(site, fact)]
     if 0 < len(own) < len(facts):
         return _common_unit(site, rules.like, own)
-    if tag := _with_radians_as_numbers(facts):
+    if tag := with_radians_as_numbers(facts):
         return tag, facts
     first = facts[0]
     dimensions = (first.tag or ONE).dimensions
@@ -137,17 +94,20 @@ def common(
     if not fixed:
         return next((fact for fact in facts if fact.tag), facts[0]).varying, [None] * len(facts)
     first = fixed[0]
+    degree = max((fact.degree for fact in fixed), key=abs)
     if all(fact.tag is first.tag for fact in fixed) and not (first.tag and first.tag.logarithmic):
         sizes = [fact.size for fact in fixed if fact.size]
         size = _size(rule, sizes) if len(sizes) == len(fixed) else None
         tag = first.tag
         if tag is None and len(fixed) < len(facts) and any(fact.tag for fact in facts):
             tag = ONE
-        return Fact(tag, size, origin=first.origin), [None] * len(facts)
+        literals = first.literals if all(f.literals == first.literals for f in fixed) else None
+        result = Fact(tag, size, origin=first.origin, literals=literals, degree=degree)
+        return result, [None] * len(facts)
     tag, converted = _common_unit(site, rule, fixed)
-    scale, size = _common_scale(rule, converted, Fact(tag), limits_at(site), ordering)
+    scale, size = _common_scale(site, rule, converted, Fact(tag), ordering)
     origin = next((fact.origin for fact in converted if fact.tag), None)
-    result = Fact(tag.scaled(scale), size, origin=origin)
+    result = Fact(tag.scaled(scale), size, origin=origin, degree=degree)
     chosen = set(map(id, converted))
     return result, [result if id(fact) in chosen else None for fact in facts]
 
@@ -159,19 +119,26 @@ def _size(rule: Rule, sizes: Sequence[float]) -> float | None:
 
 
 def _common_scale(
-    rule: Rule, facts: Sequence[Fact], unit: Fact, limits: Limits, ordering: bool
+    site: Site, rule: Rule, facts: Sequence[Fact], unit: Fact, ordering: bool
 ) -> tuple[float, float | None]:
     scales = [abs(factor_between(fact, unit)) for fact in facts]
     peaks = [scale * (fact.size or 1) for scale, fact in zip(scales, facts, strict=True)]
     low, high = min(peaks), max(peaks)
     # 3 km is exactly 3000 m, but not the other way round.
-    candidates = [min(scales)] if ordering else [1.0]
+    candidates = [min(scales) if ordering else scales[_kept(site, facts)], 1.0]
     candidates += [scale for scale, fact in zip(scales, facts, strict=True) if not fact.size]
-    fits = (s for s in [*candidates, *scales] if max(high / s, s / low) <= limits.moderate)
-    scale = scales[0] if len(set(scales)) == 1 else next(fits, None)
+    moderate = limits_at(site).moderate
+    fits = (s for s in [*candidates, *scales] if max(high / s, s / low) <= moderate)
+    scale = scales[0] if max(scales) / min(scales) - 1 < ROUNDING else next(fits, None)
     scale = scale or power_of_two(math.sqrt(low) * math.sqrt(high))
     size = _size(rule, peaks) if all(fact.size for fact in facts) else None
     return scale, size and size / scale
+
+
+def _kept(site: Site, facts: Sequence[Fact]) -> int:
+    """The operand that is not converted. In a loop, `v * dt + r` should leave the carry alone."""
+    given = (i for i, fact in enumerate(facts) if fact.tag and not isinstance(fact.origin, Site))
+    return next(given, 0) if site.is_in_loop else 0
 
 
 def rational(exponent: float) -> Exponent:
@@ -188,7 +155,7 @@ def normalised(fact: Fact) -> Fact:
         return fact
     shift = power_of_two(fact.size)
     tag = (fact.tag or ONE).scaled(fact.scale * shift)
-    return Fact(tag, fact.size / shift, origin=fact.origin)
+    return Fact(tag, fact.size / shift, origin=fact.origin, degree=fact.degree)
 
 
 def _decades(facts: Sequence[Fact], exponents: Sequence[Exponent]) -> list[float]:
@@ -199,36 +166,49 @@ def product(
     site: Site, facts: Sequence[Fact], exponents: Sequence[Exponent], balance: bool = True
 ) -> Outcome:
     """A result that goes as a product of powers of the operands."""
+    operands = tuple([(fact.tag, fact.size, fact.wild, fact.degree) for fact in facts])
+    try:
+        result, rescales = _product(operands, tuple(exponents), limits_at(site), balance)
+    except u.UnitTypeError as error:
+        raise Refusal(str(error), facts) from None
+    except OverflowError:
+        reason = "{} leaves the range of float64. Use units nearer to the values."
+        raise Refusal(reason, facts) from None
+    unit = result.plain
+    alike = [fact.origin for fact in facts if fact.origin and fact.plain is unit]
+    origin = alike[0] if len(alike) == 1 and unit not in (None, ONE) else site
+    needs = list(map(normalised, facts)) if rescales else ()
+    return Outcome([result._replace(origin=origin)], needs)
+
+
+@lru_cache(CACHE_SIZE)
+def _product(
+    operands: tuple[Any, ...], exponents: tuple[Exponent, ...], limits: Limits, balance: bool
+) -> tuple[Fact, bool]:
+    """The result, and whether the operands must be normalised first."""
+    facts = [Fact(tag, size, wild=wild, degree=degree) for tag, size, wild, degree in operands]
     wild = any(fact.wild and exponent for fact, exponent in zip(facts, exponents, strict=True))
     decades = _decades(facts, exponents)
     if all(fact.tag is None for fact in facts):
         sized = all(fact.size for fact in facts) and abs(sum(decades)) < 300
-        return Outcome([Fact(size=10 ** sum(decades) if sized else None, wild=wild, origin=site)])
-    try:
-        unit = rules.powers(*exponents)("{}", *(fact.plain for fact in facts)).result or ONE
-    except u.UnitTypeError as error:
-        raise Refusal(str(error), facts) from None
-    limits = limits_at(site)
-    needs: Sequence[Fact] = ()
+        return Fact(size=10 ** sum(decades) if sized else None, wild=wild), False
+    unit = rules.powers(*exponents)("{}", *(fact.plain for fact in facts)).result or ONE
     room = math.log10(limits.max)
     # XLA may regroup the product, so one operand far from 1 is a danger by itself.
     extreme = max(abs(sum(decades)), *map(abs, decades)) > 0.7 * room or any(
         fact.tag and abs(math.log10(fact.size or 1)) > 0.35 * room for fact in facts
     )
-    if extreme and balance and not wild and limits is not HALF:
-        facts = needs = [normalised(fact) for fact in facts]
+    rescales = extreme and balance and not wild and limits is not HALF
+    if rescales:
+        facts = list(map(normalised, facts))
         decades = _decades(facts, exponents)
-    try:
-        scale = math.prod(fact.scale**e for fact, e in zip(facts, exponents, strict=True))
-    except OverflowError:
-        scale = math.inf
+    scale = math.prod(fact.scale**e for fact, e in zip(facts, exponents, strict=True))
     if not 0 < scale < math.inf:
-        raise Refusal("{} leaves the range of float64. Use units nearer to the values.", facts)
+        raise OverflowError
     sized = any(fact.size and fact.tag for fact in facts) and abs(sum(decades)) < 300
-    alike = [fact for fact in facts if fact.plain is unit and fact.origin]
-    origin = alike[0].origin if len(alike) == 1 and unit is not ONE else site
     size = 10 ** sum(decades) if sized and limits is not DOUBLE else None
-    return Outcome([Fact(unit.scaled(1 if wild else scale), size, None, wild, (), origin)], needs)
+    degree = float(sum(fact.degree * e for fact, e in zip(facts, exponents, strict=True)))
+    return Fact(unit.scaled(1 if wild else scale), size, wild=wild, degree=degree), rescales
 
 
 def number(fact: Fact, angles: bool = False, advice: str = "") -> Fact | None:
@@ -238,10 +218,9 @@ def number(fact: Fact, angles: bool = False, advice: str = "") -> Fact | None:
         return None
     if not tag.dimensions:
         return NUMBER
-    if not tag.logarithmic and all(base is u.rad for base, _ in tag.dimensions):
-        in_radians = abs(tag.size / _without_angles(tag.plain).size - 1) < 1e-12
-        if angle_power(tag) > 0 and (angles or in_radians):
-            return NUMBER
+    is_angle = not tag.logarithmic and all(base is u.rad for base, _ in tag.dimensions)
+    if is_angle and angle_power(tag) > 0 and (angles or is_in_radians(tag)):
+        return NUMBER
     wanted = "an angle or a dimensionless value" if angles else "a dimensionless value"
     raise Refusal(f"{{}} needs {wanted}, not {describe(fact)}.", [fact], advice)
 

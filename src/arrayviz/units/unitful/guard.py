@@ -29,7 +29,7 @@ from arrayviz.units.tags import DEGREE, RADIAN, Tag, Tagged, tag_of
 from arrayviz.units.unitful.closures import MOST_BYTES
 from arrayviz.units.unitful.errors import Mismatch, UnitError, caller
 from arrayviz.units.unitful.facts import size_of
-from arrayviz.units.unitful.marks import angle_unit_p, with_unit_p
+from arrayviz.units.unitful.marks import angle_factor_p, with_unit_p
 
 _ABSENT = object()
 _ARITHMETIC = "add sub mul truediv floordiv mod divmod pow matmul"
@@ -210,9 +210,7 @@ def _bind(original: Function) -> Function:
             return primitive.to_lojax(*args, **params)
         if primitive.name == "jit" and _is_angle_conversion(args, params):
             source, target = _ANGLES[params["name"]]
-            # Under another name, since a transformation binds the same call again.
-            (numbers,) = original(primitive, *args, **{**params, "name": "_" + params["name"]})
-            return [numbers * angle_unit_p.bind(args[0], source=source, target=target)]
+            return [args[0] * angle_factor_p.bind(args[0], source=source, target=target)]
         return original(primitive, *args, **params)
 
     return bind

@@ -1,5 +1,6 @@
 """Working out the unit of every value in a jaxpr. Nothing is traced or computed."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,7 +22,14 @@ _UNPACKING = frozenset(f"{COPIES} triangular_solve convert_element_type conj".sp
 }
 
 
+class OverBudget(Exception):
+    """The program converts more elements than another plan would."""
+
+
 class Inference:
+    def __init__(self, budget: float = math.inf) -> None:
+        self._budget = budget
+
     def body(self, jaxpr: Any, inputs: Sequence[Fact], outer: Site | None = None) -> Annotated:
         inner = jax_compat.opened(jaxpr)
         annotated = Annotated(jaxpr, inputs)
@@ -40,12 +48,15 @@ class Inference:
             ]
             results, needs, bodies = self.equation(site, operands)
             self.define(facts, equation.outvars, results)
+            _note(annotated, equation, results, function)
             if needs or bodies:
                 pairs = zip(operands, needs, strict=False)
                 changes = [need and change(fact, need) for fact, need in pairs]
                 if bodies or any(changes):
-                    step = annotated.steps[position] = Step(site, changes, bodies)
+                    annotated.add(position, step := Step(site, changes, bodies))
                     annotated.converts |= any(changes) or control.rewrites(step)
+                    if annotated.spent > self._budget and outer is None:
+                        raise OverBudget(annotated.spent)
         # A constant that a function returns was written in that function.
         here = outer and Site(outer.equation, outer, function)
         annotated.computed = annotated.results = [
@@ -81,6 +92,21 @@ class Inference:
         if not any(map(_is_unusual, operands)):
             return family(site, operands)
         return _of_unusual(site, operands, family)
+
+
+def _note(
+    annotated: Annotated, equation: Any, results: Sequence[Fact], function: str | None
+) -> None:
+    """What ties the program to particular units."""
+    primitive = equation.primitive
+    if primitive.name == "with_unit":
+        annotated.constants.append(Fact(equation.params["unit"], equation.params["size"]))
+    elif function == "isclose":
+        annotated.has_tolerance |= results[0].tag is not None
+    elif registry.REGISTERED:
+        annotated.has_own_rule |= not registry.REGISTERED.keys().isdisjoint(
+            (primitive, primitive.name)
+        )
 
 
 def _is_unusual(fact: Fact) -> bool:

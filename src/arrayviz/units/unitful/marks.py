@@ -53,7 +53,12 @@ ad.primitive_transposes[convert_unit_p] = lambda cotangent, x, **params: [
     cotangent if type(cotangent) is ad.Zero else _convert_tangent(cotangent, x, **params)
 ]
 
-# Ones, in the unit that turns the operand's into `target` if its numbers are taken as `source`.
-# `deg2rad(x)` is only a product to JAX, and times this it has the right unit, derivatives included.
-angle_unit_p = _elementwise("angle_unit", lambda x, **_: lax.full_like(jnp.asarray(x), 1))
-ad.defjvp(angle_unit_p, None)
+
+def _angle_factor(x: Any, *, source: Tag, target: Tag) -> Any:
+    return lax.full_like(jnp.asarray(x), source.size / target.size)
+
+
+# What `deg2rad(x)` or `rad2deg(x)` multiplies by, in the unit that makes the product come out in
+# `target`. As a factor of its own it gives derivatives the right unit too.
+angle_factor_p = _elementwise("angle_factor", _angle_factor)
+ad.defjvp(angle_factor_p, None)

@@ -8,17 +8,17 @@ from functools import partial
 import numpy as np
 
 from arrayviz.units import rules
-from arrayviz.units.libraries import is_inexact
+from arrayviz.units.libraries import SINGLE, is_inexact
 from arrayviz.units.rules import Exponent, Rule
-from arrayviz.units.tags import ONE, RADIAN
-from arrayviz.units.unitful import logarithms
+from arrayviz.units.scaling import within
+from arrayviz.units.tags import DEGREE, ONE, RADIAN
+from arrayviz.units.unitful import angles, logarithms
 from arrayviz.units.unitful.constants import COPIES
 from arrayviz.units.unitful.errors import Refusal, describe
-from arrayviz.units.unitful.facts import BARE, NUMBER, Fact, Site, constant
+from arrayviz.units.unitful.facts import BARE, NUMBER, Fact, Literals, Site, constant
 from arrayviz.units.unitful.families import (
     PROBABILITIES,
     Outcome,
-    angle_power,
     common,
     is_inside,
     number,
@@ -42,6 +42,12 @@ def _linear(site: Site, facts: Facts) -> Outcome:
     if facts[0].tag and facts[0].tag.logarithmic:
         return product(site, facts[:1], (1,))
     return _keep(site, facts)
+
+
+def _sum(site: Site, facts: Facts) -> Outcome:
+    (result,), needs, _ = _linear(site, facts)
+    literals = (result.literals or Literals())._replace(terms=logarithms.terms(site))
+    return Outcome([result._replace(literals=literals)], needs)
 
 
 def _each(site: Site, facts: Facts) -> Outcome:
@@ -86,22 +92,41 @@ def _direction(site: Site, facts: Facts) -> Outcome:
     result, needs = common(site, facts, rules.linear)
     if result.tag is None:
         return Outcome([BARE])
-    in_turns = site.equation.primitive.name == "atan2pi"
-    return Outcome([Fact(ONE if in_turns else RADIAN, origin=site)], needs)
+    unit = RADIAN
+    if site.equation.primitive.name == "atan2pi":
+        # In half turns, which `angle(z, deg=True)` goes on to multiply by 180.
+        unit = DEGREE if is_inside(site, "angle") else ONE
+    return Outcome([Fact(unit, origin=site)], needs)
 
 
 def _powers(*exponents: Exponent) -> Family:
     return lambda site, facts: product(site, facts[: len(exponents)], exponents)
 
 
+def _times(sign: int) -> Family:
+    def family(site: Site, facts: Facts) -> Outcome:
+        (result,), needs, _ = product(site, facts, (1, sign))
+        return Outcome([angles.after_product(site, facts, sign, result)], needs)
+
+    return family
+
+
 def _integer_pow(site: Site, facts: Facts) -> Outcome:
-    return product(site, facts, (site.equation.params["y"],))
+    return _power(site, facts[0], site.equation.params["y"])
+
+
+def _power(site: Site, base: Fact, exponent: Exponent) -> Outcome:
+    is_ratio = base.tag and not base.tag.dimensions and not within(base.scale, SINGLE.moderate)
+    if is_ratio and base.degree and abs(float(exponent)) > 1:
+        # A ratio such as mass / M_sun is seldom far from 1, although its array may be.
+        return Outcome([Fact(ONE, wild=base.wild, origin=site)], [NUMBER])
+    return product(site, [base], (exponent,))
 
 
 def _pow(site: Site, facts: Facts) -> Outcome:
     base, exponent = facts
     if base.tag and isinstance(exponent.known, (int, float)) and math.isfinite(exponent.known):
-        return product(site, [base], (rational(exponent.known),))
+        return _power(site, base, rational(exponent.known))
     advice = "The unit of a power depends on its exponent, which must be one known number."
     needs = [number(base, advice=advice), number(exponent)]
     return Outcome([Fact(ONE, origin=site) if base.tag or exponent.tag else BARE], needs)
@@ -230,29 +255,24 @@ def _with_unit(site: Site, facts: Facts) -> Outcome:
 
 
 def _convert_unit(site: Site, facts: Facts) -> Outcome:
-    params, tag = site.equation.params, facts[0].tag
-    rescaled = tag and tag.scaled(tag.scale / abs(params["factor"]))
+    params, tag = site.equation.params, facts[0].tag or ONE
+    rescaled = tag.scaled(tag.scale / abs(params["factor"]))
     return Outcome([Fact(params["unit"] or rescaled, origin=facts[0].origin)])
 
 
-def _angle_unit(site: Site, facts: Facts) -> Outcome:
-    source, target = site.equation.params["source"], site.equation.params["target"]
-    tag = facts[0].tag
-    if tag is None:
-        return Outcome([BARE])
-    if not tag.dimensions:
-        return Outcome([Fact(target, origin=site)])
-    if not angle_power(tag):
-        raise Refusal(f"A conversion of angles needs an angle, not {describe(facts[0])}.", facts)
-    own = tag.plain if tag.dimensions == RADIAN.dimensions else source
-    unit = rules.monomial("angle", (target, own), (1, -1))
-    return Outcome([Fact(unit.scaled(own.size / source.size), origin=site)])
+def _angle_factor(site: Site, facts: Facts) -> Outcome:
+    if facts[0].tag:
+        return Outcome([angles.factor_of_conversion(site, facts[0])])
+    params = site.equation.params
+    factor = params["source"].size / params["target"].size
+    return Outcome([BARE if facts[0].known is None else constant(factor, site)])
 
 
 _FAMILIES: dict[str, Family] = {
     COPIES + " real imag conj reduce_precision reduce_window_max reduce_window_min ppermute": _keep,
-    """neg abs reduce_sum cumsum reduce_window_sum fft psum psum2 psum_invariant reduce_scatter
+    """neg abs cumsum reduce_window_sum fft psum psum2 psum_invariant reduce_scatter
     unreduced_psum""": _linear,
+    "reduce_sum": _sum,
     "sort optimization_barrier device_put": _each,
     "sign is_finite argmax argmin dce_sink inspect_sharding": _drop,
     "add add_any": _additive(rules.add),
@@ -271,9 +291,10 @@ _FAMILIES: dict[str, Family] = {
     "eq ne lt le gt ge eq_to lt_to le_to": _compare,
     "rem": _remainder,
     "atan2 atan2pi": _direction,
-    "mul dot_general conv_general_dilated ragged_dot_general": _powers(1, 1),
-    "div": _powers(1, -1),
-    "square": _powers(2),
+    "mul dot_general": _times(1),
+    "conv_general_dilated ragged_dot_general": _powers(1, 1),
+    "div": _times(-1),
+    "square": lambda site, facts: _power(site, facts[0], 2),
     "sqrt cholesky": _powers(0.5),
     "rsqrt": _powers(-0.5),
     "cbrt": _powers(Fraction(1, 3)),
@@ -300,7 +321,7 @@ _FAMILIES: dict[str, Family] = {
     "debug_print debug_callback": _printed,
     "with_unit": _with_unit,
     "convert_unit": _convert_unit,
-    "angle_unit": _angle_unit,
+    "angle_factor": _angle_factor,
     # equinox's, which diffrax uses.
     "nonbatchable nondifferentiable_backward nontraceable unvmap_max": _keep,
     "select_if_vmap maybe_set": _same(1, 2),

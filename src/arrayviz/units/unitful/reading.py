@@ -23,6 +23,7 @@ class Reading(Inference):
     """
 
     def __init__(self, labels: Mapping[Any, Tag]) -> None:
+        super().__init__()
         self._labels = labels
         self._tags = list(dict.fromkeys(tag.plain for tag in labels.values()))
 

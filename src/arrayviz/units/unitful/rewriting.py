@@ -1,6 +1,7 @@
 """Putting the conversions into a jaxpr. Shapes and dtypes stay, so bodies are swapped in place."""
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ from arrayviz.units.unitful import control
 from arrayviz.units.unitful.annotation import Annotated, Step
 from arrayviz.units.unitful.errors import Refusal
 from arrayviz.units.unitful.facts import Change, Fact
+from arrayviz.units.unitful.folding import Folding
 from arrayviz.units.unitful.guard import guarded
 from arrayviz.units.unitful.inference import Inference
 from arrayviz.units.unitful.marks import convert_unit_p
@@ -24,9 +26,13 @@ def rewritten(annotated: Annotated) -> Any:
     inner = jax_compat.opened(annotated.jaxpr)
     equations: list[Any] = []
     done: dict[tuple[Any, float, float], Any] = {}
+    entry = dict(zip(map(id, inner.invars), annotated.entry, strict=False))
+    folding = Folding(annotated)
 
     def converted(atom: Any, change: Change | None, near: Any) -> Any:
-        if change is None:
+        if first := entry.get(id(atom)):
+            change = first.then(change)
+        if change is None or folding.has_taken(atom):
             return atom
         key = (id(atom), change.factor, change.offset)
         if key not in done:
@@ -40,15 +46,18 @@ def rewritten(annotated: Annotated) -> Any:
         return done[key]
 
     for position, equation in enumerate(inner.eqns):
-        if step := annotated.steps.get(position):
-            operands = list(equation.invars)
-            for index, change in enumerate(step.changes):
-                operands[index] = converted(operands[index], change, equation)
-            equation = equation.replace(invars=operands, params=_params(step))
+        step = annotated.steps.get(position)
+        changes = folding.changes.get(position) or (step.changes if step else ())
+        if step or changes or any(entry.get(id(atom)) for atom in equation.invars):
+            operands = [
+                converted(*pair, equation) for pair in zip_longest(equation.invars, changes)
+            ]
+            params = _params(step) if step else equation.params
+            equation = equation.replace(invars=operands, params=params)
         equations.append(equation)
-    makers = {variable: each for each in inner.eqns for variable in each.outvars}
+    makers = {id(variable): each for each in inner.eqns for variable in each.outvars}
     results = [
-        converted(atom, change, None if isinstance(atom, core.Literal) else makers.get(atom))
+        converted(atom, change, makers.get(id(atom)))
         for atom, change in zip(inner.outvars, annotated.result_changes, strict=True)
     ]
     return jax_compat.with_equations(annotated.jaxpr, equations, results)

@@ -14,15 +14,16 @@ from jax.extend import core
 from arrayviz import jax_compat
 from arrayviz.units import scaling
 from arrayviz.units.interop.pytree import settled
-from arrayviz.units.libraries import SINGLE, Function, host_peak, is_inexact, limits_of, on_host
+from arrayviz.units.libraries import SINGLE, Function, host_peak, on_host
 from arrayviz.units.operands import as_float, has_unit, split
 from arrayviz.units.tags import Tag, Tagged, wrap
-from arrayviz.units.unitful import guard, logarithms, registry
+from arrayviz.units.unitful import guard, registry
+from arrayviz.units.unitful.centring import centring_for, may_be_extreme
 from arrayviz.units.unitful.closures import snapshot
 from arrayviz.units.unitful.errors import UnitError
-from arrayviz.units.unitful.facts import Fact, of_array, size_of
-from arrayviz.units.unitful.inference import Inference, packed_factors
+from arrayviz.units.unitful.facts import BARE, Fact, of_array, size_of
 from arrayviz.units.unitful.rewriting import rewritten
+from arrayviz.units.unitful.working import planned
 
 _MOST_PROGRAMS = 64
 # After this many new programs in a row, the next is compiled only if it is needed twice.
@@ -45,9 +46,15 @@ def _is_array(node: Any) -> bool:
     )
 
 
+def _fact(leaf: Any, tag: Tag) -> Fact:
+    if guard.is_traced(leaf):
+        return Fact(tag, degree=may_be_extreme(tag, leaf.dtype))
+    return Fact(tag, _size(leaf))
+
+
 def _size(leaf: Any) -> float | None:
     """The magnitude of an argument, so coarsely that few calls differ in it."""
-    is_large = np.size(leaf) > 16 * _SAMPLE and not guard.is_traced(leaf)
+    is_large = np.size(leaf) > 16 * _SAMPLE
     if is_large and (on_host(leaf) or [each.platform for each in leaf.devices()] == ["cpu"]):
         # Ordinary values are left as they are, so a sample is enough to find that they are.
         sample = np.asarray(leaf).flat[:: leaf.size // _SAMPLE]
@@ -66,17 +73,17 @@ class _Call:
         self.nodes, self.structure = jax.tree.flatten((args, kwargs), is_leaf=_is_whole)
         self.positions: list[int] = []
         self.arrays: list[Any] = []
-        self.inputs: list[tuple[Tag | None, float | None]] = []
+        self.inputs: list[Fact] = []
         self.static: list[Any] = []
         for position, node in enumerate(self.nodes):
             if _is_quantity(node):
                 leaf, tag = split(node)
                 assert tag
                 leaf, tag = settled(as_float(leaf), tag)
-                self.inputs.append((tag, _size(leaf)))
+                self.inputs.append(_fact(leaf, tag))
             elif _is_array(node):
                 leaf = split(node)[0]
-                self.inputs.append((None, None))
+                self.inputs.append(BARE)
             else:
                 self.static.append(node)
                 continue
@@ -132,7 +139,7 @@ class _Program:
         bare.__name__ = getattr(function, "__name__", "unitful")
         with guard.guarded():
             jaxpr = jax.make_jaxpr(bare)(*call.arrays)
-        facts = [Fact(tag, size) for tag, size in call.inputs]
+        facts = list(call.inputs)
         # Whether it holds for any values of the bare arguments.
         self.reusable = True
         try:
@@ -147,19 +154,31 @@ class _Program:
         if not self.reusable:
             self._convert(jaxpr, facts)
 
+    def run(self, *arrays: Any, stepwise: bool = False) -> Any:
+        """As one `jit` equation, or an equation at a time, which needs no compilation."""
+
+        def call(*arrays: Any) -> Any:
+            if stepwise:
+                return core.jaxpr_as_fun(self._jaxpr)(*arrays)
+            return jax_compat.call_jaxpr(self._jaxpr, arrays)
+
+        return self._centring.run(call, arrays) if self._centring else call(*arrays)
+
     @cached_property
     def compiled(self) -> Function:
         def run(*arrays: Any) -> Any:
-            return jax_compat.call_jaxpr(self.jaxpr, arrays)
+            return self.run(*arrays)
 
-        run.__name__ = self.jaxpr.jaxpr.debug_info.func_name
+        run.__name__ = self._jaxpr.jaxpr.debug_info.func_name
         return jax.jit(run)
 
     def _convert(self, jaxpr: Any, facts: Sequence[Fact]) -> None:
-        annotated = Inference().body(jaxpr, facts)
-        results = list(map(_result, annotated.results, jaxpr.out_avals))
-        self._tags = [fact.tag for fact in results]
-        self.jaxpr = rewritten(annotated.deliver(results))
+        annotated = planned(jaxpr, facts)
+        # `%jaxpr` could not name a unit that is chosen while the program runs.
+        self._centring = centring = None if guard.active() else centring_for(annotated)
+        results = annotated.results
+        self._tags = centring.tags(results) if centring else [fact.tag for fact in results]
+        self._jaxpr = rewritten(annotated)
 
     def results(self, arrays: Sequence[Any]) -> Any:
         nodes = [
@@ -169,21 +188,6 @@ class _Program:
         for position, node in self._static.items():
             nodes.insert(position, node)
         return jax.tree.unflatten(self._structure, nodes)
-
-
-def _result(fact: Fact, aval: Any) -> Fact:
-    """How a result leaves the program: with its scale applied, if that is known to be safe."""
-    fact = logarithms.settled(fact)
-    if fact.fault:
-        raise fact.fault
-    if fact.packed:
-        raise packed_factors(fact).at(None)
-    if fact.tag is None or not is_inexact(aval.dtype):
-        return Fact()
-    limits = limits_of(aval.dtype)
-    near_one = fact.size and scaling.within(fact.size * fact.scale, limits.moderate)
-    safe = near_one or fact.wild or scaling.within(fact.scale, limits.free)
-    return Fact(fact.plain if safe else fact.tag)
 
 
 class _Programs:
@@ -212,7 +216,7 @@ def _run(function: Function, programs: _Programs, args: Any, kwargs: Any) -> Any
     if not outer and any(map(jax_compat.variable_of, call.arrays)):
         # The enclosing `jit` has a cache of its own.
         program = _Program(function, call)
-        return program.results(jax_compat.call_jaxpr(program.jaxpr, call.arrays))
+        return program.results(program.run(*call.arrays))
     reachable = None if outer else snapshot(function)
     key = call.key(reachable)
     if key and (cached := programs.by_key.get(key)):
@@ -223,7 +227,7 @@ def _run(function: Function, programs: _Programs, args: Any, kwargs: Any) -> Any
         guard.forget_traces()
     programs.reachable = reachable or programs.reachable
     program = _Program(function, call)
-    run = core.jaxpr_as_fun(program.jaxpr)
+    run: Function = partial(program.run, stepwise=True)
     if key and program.reusable:
         if len(programs.by_key) >= _MOST_PROGRAMS:
             programs.by_key.clear()

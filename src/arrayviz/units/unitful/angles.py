@@ -1,0 +1,215 @@
+"""Angles in bare code, which counts in radians and converts by multiplying with a number."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import astropy.units as u
+import jax.numpy as jnp
+
+from arrayviz.units import rules
+from arrayviz.units.rules import Exponent
+from arrayviz.units.tags import CACHE_SIZE, DEGREE, ONE, RADIAN, Tag, tag_of
+from arrayviz.units.unitful.errors import Refusal, describe
+from arrayviz.units.unitful.facts import Fact, Literals, Site
+
+# Here a missing radian is a factor of 2π or a surface brightness, and not a convention.
+_EXPLICIT_ABOUT_ANGLES = ("Hz", "sr", "Bq")
+_COMMON = (RADIAN, DEGREE, *map(tag_of, ("arcmin", "arcsec", "mas")))
+# Ratios of angle units that are as likely to be a count or a time.
+_ROUND = (60, 1000)
+_REMEMBERED = 4
+# 3.1416 is π. 3.14 may be, and is refused.
+_EXACT, _ROUGH = 2e-5, 1e-3
+_BY_HAND = (
+    "Convert with jnp.deg2rad or jnp.rad2deg, or leave the conversion to unitful."
+    " For a product, write the number as a dimensionless quantity."
+)
+
+
+def angle_power(tag: Tag) -> Any:
+    return dict(tag.dimensions).get(u.rad, 0)
+
+
+@lru_cache(CACHE_SIZE)
+def without_angles(tag: Tag) -> Tag:
+    bases = zip(tag.unit.bases, tag.unit.powers, strict=True)
+    kept = [base**power for base, power in bases if not angle_power(tag_of(base))]
+    rest = tag_of(math.prod(kept, start=u.one))
+    expected = frozenset(each for each in tag.dimensions if each[0] is not u.rad)
+    return rest if rest.dimensions == expected else tag_of(tag.unit / u.rad ** angle_power(tag))
+
+
+def is_in_radians(tag: Tag) -> bool:
+    return abs(tag.size / without_angles(tag.plain).size - 1) < 1e-12
+
+
+def _is_radians(fact: Fact) -> bool:
+    """Whether a bare value beside an angle in degrees is evidently meant as radians."""
+    if not isinstance(fact.known, float):
+        return False
+    twelfths = fact.known / math.pi * 12
+    return abs(twelfths) <= 48 and abs(twelfths - round(twelfths)) < 1e-5
+
+
+def with_radians_as_numbers(facts: Sequence[Fact]) -> Tag | None:
+    """The common unit of values that differ only in powers of the radian, if they may meet."""
+    tags = [fact.plain or ONE for fact in facts]
+    for tag in tags:
+        if tag.logarithmic or angle_power(tag) < -1:
+            return None
+        if any(base.name.endswith(_EXPLICIT_ABOUT_ANGLES) for base in tag.unit.bases):
+            return None
+    rests = [without_angles(tag) for tag in tags]
+    if len({rest.dimensions for rest in rests}) > 1:
+        return None
+    in_degrees = not all(map(is_in_radians, tags))
+    if in_degrees and any(fact.tag is None and not _is_radians(fact) for fact in facts):
+        return None
+    rest = rests[0] if rests[0].dimensions else ONE
+    is_rate = all(base is u.s for base, _ in rest.dimensions)
+    if is_rate and any(angle_power(tag) == 1 for tag in tags):
+        return rules.monomial("angle", (RADIAN, rest), (1, 1))
+    return rest
+
+
+class _Conversion(NamedTuple):
+    """A factor that takes numbers in `source` to `target`, on `own ** power` in a value's unit."""
+
+    own: Tag
+    power: Exponent
+    source: Tag
+    target: Tag
+
+    @property
+    def factor(self) -> float:
+        return math.pow(self.source.size / self.target.size, self.power)
+
+    @property
+    def holds_pi(self) -> bool:
+        return RADIAN in (self.source, self.target)
+
+    def applied(self, product: Fact) -> Fact:
+        """The product as the same angle in the target unit, whatever unit it really came in."""
+        assert product.tag
+        tags = (product.tag.plain, self.target, self.own)
+        unit = rules.monomial("angle", tags, (1, self.power, -self.power))
+        rest = math.pow(self.own.size / self.source.size, self.power)
+        # `deg2rad(x) / 3600` is one conversion from arcseconds, in two steps.
+        literals = Literals(rest=rest) if rest < 0.1 and self.source is DEGREE else None
+        return product._replace(tag=unit.scaled(product.scale * rest), literals=literals)
+
+
+def _conversions(tag: Tag) -> Iterator[_Conversion]:
+    """Those that bare code might apply to a value in this unit, the likeliest first."""
+    bases = zip(map(tag_of, tag.unit.bases), tag.unit.powers, strict=True)
+    parts = [
+        (own, each)
+        for own, power in bases
+        if own.dimensions == RADIAN.dimensions
+        for each in {power, 1 if power > 0 else -1}
+    ]
+    for own, power in parts:
+        yield from (_Conversion(own, power, own, target) for target in _COMMON if target is not own)
+    for other in _COMMON[1:]:
+        for own, power in parts:
+            yield _Conversion(own, power, other, RADIAN)
+            yield _Conversion(own, power, RADIAN, other)
+        if not angle_power(tag):
+            yield _Conversion(ONE, 1, RADIAN, other)
+
+
+@lru_cache(CACHE_SIZE)
+def _recognised(
+    tag: Tag, numbers: tuple[float, ...], dtype: Any
+) -> tuple[_Conversion, bool] | None:
+    """The conversion that some of the numbers make up, and whether there is no doubt of it."""
+    exact = max(_EXACT, float(jnp.finfo(dtype).eps))
+    products = [math.prod(some) for count in (1, 2, 3) for some in combinations(numbers, count)]
+    doubtful = None
+    for conversion in _conversions(tag):
+        if not conversion.holds_pi:
+            if numbers and abs(numbers[-1] / conversion.factor - 1) < exact:
+                is_round = round(max(numbers[-1], 1 / numbers[-1])) in _ROUND
+                return conversion, not is_round and tag.dimensions == RADIAN.dimensions
+            continue
+        of_degrees = conversion.own is not ONE and DEGREE in conversion[2:]
+        for multiple in (product / conversion.factor for product in products):
+            if any(abs(multiple / r - 1) < exact for r in ((1, 0.5, 2) if of_degrees else (1,))):
+                return conversion, True
+            # Python has folded `0.3 * pi / 180 * x` into one number. From π/12 up it is geometry.
+            is_short = (
+                1e-3 <= multiple < 14.9 and abs(float(f"{multiple:.3g}") / multiple - 1) < 2e-7
+            )
+            is_own = conversion.own is conversion.source
+            if of_degrees and (abs(multiple - 1) < _ROUGH or (is_short and is_own)):
+                doubtful = conversion, False
+    return doubtful
+
+
+def after_product(site: Site, factors: Sequence[Fact], sign: int, product: Fact) -> Fact:
+    """The result of `a * b ** sign`, in which a factor such as π/180 is taken as a conversion."""
+    if site.jax_function or product.wild:
+        return product
+    literals = _literals(factors, sign)
+    if literals is None:
+        return product
+    product = product._replace(literals=literals)
+    if product.tag is None or product.tag.logarithmic:
+        return product
+    if literals.numbers and abs(literals.numbers[-1] / literals.rest - 1) < _EXACT:
+        return product._replace(
+            tag=product.tag.scaled(product.scale / literals.rest), literals=None
+        )
+    tag, dtype = product.tag.plain, site.equation.outvars[0].aval.dtype
+    found = _recognised(tag, literals.numbers, dtype)
+    if not found and literals.borrowed:
+        found = _recognised(tag, literals.borrowed + literals.numbers, dtype)
+        found = (found[0], False) if found and found[0].own is found[0].source else None
+    if not found:
+        return product
+    conversion, is_certain = found
+    ends = f"from {conversion.source.unit} to {conversion.target.unit}"
+    operands = [fact for fact in factors if fact.tag]
+    if not is_certain:
+        reason = f"{{}}: the factor on {describe(product)} may or may not be a conversion {ends}."
+        raise Refusal(reason, operands, _BY_HAND)
+    if site.is_differentiated:
+        reason = f"{{}}: a conversion {ends} by hand would give the derivative the wrong unit."
+        advice = "Write jnp.deg2rad or jnp.rad2deg, or differentiate outside unitful with av.grad."
+        raise Refusal(reason, operands, advice)
+    return conversion.applied(product._replace(origin=site))
+
+
+def _literals(factors: Sequence[Fact], sign: int) -> Literals | None:
+    numbers: list[float] = []
+    borrowed: list[float] = []
+    newest: list[float] = []
+    rest = math.inf
+    for fact, other, power in zip(factors, factors[::-1], (1, sign), strict=True):
+        if isinstance(fact.known, (float, complex)):
+            number = abs(fact.known) ** power
+            terms = other.literals.terms if other.literals else 1
+            newest += [number] * (number != 1 and abs(number * terms - 1) > _EXACT)
+        elif fact.literals:
+            is_plain = other.known is None and not (fact.tag and fact.tag.dimensions)
+            (borrowed if is_plain else numbers).extend(n**power for n in fact.literals.numbers)
+            borrowed.extend(n**power for n in fact.literals.borrowed)
+            rest = min(rest, fact.literals.rest) if power == 1 else rest
+    if not (numbers or borrowed or newest) and rest == math.inf:
+        return None
+    return Literals(tuple(numbers + newest)[-_REMEMBERED:], tuple(borrowed[-_REMEMBERED:]), rest)
+
+
+def factor_of_conversion(site: Site, fact: Fact) -> Fact:
+    """The number that `jnp.deg2rad` or `jnp.rad2deg` multiplies `fact` by, with its unit."""
+    source, target = site.equation.params["source"], site.equation.params["target"]
+    assert fact.tag
+    if not fact.tag.dimensions:
+        return Fact(target, origin=site)
+    if not angle_power(fact.tag):
+        raise Refusal(f"A conversion of angles needs an angle, not {describe(fact)}.", [fact])
+    own = next((each.own for each in _conversions(fact.tag.plain) if each.power == 1), source)
+    return _Conversion(own, 1, source, target).applied(Fact(ONE, origin=site))
