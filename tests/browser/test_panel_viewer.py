@@ -37,6 +37,10 @@ def test_grid_and_heat_map(panel):
     ):
         panel.click(button)
         expect(readout).to_have_text(text)
+    page.set_viewport_size({"width": 1040, "height": 900})
+    panel.lab.wait_for(lambda: viewer.bounding_box()["width"] < 400, True)
+    assert readout.evaluate("node => node.scrollWidth <= node.clientWidth")
+    page.set_viewport_size({"width": 1280, "height": 900})
     viewer.get_by_label("Axis 0", exact=True).press("ArrowLeft")
     expect(readout).to_have_text("x[1, 5, 5] = 6629 m")
     panel.enter("Unit", "km")
@@ -195,6 +199,12 @@ def test_the_explorer_widget(panel):
     expect(page.get_by_alt_text("heat map from -24575 to 24575")).to_be_visible()
     page.get_by_role("button", name="Next NaN").click()
     expect(page.locator(".arrayviz")).to_contain_text("[1, 40, 7] = nan")
+
+    page.set_viewport_size({"width": 640, "height": 900})
+    boxes = page.locator(".arrayviz-explorer, .arrayviz-explorer :is(.widget-html, .widget-slider)")
+    overflow = "boxes => Math.max(...boxes.map(each => each.scrollWidth - each.clientWidth))"
+    panel.lab.wait_for(lambda: boxes.first.bounding_box()["width"] < 400, True)
+    assert boxes.evaluate_all(overflow) == 0
 
 
 def test_notebook_7(browser, tmp_path):

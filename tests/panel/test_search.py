@@ -45,7 +45,7 @@ def matches(variables, text, complete=True):
             ["params.layer3.bias"],
         ),
         (["256x64", "(256, 64)", "256,64", "256 × 64", "float32"], ["params.layer3.w"]),
-        (["m/s", "m / s", "['my key'][0]"], ["params['my key'][0]"]),
+        (["m/s", "m / s", "['my key'][0]", "key.0"], ["params['my key'][0]"]),
         (["layer3"], ["params.layer3"]),
         (["list"], ["params['my key']"]),
         (["table.flux", "table['flux']"], ["table.flux"]),

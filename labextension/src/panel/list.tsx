@@ -173,7 +173,11 @@ function Columns({ row, badges }: { row: Row; badges?: Badges | null }) {
         <span className="av-name" title={row.name}>
           {row.name.replace(/^\./, '')}
         </span>
-        {row.unit !== null && <span className="av-chip av-unit">{row.unit}</span>}
+        {row.unit !== null && (
+          <span className="av-chip av-unit" title={row.unit}>
+            {row.unit}
+          </span>
+        )}
         {row.note && <span className="av-chip av-warn">{row.note}</span>}
         {count(badges?.nan, 'NaN')}
         {count(badges?.inf, 'inf')}
@@ -186,7 +190,9 @@ function Columns({ row, badges }: { row: Row; badges?: Badges | null }) {
       </div>
       <div className="av-muted">
         <span className="av-clip">{row.dtype}</span>
-        <span className="av-clip">{row.shape}</span>
+        <span className="av-clip" title={row.shape}>
+          {row.shape}
+        </span>
         <span className="av-end">{row.device}</span>
       </div>
     </div>

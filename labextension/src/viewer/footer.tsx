@@ -38,33 +38,37 @@ export function Footer({ name, scene, cell, message, read, inputs }: FooterProps
 
   return (
     <div className="av-footer">
-      <span className="av-readout av-code av-clip" role="status">
-        {cell && index ? (
-          <>
-            {name}
-            {index.length > 0 && `[${index.join(', ')}]`} ={' '}
-            <strong>{source ? source.text(source.itemAt(cell)) : '…'}</strong> {unit}
-          </>
-        ) : (
-          <span className="av-muted">
-            {dtype} ({shape.length === 1 ? `${shape[0]},` : shape.join(', ')}) {unit}
+      <span className="av-half">
+        <span className="av-readout av-code av-clip" role="status">
+          {cell && index ? (
+            <>
+              {name}
+              {index.length > 0 && `[${index.join(', ')}]`} ={' '}
+              <strong>{source ? source.text(source.itemAt(cell)) : '…'}</strong> {unit}
+            </>
+          ) : (
+            <span className="av-muted">
+              {dtype} ({shape.length === 1 ? `${shape[0]},` : shape.join(', ')}) {unit}
+            </span>
+          )}
+        </span>
+        {devices.length > 0 && (
+          <span className="av-chip">
+            {devices.length > 2 ? `${devices.length} devices` : devices.join(', ')}
           </span>
         )}
       </span>
-      {devices.length > 0 && (
-        <span className="av-chip">
-          {devices.length > 2 ? `${devices.length} devices` : devices.join(', ')}
+      <span className="av-half av-grow">
+        <span className="av-message av-clip av-grow" role="status">
+          {message}
         </span>
-      )}
-      <span className="av-message av-clip av-grow" role="status">
-        {message}
+        {steps.some(step => step > 1) && (
+          <span className="av-chip av-warn" title="Zoom in to see every value">
+            1 in {steps.map(step => step.toLocaleString('en')).join(' × ')} shown
+          </span>
+        )}
+        {colouring?.hasRange && <Legend colouring={colouring} />}
       </span>
-      {steps.some(step => step > 1) && (
-        <span className="av-chip av-warn" title="Zoom in to see every value">
-          1 in {steps.map(step => step.toLocaleString('en')).join(' × ')} shown
-        </span>
-      )}
-      {colouring?.hasRange && <Legend colouring={colouring} />}
     </div>
   );
 }

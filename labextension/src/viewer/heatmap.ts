@@ -13,7 +13,6 @@ export class HeatMap implements Surface {
   private readonly canvas = document.createElement('canvas');
   private readonly viewport: Viewport;
   private image: HTMLCanvasElement | null = null;
-  private cursor: Cell | null = null;
   private dragged = 0;
   private pointer: Pair<number> = [0, 0];
   private frame = 0;
@@ -22,6 +21,7 @@ export class HeatMap implements Surface {
     host: HTMLElement,
     private scene: Scene,
     private readonly events: SurfaceEvents,
+    private cursor: Cell | null,
   ) {
     const { canvas } = this;
     this.viewport = new Viewport(scene.plane.lengths);

@@ -27,7 +27,8 @@ export function Stage(props: StageProps) {
   useLayoutEffect(() => {
     const node = host.current!;
     const { mode, scene, events, cursor } = first.current;
-    const made = new (mode === 'grid' ? Grid : HeatMap)(node, scene, events);
+    const made =
+      mode === 'grid' ? new Grid(node, scene, events) : new HeatMap(node, scene, events, cursor);
     surface.current = made;
     made.show(scene);
     made.resize(node.clientWidth, node.clientHeight);

@@ -27,6 +27,11 @@ from arrayviz.render.nodes import Block, Line, Span, Stack, Table
 _SAMPLES = (320, 512)
 _PAGE = (12, 6)
 _JUMPS = {"Next NaN": "bad", "Min": "minimum", "Max": "maximum"}
+# A notebook shrinks the pictures of an output to fit, but not those inside a widget.
+_STYLE = (
+    "<style>.arrayviz-explorer img {max-width: 100%; height: auto}"
+    ".arrayviz-explorer .widget-html-content {min-width: 0}</style>"
+)
 
 
 def explore(x: object) -> "Explorer":
@@ -64,7 +69,7 @@ class Explorer(widgets.VBox):
             widgets.IntSlider(description=f"axis {axis}", **_compact("420px")) for axis in axes
         ]
         modes = ["Heat map", "Values"] if view.is_numeric and shape else ["Values"]
-        self.mode = widgets.Dropdown(options=modes, **_compact("110px"))
+        self.mode = widgets.Dropdown(options=modes, **_compact("100px"))
         self.scale = widgets.Dropdown(description="Colours", options=SCALES, **_compact("170px"))
         self.cut = widgets.Text(
             description="Slice",
@@ -89,7 +94,9 @@ class Explorer(widgets.VBox):
         ]
         choices = [*[self.rows, self.columns] * (len(shape) > 1), *self.jumps]
         bars = [widgets.HBox(bar, layout={"flex_flow": "row wrap"}) for bar in (settings, choices)]
-        super().__init__([*bars, *self.sliders, self.picture])
+        style = widgets.HTML(_STYLE, layout={"display": "none"})
+        super().__init__([style, *bars, *self.sliders, self.picture])
+        self.add_class("arrayviz-explorer")
         controls = [
             self.rows,
             self.columns,
@@ -99,7 +106,7 @@ class Explorer(widgets.VBox):
             self.unit,
             *self.sliders,
         ]
-        self._parts = [*controls, *self.jumps, *bars, self.picture]
+        self._parts = [*controls, *self.jumps, *bars, style, self.picture]
         for control in controls:
             control.observe(self._on_change, "value")
         for button in self.jumps:
@@ -229,11 +236,14 @@ class _Plane:
         picture = plane_picture(masked, self._indices, layout["range"], scale, bad)
         steps = [along.step for along in taken]
         note = Span(f"1 in {steps[0]:,} × {steps[1]:,} shown: narrow the slice to see all", "muted")
-        return Stack([picture, *[Line([note])] * (steps != [1, 1])])
+        # In a narrow window the picture's own labels shrink with it.
+        return Stack([picture, Line([Span(picture.alt, "muted"), *[note] * (steps != [1, 1])])])
 
 
 def _compact(width: str) -> dict[str, Any]:
-    return {"layout": {"width": width}, "style": {"description_width": "initial"}}
+    # Less its margins.
+    layout = {"width": width, "max_width": "calc(100% - 4px)"}
+    return {"layout": layout, "style": {"description_width": "initial"}}
 
 
 def _reference(array: object) -> Callable[[], object]:

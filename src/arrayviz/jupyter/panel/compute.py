@@ -24,7 +24,7 @@ from arrayviz.source import Author, author_of
 from arrayviz.trace.expression import Expression, InputError, parse
 from arrayviz.trace.promotion.calls import Call
 from arrayviz.trace.promotion.evaluation import Evaluation
-from arrayviz.trace.promotion.operation import Term
+from arrayviz.trace.promotion.operands import Term
 
 _PURE_LIBRARIES = ("jax", "jaxlib", "arrayviz")
 
@@ -67,7 +67,7 @@ class _Run(Evaluation):
             self.pure_calls.add(node)
         value, notes = self.attempt(node, depth, call.terms, call.run)
         if call.terms or not depth:
-            self.record(node, depth, call.name, call.terms, value, notes, call.options)
+            self.record(node, depth, call.name, call.terms, value, notes, call)
         return value
 
     def record(

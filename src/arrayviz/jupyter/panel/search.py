@@ -20,13 +20,16 @@ _DEEPEST = 32
 
 _QUOTED_KEY = re.compile(r"""\[['"]|/""")
 _CLOSING_QUOTE = re.compile(r"""['"]\]?""")
+# The layers of a torch Sequential are `.0` in a path, and `[0]` in code.
+_NUMBERED = re.compile(r"\.(\d+)\b")
 _BETWEEN_LENGTHS = re.compile(r"(?<=\d)(?:, ?|×| [x×] )(?=\d)")
 
 
 def _plain(text: str) -> str:
     """One spelling for `a['b']`, `a/b` and `a.b`; for `2, 3` and `2x3`; for `m / s` and `m/s`."""
     text = _QUOTED_KEY.sub(".", text.casefold().replace(" / ", "/"))
-    return _BETWEEN_LENGTHS.sub("x", _CLOSING_QUOTE.sub("", text))
+    text = _NUMBERED.sub(r"[\1]", _CLOSING_QUOTE.sub("", text))
+    return _BETWEEN_LENGTHS.sub("x", text)
 
 
 @dataclass(eq=False, slots=True)
