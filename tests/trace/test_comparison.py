@@ -130,3 +130,10 @@ def test_variables_named_like_dtypes_are_variables():
         answer("i8 + f32", NAMES)
     with pytest.raises(ValueError, match="'floaty' is not"):
         answer("int8 floaty", {})
+
+
+@pytest.mark.parametrize("text", ["x.sum(dim=0, keepdim=True)", "torch.relu(x)"])
+def test_what_is_written_for_torch_runs_in_jax(text):
+    torch = pytest.importorskip("torch")
+    columns = answer(text, {"x": torch.ones(2), "torch": torch}, compare=True).columns
+    assert columns["JAX, x64 off"].dtype == columns["torch"].dtype == "float32"

@@ -121,3 +121,10 @@ def test_platform_names_and_failures():
         program.lower("abacus")
     with pytest.raises(TraceError, match=r"(?s)Cannot lower schur for tpu.*schur"):
         program.lower("tpu")
+
+
+def test_a_callback_is_named_as_what_needs_the_device():
+    program = av.explain(lambda x: jax.pure_callback(abs, x, x) + 1, jnp.ones(2))
+    with pytest.raises(TraceError, match="callback needs a real cuda device") as raised:
+        program.lower("cuda")
+    assert raised.value.failure.span.text == "jax.pure_callback(abs, x, x)"

@@ -110,7 +110,7 @@ def test_roles(function, roles):
     assert all(role in repr(program) for role in roles)
 
 
-def test_constants_and_wrapped_literals_are_called_out():
+def test_constants_and_spoilt_literals_are_called_out():
     table = np.ones((1000, 100), "float32")
     text = repr(av.explain(lambda n: (n + 1000, n - 100, jnp.sum(table), X + 1), jnp.int8(1)))
     assert text.count("captured constant") == 1 and "391 KiB" in text
@@ -274,3 +274,14 @@ def test_torch_tensors_are_refused():
         av.explain(lambda t: t + 1, torch.ones(2))
     with pytest.raises(ValueError, match="t is a torch array"):
         explain_expression("x * 2, t", {"x": X, "t": torch.ones(2)})
+
+
+@pytest.mark.parametrize("text", ["jax.make_jaxpr(jnp.sin)(X)", "jax.jit(jnp.sin).lower(X)"])
+def test_a_program_is_not_traced_as_an_empty_one(text):
+    with pytest.raises(ValueError, match="a program already"):
+        explain_expression(text, globals())
+
+
+def test_a_unit_error_names_the_users_variable():
+    with pytest.raises(TraceError, match=r"from the argument length\b"):
+        explain_expression("length + 1", {"length": av.Quantity(jnp.ones(2), "m")})

@@ -1,6 +1,7 @@
 import ast
 import gc
 import itertools
+import tracemalloc
 import warnings
 import weakref
 
@@ -123,6 +124,15 @@ def test_narrowing_for_x64(expression, dtype, values, kind):
         ("f16(0) + 1e-10", "underflow"),
         ("f32(1e-30) * f32(1e-30)", "underflow"),
         ("f32(0) + 2460000.123456", DIGITS),
+        ("xp.diff(u8(5, 3), axis=0)", WRAP),
+        ("xp.einsum('i,i', i8(100, 100), i8(1, 1))", WRAP),
+        ("xp.kron(i8(100), i8(2))", WRAP),
+        ("xp.nansum(f16(60000, 60000))", OVERFLOW),
+        ("xp.linalg.det(f32(1e30, 0, 0, 1e30).reshape(2, 2))", OVERFLOW),
+        ("xp.arange(300, dtype=xp.uint8)", WRAP),
+        ("xp.linspace(2460000, 2460001, 50, dtype=xp.float32)", DIGITS),
+        ("xp.full_like(i32(1), 0.5)", DIGITS),
+        ("b(True).any() and i8(100) + i8(100)", WRAP),
     ],
 )
 def test_hazards_in_every_library(expression, kind, names):
@@ -162,6 +172,12 @@ def test_hazards_in_every_library(expression, kind, names):
         "c64(1j) * 2.0",
         "b(True) + 1",
         "f32() + i32()",
+        "f16(1) < 1e9",
+        "xp.linspace(1e6, 1.5e6, 1000, dtype=xp.float32)",
+        "xp.asarray(np.random.default_rng(0).random(99) * 1e7)",
+        "xp.cumsum(i32(2**20, 2**20, 1, 1).reshape(2, 2), 1)",
+        "f16(0.1, 0.2, -0.3).sum()",
+        "xp.linalg.det(f32(np.inf).reshape(1, 1))",
     ],
 )
 def test_harmless_code_has_no_flags(expression, names):
@@ -308,6 +324,84 @@ def test_work_in_place_and_donation_are_not_misread():
 def test_large_arrays_say_that_they_were_not_checked():
     large = np.broadcast_to(np.int8(1), (2**24 + 1,))
     assert "not checked" in av.promotion("a + a", {"a": large}).steps[0].notes[0]
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("np.ones((5000, 2), 'float16').sum(0)", [DIGITS]),
+        ("jnp.ones((5000, 2), 'float16').sum(0)", []),
+        ("jnp.zeros(2, 'uint8').at[jnp.zeros(300, int)].add(1)", [WRAP]),
+        ("jnp.zeros(2, 'uint8').at[jnp.arange(300)].add(1)", []),
+        ("jnp.full(2, 300, 'float16').at[0].multiply(300)", [OVERFLOW]),
+        ("jnp.full(2, np.inf, 'float16').at[0].set(1)", []),
+        ("jnp.zeros(2, int).at[0].set(2.7)", [DIGITS]),
+        ("np.clip(np.ones(2, 'uint8'), -1, 300)", []),
+        ("np.ma.array(np.uint8([200, 5])) - np.ma.array(np.uint8([1, 1]), mask=[1, 0])", []),
+    ],
+)
+def test_hazards_of_one_library(expression, expected):
+    trace = av.promotion(expression, {"np": np, "jnp": jnp})
+    assert (trace.error, kinds(trace)) == (None, expected)
+
+
+@pytest.mark.parametrize(
+    ("expression", "reason"),
+    [
+        ("xp.column_stack([i8(1), f16(1)])", "A float outranks an integer"),
+        ("xp.argmax(f32(1))", "indices"),
+        ("xp.isnan(f32(1))", "gives bool"),
+        ("scalar(np.float32(1)) * i8(1)", "A 0-d float32"),
+    ],
+)
+def test_reasons(expression, reason, names):
+    assert reason in av.promotion(expression, names).steps[-1].reason
+
+
+def test_an_overflow_on_the_way_is_not_blamed_on_the_result():
+    (hazard,) = av.promotion("np.linalg.norm(np.float16([300, 400]))", {"np": np}).hazards
+    assert hazard.message.startswith("500 fits, but")
+
+
+def test_what_is_evaluated_whole_says_so():
+    trace = av.promotion("[a + 100 for a in (x,)][0]", {"x": np.int8([100])})
+    assert "not checked" in repr(trace)
+
+
+@pytest.mark.parametrize(
+    ("expression", "kind"),
+    [
+        ("n * 1000", WRAP),
+        ("n + n", None),
+        ("n.sum()", WRAP),
+        ("n.astype('float16')", OVERFLOW),
+        ("x * 1e33", OVERFLOW),
+        ("x * (x < 0)", None),
+        ("jnp.asarray(dates)", DIGITS),
+    ],
+)
+def test_checks_copy_no_whole_array(expression, kind):
+    n = jnp.arange(4_000_000)
+    names = {"n": n, "x": n * 1.0, "dates": 2.46e6 + np.arange(n.size) / n.size, "jnp": jnp}
+    av.promotion(expression, names)
+    tracemalloc.start()
+    trace = av.promotion(expression, names)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert kinds(trace) == [kind] * bool(kind)
+    # JAX itself narrows a NumPy array on the host.
+    assert peak < n.nbytes * (1.25 if "dates" in expression else 0.25)
+
+
+def test_a_hazard_is_counted_across_blocks_and_shards():
+    values = np.ones((400, 400), "int8")
+    values[300, 7], values[399, 399] = 100, 101
+    sharding = jax.NamedSharding(jax.make_mesh((8,), ("i",)), jax.P(None, "i"))
+    for array in (values, values.T, jax.device_put(values, sharding)):
+        (hazard,) = av.promotion("a + a", {"a": array}).hazards
+        assert hazard.message == (
+            "200 is out of range and wraps to -56 in int8 (2 of 160,000 values)."
+        )
 
 
 def test_no_array_is_kept():

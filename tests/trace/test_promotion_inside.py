@@ -70,6 +70,8 @@ def test_harmless_functions_have_no_flags():
         (lambda n, h: n**7, "n**7", "wrap-around"),
         (lambda n, h: jnp.exp(h * 12) / 2, "jnp.exp(h * 12)", "overflow"),
         (lambda n, h: jnp.sum(h * 60000), "jnp.sum(h * 60000)", "overflow"),
+        (lambda n, h: jnp.linalg.norm(h * 300), "jnp.linalg.norm(h * 300)", "overflow"),
+        (lambda n, h: h + np.ones(2), "h + np.ones(2)", "half precision widened"),
     ],
 )
 def test_arithmetic_that_leaves_the_range(function, source, kind):
@@ -83,6 +85,35 @@ def test_a_numpy_argument_is_blamed_only_if_jax_narrows_it(wrap):
     trace = av.promotion("f(t)", {"f": wrap(lambda t: jnp.sin(t) * 2), "t": dates})
     assert [(hazard.kind, hazard.x64) for hazard in trace.hazards] == [("lost digits", True)]
     assert not av.promotion("f(t)", {"f": lambda t: jnp.sin(t - 2460000), "t": dates}).hazards
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jax.jit])
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda h: h / (h + 1e-8), ["underflow"]),
+        (lambda h: jnp.where(h > 2, h, -1e9), ["overflow"]),
+        (lambda h: h * 100000, ["overflow"]),
+        (lambda h: jnp.where(h > 2, h + 0.0, -jnp.inf) + 1e-3, []),
+        (lambda h: jnp.clip(h.astype("float32"), 1e-8, 1e9), []),
+        (lambda h: jnp.zeros(256, "uint8") + jnp.ones(257, "uint8")[0] + h[0], []),
+        (lambda h: jnp.clip(h.astype("uint8"), 0, 256), ["wrap-around"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:overflow encountered in cast")
+def test_numbers_that_a_dtype_cannot_hold(wrap, function, expected):
+    trace = av.promotion("f(x)", {"f": wrap(function), "x": HALF})
+    assert [hazard.kind for hazard in trace.hazards] == expected
+    shown = repr(av.explain(function, HALF))
+    assert [each for each in ("wrap-around", "overflow", "underflow") if each in shown] == expected
+
+
+def test_compiled_arithmetic_is_said_to_be_unchecked():
+    names = {"f": jax.jit(lambda n: n * 100), "n": SMALL}
+    assert "disable_jit" in av.promotion("f(n)", names).steps[-1].notes[0]
+    with jax.disable_jit():
+        trace = av.promotion("f(n)", names)
+    assert (trace.hazards[0].kind, trace.steps[-1].notes) == ("wrap-around", ())
 
 
 def test_loops_custom_derivatives_and_gradients():

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.extend.core import jaxpr_as_fun
 
 import arrayviz as av
 from arrayviz.trace.program import TraceError, explain_expression, program_of
@@ -92,8 +93,12 @@ def test_scalar_quantities_alone_are_inputs():
 
 
 def test_a_factor_beyond_the_dtypes_range_shows_beside_the_unit():
-    program = av.explain(lambda q: q * q * astropy.constants.h**2, METRES)
-    assert "e-67 " in program.body.outputs[0].unit
+    program = av.explain(lambda q: q * astropy.constants.h**2, METRES)
+    factor, _, unit = program.body.outputs[0].unit.partition(" ")
+    (stored,) = jaxpr_as_fun(program.jaxpr)(METRES.value)
+    expected = float(METRES.value[-1]) ** 2 * astropy.constants.h.value**2
+    assert float(stored[-1]) * float(factor) == pytest.approx(expected, rel=1e-5, abs=0)
+    assert unit == "J2 m2 s2"
 
 
 def test_a_unit_mismatch_is_shown_at_its_line():

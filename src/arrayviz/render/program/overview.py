@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from arrayviz.render.display import view
 from arrayviz.render.excerpt import clipped, location
-from arrayviz.render.nodes import Beside, Block, Card, Fold, Line, Phrase, Span, Stack, Table
+from arrayviz.render.nodes import Beside, Block, Card, Fold, Line, Phrase, Span, Stack, Table, Tone
 from arrayviz.render.numbers import counted, size
 from arrayviz.render.program.dataflow import dataflow
 from arrayviz.render.program.listing import Listing, is_wrapper, line_of, role_chip
@@ -14,7 +14,7 @@ from arrayviz.render.program.notation import ROLE_TONES, commonest, operation, s
 from arrayviz.source import SourceSpan
 from arrayviz.trace.program import Program
 from arrayviz.trace.program.equations import Equation
-from arrayviz.trace.program.literals import wrapped_literal
+from arrayviz.trace.program.literals import spoilt_literal
 
 LARGE_CONSTANT = 2**16
 # A program with more equations than this leads with a table of its source lines.
@@ -80,16 +80,16 @@ def _callouts(program: Program) -> Iterator[Block]:
         advice = f"{size(nbytes)} is built into the program: pass it as an argument"
         chip = Span("captured constant", "warn")
         lines.append([chip, Span(typed([value], 1), "code"), advice, _at(first_use)])
-    groups: defaultdict[tuple[str, str, SourceSpan | None], list[Equation]] = defaultdict(list)
+    groups: Counter[tuple[str, Tone, str, str, SourceSpan | None]] = Counter()
     for equation in program.equations:
         if equation.role in _ADVICE:
-            groups[_ADVICE[equation.role], operation(equation), equation.span].append(equation)
-        elif wrapped := wrapped_literal(equation):
-            groups[wrapped, operation(equation), equation.span].append(equation)
-    for (advice, name, span), group in list(groups.items())[:_MAX_CALLOUTS]:
-        chip = role_chip(group[0]) if group[0].role else Span("wrap-around", "bad")
-        times = f" ×{len(group):,}" if len(group) > 1 else ""
-        lines.append([chip, Span(name + times, "code"), advice, _at(span)])
+            role = equation.role
+            groups[role, ROLE_TONES[role], _ADVICE[role], operation(equation), equation.span] += 1
+        elif spoilt := spoilt_literal(equation):
+            groups[spoilt.kind, "bad", spoilt.message, operation(equation), equation.span] += 1
+    for (kind, tone, advice, name, span), count in list(groups.items())[:_MAX_CALLOUTS]:
+        times = f" ×{count:,}" if count > 1 else ""
+        lines.append([Span(kind, tone), Span(name + times, "code"), advice, _at(span)])
     yield from map(Line, lines)
     if more := len(large) + len(groups) - len(lines):
         yield Line([Span(f"… and {more:,} more of these", "muted")])

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
@@ -91,7 +91,12 @@ def lower(
         # as other primitives, and a function called from two lines is emitted once.
         tagged = retraced(_tagged(jaxpr)).lower(lowering_platforms=(platform,))
     except Exception as error:
-        raise TraceError(failure_of(error, f"Cannot lower {name} for {platform}")) from error
+        failure = failure_of(error, f"Cannot lower {name} for {platform}")
+        callback = next((each for each in equations if each.role == "callback"), None)
+        if callback and platform != own and "lowering platform" in failure.reason:
+            advice = f"A callback needs a real {platform} device. Take it out, or lower for {own}."
+            failure = replace(failure, span=callback.span, advice=advice)
+        raise TraceError(failure) from error
 
     def origin(location: str, caller: Origin) -> Origin:
         if not (tags := _TAG.findall(location)):

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from arrayviz import jax_compat
 from arrayviz.arrays import brief
 from arrayviz.arrays.inspection import describe
 from arrayviz.arrays.walk import Remark, walk
@@ -35,7 +36,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Progr
     scope = dict(zip(names, (*args, *kwargs.values()), strict=True))
     arguments = {name: value for name, value in scope.items() if _array_libraries(name, value)}
 
-    def call(values: dict[str, Any]) -> Any:
+    def call(**values: Any) -> Any:
         values = {**scope, **values}
         positional = [values[name] for name in names[: len(args)]]
         return function(*positional, **{name: values[name] for name in kwargs})
@@ -58,10 +59,12 @@ def explain_expression(text: str, namespace: Mapping[str, Any]) -> Program:
         _name_float_arguments(expression, scope)
         inputs = [name for name, value in scope.items() if _is_float(value)]
 
-    def call(values: dict[str, Any]) -> Any:
+    def call(**values: Any) -> Any:
         result = expression.evaluate(expression.tree, {**scope, **values})
         if callable(result) and not walk(result).arrays:
             raise BadArgument(f"{expression.text} is a function: call it, as in f(x).")
+        if isinstance(result, (*jax_compat.JAXPR_TYPES, jax.stages.Traced, jax.stages.Lowered)):
+            raise BadArgument("That is a program already: end a cell with it, or give f(x) alone.")
         return result
 
     arguments = {name: scope[name] for name in inputs}
@@ -70,21 +73,21 @@ def explain_expression(text: str, namespace: Mapping[str, Any]) -> Program:
 
 def _trace(
     name: str,
-    call: Callable[[dict[str, Any]], Any],
+    call: Callable[..., Any],
     arguments: dict[str, Any],
     is_scalar_input: Callable[[Any], bool],
 ) -> Program:
     """The inputs are the arrays in `arguments`, or else the scalars that pass the test."""
     results: list[str | None] = []
 
-    def trace(call: Callable[[dict[str, Any]], Any]) -> Any:
+    def trace(call: Callable[..., Any]) -> Any:
         def program(*values: Any) -> list[Any]:
             traced = dict(zip(map(id, inputs), values, strict=True))
             rebuilt = {
                 argument: tree.rebuilt([traced.get(id(leaf), leaf.value) for leaf in tree.leaves])
                 for argument, tree in trees.items()
             }
-            returned = Leaves(call(rebuilt)).leaves
+            returned = Leaves(call(**rebuilt)).leaves
             outputs = [each for each in returned if _is_array(each.value) or _is_number(each.value)]
             results[:] = [each.unit for each in outputs]
             return [each.value for each in outputs]

@@ -9,8 +9,8 @@ import numpy as np
 
 from arrayviz.arrays.source import library_of
 from arrayviz.trace.promotion.dtypes import name_of, spelled
-from arrayviz.trace.promotion.operands import numbers_of, operand_of
-from arrayviz.trace.promotion.operation import SYNONYMS, TORCH_CASTS, Term
+from arrayviz.trace.promotion.families import SYNONYMS, TORCH_CASTS
+from arrayviz.trace.promotion.operands import Term, numbers_of, operand_of
 
 _ARRAY_PACKAGES = {
     "numpy",
@@ -34,8 +34,8 @@ class Call:
     kwargs: dict[str, Any]
     terms: list[Term]
     receiver: Term | None
-    # Whether it is written as `x.at[i].add(y)`.
-    updates: bool
+    # The `x`, `i` and "add" of `x.at[i].add(y)`.
+    update: tuple[Any, Any, str] | None
 
     def run(self) -> Any:
         return self.function(*self.args, **self.kwargs)
@@ -58,7 +58,7 @@ class Call:
             return "abs"
         if self.package is None:
             return ""
-        if self.updates:
+        if self.update:
             return "set"
         if self._implied_dtype:
             return "astype"
@@ -71,17 +71,14 @@ class Call:
         functions = (each for each in (*self.args, *self.kwargs.values()) if callable(each))
         return not self.name or any(not isinstance(each, type) for each in functions)
 
+    @property
+    def positional(self) -> list[Any]:
+        return [self.receiver.value, *self.args] if self.receiver else self.args
+
     @cached_property
-    def options(self) -> dict[str, Any]:
-        """The keywords that are not operands. "dtype" is the name of one that was asked for."""
-        operands = {id(term.value) for term in self.terms}
-        options = {key: value for key, value in self.kwargs.items() if id(value) not in operands}
-        options |= {key: self.kwargs[key] for key in ("axis", "dim") if key in self.kwargs}
-        options.pop("dtype", None)
+    def asked_dtype(self) -> str | None:
         given = (dtype_argument(each) for each in (*self.args, *self.kwargs.values()))
-        if self.name and (dtype := self._implied_dtype or next(filter(None, given), None)):
-            options["dtype"] = dtype
-        return options
+        return (self._implied_dtype or next(filter(None, given), None)) if self.name else None
 
     @cached_property
     def _implied_dtype(self) -> str | None:

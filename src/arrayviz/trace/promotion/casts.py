@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from arrayviz.trace.program.equations import Body, Equation, Value, flattened
-from arrayviz.trace.program.literals import wrapped_literal
+from arrayviz.trace.program.literals import spoilt_literal
 from arrayviz.trace.promotion.conversions import conversion_hazard
 from arrayviz.trace.promotion.dtypes import HALVES, PYTHON_SCALARS, Kind, kind_of
 from arrayviz.trace.promotion.hazards import widened_by, with_x64_advice
@@ -42,12 +42,13 @@ def _operand(value: Value) -> Operand:
 
 
 def _literal_step(equation: Equation) -> Step | None:
-    if not (message := wrapped_literal(equation)):
+    if not (spoilt := spoilt_literal(equation)):
         return None
-    dtype = next(value.dtype for value in equation.inputs if value.literal)
-    hazard = Hazard("wrap-around", f"{message}.", "Cast the array to a wider integer first.")
-    reason = f"Implicit cast: a Python int is weak, so it takes on {dtype}."
-    return Step("", (dtype_operand("int"),), Operand("", "jax", dtype, "0-d"), reason, (hazard,))
+    kind, message, dtype = spoilt
+    number, wider = ("int", "integer") if kind == "wrap-around" else ("float", "float")
+    hazard = Hazard(kind, f"{message}.", f"Cast the array to a wider {wider} first.")
+    reason = f"Implicit cast: a Python {number} is weak, so it takes on {dtype}."
+    return Step("", (dtype_operand(number),), Operand("", "jax", dtype, "0-d"), reason, (hazard,))
 
 
 def _cast_step(equation: Equation, known: dict[Value, Any], scope: list[Equation]) -> Step | None:
@@ -99,7 +100,9 @@ def _widening_hazards(cast: Equation, user: Equation, known: dict[Value, Any]) -
         return
     if user.primitive in _ARITHMETIC:
         others = [each for each in user.inputs if each != after and each.dtype == after.dtype]
-        if others and not any(each.shape for each in others):
-            from_numpy = others[0].literal or isinstance(known.get(others[0]), np.ndarray)
-            culprit = Operand("", "jax", after.dtype, "NumPy scalar" if from_numpy else "0-d")
+        from_numpy = [each.literal or isinstance(known.get(each), np.ndarray) for each in others]
+        if others and (all(from_numpy) or not any(each.shape for each in others)):
+            shape = others[0].shape
+            form: Form = "array" if shape else "NumPy scalar" if from_numpy[0] else "0-d"
+            culprit = Operand("", "jax", after.dtype, form, shape=shape)
             yield widened_by(culprit, before.dtype, after.dtype)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import product
 from typing import Any, NamedTuple
 
 import jax
@@ -20,9 +21,9 @@ from arrayviz.trace.promotion.dtypes import (
     numpy_dtype,
 )
 from arrayviz.trace.promotion.evaluation import Evaluation
+from arrayviz.trace.promotion.families import NUMPY_KEYWORDS, SYNONYMS
 from arrayviz.trace.promotion.libraries import MODULES, TITLES, dtype_in, namespace
-from arrayviz.trace.promotion.operands import MAX_CHECKED, host_values, is_large, operand_of
-from arrayviz.trace.promotion.operation import SYNONYMS, Term
+from arrayviz.trace.promotion.operands import MAX_CHECKED, Term, host_values, is_large, operand_of
 from arrayviz.trace.promotion.records import Comparison, Operand, Promotion
 
 
@@ -98,7 +99,7 @@ class _Translation(Evaluation):
         if not any(_is_carried(term.operand) for term in call.terms) and not call.runs_users_code:
             return self._once(node, depth, lambda: self.attempt(node, depth, [], call.run)[0])
         value, notes = self.attempt(node, depth, call.terms, lambda: self._translated(call))
-        self.record(node, depth, call.name, call.terms, value, notes, call.options)
+        self.record(node, depth, call.name, call.terms, value, notes, call)
         return value
 
     def _once(self, node: ast.expr, depth: int, evaluate: Callable[[], Any]) -> Any:
@@ -125,8 +126,9 @@ class _Translation(Evaluation):
         if not call.name:
             return self._checked(call.run())
         args = [self._argument(each) for each in call.args]
-        kwargs = {key: self._argument(value) for key, value in call.kwargs.items()}
-        dtype = call.options.get("dtype")
+        spelling = {} if self.library == "torch" else NUMPY_KEYWORDS
+        kwargs = {spelling.get(key, key): self._argument(v) for key, v in call.kwargs.items()}
+        dtype = call.asked_dtype
         if call.receiver and isinstance(call.function, _Missing):
             args.insert(0, call.receiver.value)
         elif call.receiver or call.package in (self.library, None) or call.name == "set":
@@ -156,7 +158,8 @@ class _Translation(Evaluation):
         module = getattr(module, group) if group else module
         names = [name, *(other for other, usual in SYNONYMS.items() if usual == name)]
         names += ["asarray"] if name in ("array", "tensor", "as_tensor") else []
-        for each in names:
+        modules = [module, jax.nn] if self.library == "jax" else [module]
+        for module, each in product(modules, names):
             if callable(function := getattr(module, each, None)):
                 return function
         raise AttributeError(f"There is no {name} in {TITLES[self.library]}.")
@@ -195,5 +198,5 @@ def _copy(value: Any, operand: Operand, library: str) -> Any:
     if library == "torch":
         # torch cannot read NumPy's bfloat16.
         portable = values.astype("float32") if values.dtype.kind == "V" else values
-        return namespace("torch").tensor(np.array(portable, order="C")).to(dtype)
-    return namespace(library).asarray(np.array(values))
+        return namespace("torch").from_numpy(np.array(portable, order="C")).to(dtype)
+    return namespace(library).asarray(values, copy=True)

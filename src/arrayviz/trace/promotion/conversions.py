@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from arrayviz.arrays.records import Values
+from arrayviz.trace.promotion.blocks import Extent, Found, blocks, extent, find
 from arrayviz.trace.promotion.dtypes import (
     Kind,
     bits_of,
@@ -18,116 +19,123 @@ from arrayviz.trace.promotion.records import Hazard, HazardKind
 
 # Rounding is ordinary until it is this large, in absolute terms or against the values' spread.
 _NOTICEABLE = 1e-3
+# So few values were probably typed, and each of their digits is meant.
+_FEW = 10
 X64_FIX = 'jax.config.update("jax_enable_x64", True) at start-up'
 
 
 def conversion_hazard(values: Values, dtype: str, *, asked: bool = False) -> Hazard | None:
     """The harm done, if any. Rounding that the user `asked` for is none."""
     source, target = kind_of(values.dtype.name), kind_of(dtype)
-    if not source or not target or not values.size or values.dtype.name == dtype:
+    if not source or not target or not values.size or dtype in (values.dtype.name, "complex32"):
         return None
-    if dtype == "complex32":
-        return None
-    if source is Kind.COMPLEX:
-        if target < Kind.COMPLEX and (lost := values.imag != 0).any():
-            message = f"{_first(values, lost)} becomes {_first(values.real, lost)} in {dtype}"
-            return _hazard("lost imaginary part", message, lost, "Keep it complex, or take .real.")
-        values = np.stack([values.real, values.imag])
-    if target is Kind.INTEGER:
-        return _to_integer(values, dtype)
     if target is Kind.COMPLEX:
         dtype = float_info(dtype).dtype.name
-    return _to_float(values, dtype, asked)
+    if source is not Kind.COMPLEX:
+        is_integer = target is Kind.INTEGER
+        return _to_integer(values, dtype) if is_integer else _to_float(values, dtype, asked)
+    if target < Kind.COMPLEX and (lost := find(lambda block: block.imag != 0, values)):
+        fix = "Keep it complex, or take .real."
+        return becomes("lost imaginary part", lost, lost.first[0].real, dtype, fix)
+    parts = (conversion_hazard(part, dtype, asked=asked) for part in (values.real, values.imag))
+    return next(filter(None, parts), None)
 
 
-def holding(values: Values, kind: Kind) -> str:
-    """The narrowest usual dtype of `kind` with the range for `values`."""
-    finite = values[np.isfinite(values)]
-    if kind is Kind.INTEGER:
-        low, high = int(finite.min(initial=0)), int(finite.max(initial=0))
-        ranges = {name: integer_range(name) for name in ("int16", "int32", "int64")}
-        fitting = (name for name, (start, end) in ranges.items() if start <= low and high <= end)
-        return next(fitting, "float64")
-    sizes = np.abs(finite[finite != 0]).astype(float)
-    fits = sizes.min(initial=1) >= 1e-37 and sizes.max(initial=0) <= 3e38
-    return "float32" if fits else "float64"
+def becomes(kind: HazardKind, found: Found, after: Any, dtype: str, fix: str) -> Hazard:
+    message = f"{written(found.first[0])} becomes {written(after)} in {dtype}{found.share}."
+    return Hazard(kind, message, fix)
 
 
-def mostly(affected: Values, values: Values) -> bool:
-    """Whether at least half of the nonzero `values` are affected."""
-    return bool(affected.any() and affected.sum() * 2 >= np.count_nonzero(values))
+def extent_of(values: Values) -> Extent:
+    return extent(block for (block,) in blocks(values))
 
 
-def how_many(affected: Values) -> str:
-    return f" ({affected.sum():,} of {affected.size:,} values)" if affected.size > 1 else ""
+def integer_holding(low: float, high: float) -> str:
+    """The narrowest usual integer dtype with this range."""
+    ranges = {name: integer_range(name) for name in ("int16", "int32", "int64")}
+    fitting = (name for name, (start, end) in ranges.items() if start <= low and high <= end)
+    return next(fitting, "float64")
 
 
-def _hazard(kind: HazardKind, message: str, affected: Values, fix: str) -> Hazard:
-    return Hazard(kind, f"{message}{how_many(affected)}.", fix)
+def float_holding(sizes: Extent) -> str:
+    return "float32" if sizes.smallest >= 1e-37 and sizes.largest <= 3e38 else "float64"
 
 
-def _first(values: Values, where: Values) -> str:
-    return written(values.flat[int(np.argmax(where))])
+def overflow_fix(wider: str, dtype: str) -> str:
+    largest = float(float_info(dtype).max)
+    return f"Use {wider} or scale the values down: {dtype} ends at {largest:.5g}."
 
 
 def _to_integer(values: Values, dtype: str) -> Hazard | None:
     low, high = integer_range(dtype)
-    is_integer = kind_of(values.dtype.name) is Kind.INTEGER
-    numbers: Any = values if values.dtype.kind in "iu" else np.trunc(values.astype(float))
-    outside = ~((numbers >= low) & (numbers <= high))
-    if not outside.any():
+
+    def is_outside(block: Values) -> Any:
+        numbers: Any = block if block.dtype.kind in "iu" else np.trunc(block.astype(float))
+        return ~((numbers >= low) & (numbers <= high))
+
+    if not (outside := find(is_outside, values)):
         return None
-    message = f"{_first(values, outside)} does not fit in {dtype}"
-    fix = f"Use {holding(numbers, Kind.INTEGER)}, which holds it."
-    if not is_integer:
-        finite = np.isfinite(numbers).all()
-        return _hazard(
-            "overflow", message, outside, fix if finite else "Replace NaN and inf first."
-        )
-    message += f" and becomes {_first(values.astype(numpy_dtype(dtype)), outside)}"
-    return _hazard("wrap-around", message, outside, fix)
+    (first,) = outside.first
+    message = f"{written(first)} does not fit in {dtype}"
+    fix = f"Use {integer_holding(*extent_of(values)[:2])}, which holds it."
+    if kind_of(values.dtype.name) is Kind.INTEGER:
+        wrapped = written(first.astype(numpy_dtype(dtype)))
+        return Hazard("wrap-around", f"{message} and becomes {wrapped}{outside.share}.", fix)
+    if find(lambda block: ~np.isfinite(block), values):
+        fix = "Replace NaN and inf first."
+    return Hazard("overflow", f"{message}{outside.share}.", fix)
 
 
 def _to_float(values: Values, dtype: str, asked: bool) -> Hazard | None:
-    is_integer = kind_of(values.dtype.name) is Kind.INTEGER
     if bits_of(values.dtype.name) * 2 <= bits_of(dtype):
         return None
-    before = values.astype(float)
-    converted = before.astype(numpy_dtype(dtype))
-    after = converted.astype(float)
+    sizes, info = extent_of(values), float_info(dtype)
 
-    def report(kind: HazardKind, where: Values, fix: str) -> Hazard:
-        message = f"{_first(values, where)} becomes {_first(converted, where)} in {dtype}"
-        return _hazard(kind, message, where, fix)
+    def converted(block: Values) -> Values:
+        return block.astype(float).astype(numpy_dtype(dtype))
 
-    finite = np.isfinite(before)
-    if (overflowed := finite & ~np.isfinite(after)).any():
-        largest = f"{dtype} ends at {float(float_info(dtype).max):.5g}"
-        fix = f"Use {holding(before, Kind.FLOAT)} or scale the values down: {largest}."
-        return report("overflow", overflowed, fix)
-    if is_integer:
-        changed = after.astype(values.dtype) != values
-        limit = f"{dtype} holds every integer only up to {2 ** (float_info(dtype).nmant + 1):,}"
-        wider = "float32" if np.abs(before).max() <= 2**24 else "float64"
+    def report(kind: HazardKind, found: Found, fix: str) -> Hazard | None:
+        return becomes(kind, found, converted(found.first[0]), dtype, fix) if found else None
+
+    if sizes.largest > float(info.max):
+        overflowed = find(lambda block: np.isfinite(block) & ~np.isfinite(converted(block)), values)
+        if overflowed:
+            return report("overflow", overflowed, overflow_fix(float_holding(sizes), dtype))
+    if kind_of(values.dtype.name) is Kind.INTEGER:
+        if sizes.largest < (limit := 2 ** (info.nmant + 1)):
+            return None
+        changed = find(lambda block: converted(block).astype(block.dtype) != block, values)
+        wider = "float32" if sizes.largest <= 2**24 else "float64"
         remedy = "Stay in integers" if dtype == "float64" else f"Use {wider} or stay in integers"
-        return report("lost digits", changed, f"{remedy}: {limit}.") if changed.any() else None
-    vanished = (before != 0) & (after == 0)
-    if mostly(vanished, before):
-        fix = f"Use {holding(before, Kind.FLOAT)} or scale the values up."
-        return report("underflow", vanished, fix)
-    if asked or not (rounded := _badly_rounded(before, after, finite, dtype)).any():
+        fix = f"{remedy}: {dtype} holds every integer only up to {limit:,}."
+        return report("lost digits", changed, fix)
+    if sizes.smallest < float(info.tiny):
+        vanished = find(lambda block: (block != 0) & (converted(block) == 0), values)
+        if vanished and vanished.many * 2 >= np.count_nonzero(values):
+            fix = f"Use {float_holding(sizes)} or scale the values up."
+            return report("underflow", vanished, fix)
+    if asked:
         return None
-    return report("lost digits", rounded, "Use float64, or subtract a reference value first.")
+    fix = "Use float64, or subtract a reference value first."
+    return report("lost digits", _badly_rounded(values, sizes, dtype), fix)
 
 
-def _badly_rounded(before: Values, after: Values, finite: Values, dtype: str) -> Values:
+def _badly_rounded(values: Values, sizes: Extent, dtype: str) -> Found:
     """Where rounding takes away more than the last digits, as from a date or a large offset."""
-    error = np.where(finite, np.abs(after - before), 0)
-    spread = np.ptp(before[finite]) if finite.any() else 0
+    spread, epsilon = max(sizes.high - sizes.low, 0), float(float_info(dtype).eps)
     # A half-precision float's ordinary rounding is itself noticeable.
-    tolerance = max(_NOTICEABLE, 8 * float(float_info(dtype).eps))
-    blurred = error > tolerance * spread if spread else np.zeros_like(finite)
-    if bits_of(dtype) < 32:
-        return np.asarray(blurred)
-    became_whole = (after == np.round(after)) & (error > 1e-13 * np.abs(before)) & (spread == 0)
-    return np.asarray(blurred | (before % 1 != 0) & (became_whole | (error > 10 * _NOTICEABLE)))
+    blur = max(_NOTICEABLE, 8 * epsilon) * spread or np.inf
+    # Among values of every size, the fractions of the large ones are just their last digits.
+    has_fractions = bits_of(dtype) >= 32 and (values.size <= _FEW or spread < sizes.largest / 2)
+    if not has_fractions and max(sizes.largest * epsilon, float(float_info(dtype).tiny)) <= blur:
+        return Found(0, values.size, ())
+
+    def is_bad(block: Values) -> Any:
+        before = block.astype(float)
+        after = before.astype(numpy_dtype(dtype)).astype(float)
+        error = np.abs(after - before)
+        became_whole = (after == np.rint(after)) & (error > 1e-13 * np.abs(before)) & (spread == 0)
+        lost_fraction = (before != np.rint(before)) & (became_whole | (error > 10 * _NOTICEABLE))
+        return (error > blur) | (lost_fraction & has_fractions)
+
+    return find(is_bad, values)

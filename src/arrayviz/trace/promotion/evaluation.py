@@ -15,15 +15,18 @@ import numpy as np
 from arrayviz.source import Author, error_span
 from arrayviz.trace.expression import BadSyntax, Expression, parse
 from arrayviz.trace.promotion.calls import Call, is_array, terms_of
+from arrayviz.trace.promotion.families import OPERATORS
 from arrayviz.trace.promotion.hazards import hazards_of, order_hazard
-from arrayviz.trace.promotion.operands import MAX_CHECKED, is_large, operand_of, printed
-from arrayviz.trace.promotion.operation import OPERATORS, Operation, Term
+from arrayviz.trace.promotion.operands import MAX_CHECKED, Term, is_large, operand_of, printed
+from arrayviz.trace.promotion.operation import Operation
 from arrayviz.trace.promotion.reasons import reason_for
 from arrayviz.trace.promotion.records import Hazard, Operand, Promotion, Step
 
 MAX_DEPTH = 100
 _COVERED = "overflow|will be truncated"
 _VALUE_KEYWORDS = {"min", "max", "a_min", "a_max", "fill_value"}
+_UNOPENED = (ast.ListComp, ast.DictComp, ast.GeneratorExp, ast.Dict, ast.Compare, ast.NamedExpr)
+_UNCHECKED = "The steps inside it were not checked: trace one of them on its own."
 _CHAINS = {ast.Add: "+", ast.Sub: "+", ast.Mult: "*"}
 
 
@@ -46,6 +49,8 @@ class Evaluation:
         self.scope = dict(expression.variables)
         self.steps: list[Step] = []
         self._operands: dict[ast.expr, Operand | None] = {}
+        # The values of the nodes that a later step has asked for.
+        self._kept: dict[ast.expr, Any] = {}
         self._chained = _inner_links(expression.tree)
 
     def run(self) -> Promotion:
@@ -76,8 +81,9 @@ class Evaluation:
         finally:
             found = inside.steps if inside else []
             self.steps[first:first] = [replace(step, depth=depth + 1) for step in found]
+        notes += inside.notes if inside else ()
         if call.terms or operand_of(value) or not depth:
-            self.record(node, depth, call.name, call.terms, value, notes, call.options)
+            self.record(node, depth, call.name, call.terms, value, notes, call)
         return value
 
     def attempt(
@@ -112,7 +118,7 @@ class Evaluation:
         terms: list[Term],
         value: Any,
         notes: tuple[str, ...] = (),
-        options: dict[str, Any] | None = None,
+        call: Call | None = None,
         reason: str = "",
     ) -> None:
         source = self.expression.source_of(node)
@@ -121,7 +127,7 @@ class Evaluation:
             reason = f"The result, of type {type(value).__name__}, has no dtype."
             self.steps.append(Step(source, operands, None, reason, depth=depth, notes=notes))
             return
-        operation = Operation(name, terms, Term(result, value), options or {})
+        operation = Operation(name, terms, Term(result, value), call)
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             hazards = (*hazards_of(operation), *self._order_hazards(node, result))
             values = "" if operation.output is None else printed(operation.output)
@@ -134,6 +140,8 @@ class Evaluation:
 
     def _value(self, node: ast.expr, depth: int) -> Any:
         value = self._evaluate(node, depth)
+        if node in self._kept:
+            self._kept[node] = value
         self._operands[node] = operand_of(value, self.expression.source_of(node))
         return value
 
@@ -158,10 +166,21 @@ class Evaluation:
                 values = [self._value(item, max(depth, 1)) for item in items]
                 return values if isinstance(node, ast.List) else tuple(values)
             case ast.IfExp(test, chosen, other):
-                condition = self._value(test, below)
-                is_true, _ = self.attempt(test, below, [], lambda: bool(condition))
+                is_true = self._is_true(test, below, self._value(test, below))
                 return self._value(chosen if is_true else other, depth)
-        return self.atom(node, depth)
+            case ast.BoolOp(op, [*earlier, last]):
+                for each in earlier:
+                    value = self._value(each, below)
+                    if self._is_true(each, below, value) == isinstance(op, ast.Or):
+                        return value
+                return self._value(last, depth)
+        value = self.atom(node, depth)
+        if isinstance(node, _UNOPENED) and any(map(_computes, ast.walk(node))):
+            self.record(node, depth, "", [], value, (_UNCHECKED,), reason="It is evaluated whole.")
+        return value
+
+    def _is_true(self, node: ast.expr, depth: int, value: Any) -> bool:
+        return bool(self.attempt(node, depth, [], lambda: bool(value))[0])
 
     def _operator(self, node: ast.expr, depth: int, op: ast.AST, nodes: list[ast.expr]) -> Any:
         name, function = OPERATORS[type(op)]
@@ -185,7 +204,8 @@ class Evaluation:
         return value
 
     def _prepare(self, node: ast.Call, depth: int) -> Call:
-        receiver = None
+        receiver, updated = None, _indexed_update(node)
+        self._kept.update(dict.fromkeys(updated[:2] if updated else ()))
         if isinstance(node.func, ast.Attribute):
             owner = self._value(node.func.value, depth + 1)
             receiver = self._terms(node.func.value, owner)[0] if is_array(owner) else None
@@ -210,7 +230,8 @@ class Evaluation:
             kwargs, _ = self.attempt(node, depth, [], partial(_merged, kwargs, more))
             if keyword.arg != "out" and (is_array(value) or keyword.arg in _VALUE_KEYWORDS):
                 terms += self._terms(keyword.value, value)
-        return Call(function, args, kwargs, terms, receiver, _is_indexed_update(node))
+        update = updated and (self._kept.pop(updated[0]), self._kept.pop(updated[1]), updated[2])
+        return Call(function, args, kwargs, terms, receiver, update)
 
     def method(self, node: ast.Call, depth: int, owner: Any, name: str) -> Any:
         function, _ = self.attempt(node, depth, [], lambda: getattr(owner, name))
@@ -244,11 +265,17 @@ def _merged(first: dict[str, Any], second: Any) -> dict[str, Any]:
     return dict(**first, **second)
 
 
-def _is_indexed_update(node: ast.Call) -> bool:
+def _indexed_update(node: ast.Call) -> tuple[ast.expr, ast.expr, str] | None:
     match node.func:
-        case ast.Attribute(ast.Subscript(ast.Attribute(_, "at")), method):
-            return method != "get"
-    return False
+        case ast.Attribute(ast.Subscript(ast.Attribute(array, "at"), index), method) if (
+            method != "get"
+        ):
+            return array, index, method
+    return None
+
+
+def _computes(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp | ast.Call)
 
 
 def _is_starred(node: ast.expr) -> bool:

@@ -2,34 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from arrayviz.arrays.records import Values
-from arrayviz.trace.promotion.conversions import (
-    X64_FIX,
-    conversion_hazard,
-    holding,
-    how_many,
-    mostly,
-)
+from arrayviz.trace.promotion.blocks import find
+from arrayviz.trace.promotion.conversions import X64_FIX, becomes, conversion_hazard
 from arrayviz.trace.promotion.dtypes import (
     HALVES,
     WITHOUT_X64,
     Kind,
-    bits_of,
     float_info,
-    integer_range,
-    is_unsigned,
     kind_of,
-    name_of,
 )
-from arrayviz.trace.promotion.libraries import MODULES, promoted
-from arrayviz.trace.promotion.operands import written
-from arrayviz.trace.promotion.operation import COMPARISONS, FILLING, MIXING, STORING, Operation
+from arrayviz.trace.promotion.exact import exact_result, repeated
+from arrayviz.trace.promotion.families import COMPARISONS, FILLING, GENERATING, MIXING, STORING
+from arrayviz.trace.promotion.libraries import common_dtype
+from arrayviz.trace.promotion.operation import Operation
 from arrayviz.trace.promotion.records import Hazard, Operand
+from arrayviz.trace.promotion.results import result_hazard
 
-_SHRINKING = {"multiply", "divide", "power", "square", "exp", "prod"}
 _ADDITIVE = COMPARISONS | {"add", "subtract", "remainder"}
 
 
@@ -37,7 +30,10 @@ def hazards_of(operation: Operation) -> list[Hazard]:
     if kind_of(operation.dtype) is None or operation.library == "python":
         return []
     # A result that is wrong because an operand was is not reported again.
-    found = list(_converted_operands(operation)) or list(result_hazards(operation))
+    found = list(_converted_operands(operation))
+    for check in (_dropped_fraction, _generated, result_hazard):
+        if not found and (hazard := check(operation)):
+            found.append(hazard)
     found += _widened_half(operation)
     if operation.x64_is_off and operation.asked_dtype in WITHOUT_X64 and not found:
         message = f"{operation.asked_dtype} was asked for, and the result is {operation.dtype}."
@@ -82,10 +78,12 @@ def _is_offset(operation: Operation) -> bool:
 
 def _working_dtype(operation: Operation) -> str | None:
     """The dtype that the operands are converted to, if they are."""
+    kinds = {kind_of(term.operand.dtype) for term in operation.mixed}
+    is_exact = operation.library == "numpy" and kinds <= {Kind.BOOL, Kind.INTEGER}
+    if is_exact and (operation.name in COMPARISONS or operation.name == "clip"):
+        return None
     if operation.name in COMPARISONS:
-        kinds = {kind_of(term.operand.dtype) for term in operation.mixed}
-        is_exact = operation.library == "numpy" and kinds <= {Kind.BOOL, Kind.INTEGER}
-        return None if is_exact else operation.common_dtype
+        return operation.common_dtype
     return operation.dtype if operation.name in MIXING | STORING | FILLING else None
 
 
@@ -115,68 +113,46 @@ def _reached_result(hazard: Hazard, operand: Operand, operation: Operation) -> b
         return False
     if hazard.kind == "lost digits":
         return operand.form != "Python scalar" or operation.name in _ADDITIVE | STORING | FILLING
-    if (exact := operation.exact) is None:
+    if operation.name in COMPARISONS and hazard.kind == "wrap-around":
+        # Whatever came out, the comparison was with another number.
         return True
-    assert operation.output is not None
-    is_integer = kind_of(operation.dtype) is Kind.INTEGER
-    tolerance = 1e-15 if is_integer else 4 * float(float_info(operation.dtype).eps)
-    result = operation.output.astype(exact.dtype)
-    return not np.allclose(result, exact, rtol=tolerance, atol=0, equal_nan=True)
+    if (exact := exact_result(operation)) is None:
+        return True
+    is_rounded = kind_of(operation.dtype) in (Kind.FLOAT, Kind.COMPLEX)
+    tolerance = 4 * float(float_info(operation.dtype).eps) if is_rounded else 1e-15
+
+    def differs(got: Values, right: Values) -> Any:
+        return ~np.isclose(got.astype(right.dtype), right, rtol=tolerance, atol=0, equal_nan=True)
+
+    return bool(exact.find(differs))
 
 
-def result_hazards(operation: Operation) -> Iterator[Hazard]:
-    kind, dtype = kind_of(operation.dtype), operation.dtype
-    if not operation.name or not kind or (result := operation.output) is None:
-        return
-    if kind is Kind.INTEGER:
-        if (exact := operation.exact) is None:
-            return
-        # Wrapping moves a value by a multiple of 2**bits, which float64's rounding never does.
-        wrong = np.abs(exact - result.astype(float)) > 2.0 ** (bits_of(dtype) - 1)
-        if operation.name in ("floor_divide", "reciprocal"):
-            wrong &= np.isfinite(exact)
-        if wrong.any():
-            # The wider dtype has to hold the operands too.
-            wider = holding(np.append(exact, integer_range(dtype)[1] + 1.0), kind)
-            fix = f"Use {wider}: cast an operand before this step."
-            yield Hazard("wrap-around", _should_be(exact, result, wrong, dtype, "wraps to"), fix)
-    elif not (finite := np.isfinite(result)).all() and (exact := operation.exact) is not None:
-        if (wrong := ~finite & np.isfinite(exact)).any():
-            wider = "float64" if bits_of(dtype) >= 32 else holding(exact, Kind.FLOAT)
-            largest = f"{dtype} ends at {float(float_info(dtype).max):.5g}"
-            fix = f"Use {wider} or scale the values down: {largest}."
-            yield Hazard("overflow", _should_be(exact, result, wrong, dtype, "becomes"), fix)
-        elif _overflows_double(operation, exact):
-            message = f"The result is too large even for float64{how_many(np.isinf(exact))}."
-            yield Hazard("overflow", message, "Scale the values down, or work with logarithms.")
-    elif operation.name in _SHRINKING and np.count_nonzero(result) * 2 <= result.size:
-        exact = operation.exact
-        # A few zeros in a tail, as of exp(-x**2), are expected.
-        if exact is not None and mostly(lost := (result == 0) & (exact != 0), exact):
-            message = _should_be(exact, result, lost, dtype, "becomes")
-            fix = f"Use {holding(np.abs(exact), Kind.FLOAT)} or scale the values up."
-            yield Hazard("underflow", message, fix)
+def _dropped_fraction(operation: Operation) -> Hazard | None:
+    """A float that is stored in an array of integers, which nobody asked to round."""
+    is_stored = operation.name in ("set", "full_like") and not operation.asked_dtype
+    if not is_stored or kind_of(operation.dtype) is not Kind.INTEGER or not operation.inputs:
+        return None
+    values = operation.inputs[0]
+    if values is None or kind_of(values.dtype.name) is not Kind.FLOAT:
+        return None
+    if not (lost := find(lambda block: block != np.trunc(block), values)):
+        return None
+    fix = "Make the array a float, or round the value yourself."
+    return becomes("lost digits", lost, int(lost.first[0]), operation.dtype, fix)
 
 
-def _overflows_double(operation: Operation, exact: Values) -> bool:
-    """An inf that came in with an operand, or from dividing by zero, is no overflow."""
-    inputs = [each for each in operation.inputs if each is not None]
-    has_pole = operation.name in ("divide", "floor_divide", "reciprocal", "power")
-    return bool(np.isinf(exact).any()) and all(
-        np.isfinite(each).all() and (each.all() or not has_pole) for each in inputs
-    )
-
-
-def _should_be(exact: Values, result: Values, wrong: Values, dtype: str, verb: str) -> str:
-    first = int(np.argmax(wrong))
-    right = (
-        f"{exact.flat[first]:.15g}"
-        if kind_of(dtype) is Kind.INTEGER
-        else f"{exact.flat[first]:.6g}"
-    )
-    got = written(result.flat[first])
-    cause = "is negative" if is_unsigned(dtype) and right.startswith("-") else "is out of range"
-    return f"{right} {cause} and {verb} {got} in {dtype}{how_many(wrong)}."
+def _generated(operation: Operation) -> Hazard | None:
+    """The values of `arange` and `linspace` are in effect converted from 64 bits."""
+    if operation.name not in GENERATING or operation.output is None:
+        return None
+    if (values := repeated(operation)) is None or values.size < 2:
+        return None
+    # Rounding matters to a grid only once it makes the steps uneven.
+    step, size = abs(values.flat[1] - values.flat[0]), abs(values.flat[0])
+    is_fine = operation.dtype == "float32" and step < 1e-5 * size
+    hazard = conversion_hazard(values, operation.dtype, asked=not is_fine)
+    for_x64 = operation.x64_is_off and operation.asked_dtype in (None, *WITHOUT_X64)
+    return blamed_on_x64(hazard) if hazard and for_x64 else hazard
 
 
 def _widened_half(operation: Operation) -> Iterator[Hazard]:
@@ -207,12 +183,9 @@ def widened_by(culprit: Operand, half: str, dtype: str) -> Hazard:
 
 def order_hazard(operands: Sequence[Operand], result: Operand, symbol: str | None) -> Hazard | None:
     """For a chain such as `a + b + c`, which can be rewritten if it has just the one `symbol`."""
-    if result.library not in MODULES or any(kind_of(each.dtype) is None for each in operands):
+    if any(kind_of(each.dtype) is None for each in operands):
         return None
-    try:
-        best = name_of(promoted(list(operands), result.library))
-    except (TypeError, ValueError, RuntimeError):
-        return None
+    best = common_dtype(operands, result.library)
     if best is None or best == result.dtype or any(each.unit is not None for each in operands):
         return None
     message = f"This order gives {result.dtype}, where another gives {best}."

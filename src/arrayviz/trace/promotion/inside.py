@@ -22,24 +22,16 @@ from arrayviz.trace.promotion.calls import Call
 from arrayviz.trace.promotion.casts import casts_in
 from arrayviz.trace.promotion.conversions import conversion_hazard
 from arrayviz.trace.promotion.dtypes import WITHOUT_X64
-from arrayviz.trace.promotion.hazards import blamed_on_x64, result_hazards, with_x64_advice
-from arrayviz.trace.promotion.operands import host_values, operand_of
-from arrayviz.trace.promotion.operation import SYNONYMS, Operation, Term
+from arrayviz.trace.promotion.families import SYNONYMS, WITHOUT_POLES
+from arrayviz.trace.promotion.hazards import blamed_on_x64, with_x64_advice
+from arrayviz.trace.promotion.operands import Term, host_values, operand_of
+from arrayviz.trace.promotion.operation import Operation
 from arrayviz.trace.promotion.records import Hazard, Operand, Step
+from arrayviz.trace.promotion.results import result_hazard
 
 # Operations that can be checked from their operands alone, with no need of an axis.
-_CHECKED = {
-    "add",
-    "subtract",
-    "multiply",
-    "divide",
-    "power",
-    "square",
-    "exp",
-    "matmul",
-    "dot",
-    "sum",
-}
+_CHECKED = WITHOUT_POLES | {"divide", "power", "square", "exp", "dot"}
+_COMPILED = "Arithmetic in compiled code was not checked. Under jax.disable_jit() it is."
 
 
 class _Suspect(NamedTuple):
@@ -55,6 +47,7 @@ class Inside:
 
     def __init__(self, call: Call) -> None:
         self._call = call
+        self.notes: tuple[str, ...] = ()
         self._steps: dict[tuple[Any, ...], Step] = {}
         self._bodies: dict[Any, Body] = {}
         owner = getattr(call.function, "__self__", call.function)
@@ -93,6 +86,8 @@ class Inside:
             if jaxpr not in self._bodies:
                 cached = is_cached(primitive.name, jaxpr)
                 self._bodies[jaxpr] = Body("", (), (), ())
+                if not is_cached(primitive.name, jaxpr, True):
+                    self.notes = (_COMPILED,)
                 # A program that is too large to read must still run.
                 with suppress(InputError):
                     self._bodies[jaxpr] = Walk().body(jaxpr, (), cached=cached)
@@ -147,10 +142,9 @@ class Inside:
             Term(operand, each) for each in (*args, result) if (operand := operand_of(each))
         )
         with np.errstate(all="ignore"):
-            found = result_hazards(Operation(name, terms, outcome))
-            hazards = [each for each in found if each.kind != "underflow"]
-        if hazards and span:
-            hazard = hazards[0] if jax.enable_x64.value else with_x64_advice(hazards[0])
+            hazard = result_hazard(Operation(name, terms, outcome))
+        if hazard and hazard.kind != "underflow" and span:
+            hazard = hazard if jax.enable_x64.value else with_x64_advice(hazard)
             operands = tuple(term.operand for term in terms)
             reason = f"{name} works in {outcome.operand.dtype}."
             self._add(Step("", operands, outcome.operand, reason, (hazard,)), span)

@@ -1,6 +1,7 @@
 """Asking each library for the dtype that it gives to a mix of operands."""
 
 import re
+from collections.abc import Sequence
 from functools import reduce
 from importlib import import_module
 from typing import Any
@@ -69,6 +70,16 @@ def promoted(operands: list[Operand], library: str) -> Any:
     if library == "torch":
         return _torch_type(ordered)
     return namespace(library).result_type(*(stand_in(each, library) for each in ordered))
+
+
+def common_dtype(operands: Sequence[Operand], library: str) -> str | None:
+    """None for a mix that the library's `result_type` refuses, as its operations may not."""
+    if library not in MODULES or not operands:
+        return None
+    try:
+        return name_of(promoted(list(operands), library))
+    except (TypeError, ValueError, RuntimeError):
+        return None
 
 
 def namespace(library: str) -> Any:

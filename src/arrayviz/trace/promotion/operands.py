@@ -1,7 +1,7 @@
 """Describing an operand, and reading its values."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,15 @@ from arrayviz.arrays.source import adapter_for, source_of
 from arrayviz.trace.promotion.dtypes import PYTHON_SCALARS, Kind, kind_of, numpy_dtype
 from arrayviz.trace.promotion.records import Form, Operand
 
-# Checking takes a few float64 copies of an array.
+# Checking reads every value on the host.
 MAX_CHECKED = 2**24
 _SHOWN_VALUES = 3
 _LIBRARIES = {"astropy": "numpy", "array_api_strict": "array_api"}
+
+
+class Term(NamedTuple):
+    operand: Operand
+    value: Any
 
 
 def operand_of(value: Any, source: str = "") -> Operand | None:
@@ -74,7 +79,14 @@ def host_values(value: Any, operand: Operand) -> Values | None:
         return None
     if not array.summary.size:
         return np.empty(operand.shape, numpy_dtype(operand.dtype))
-    return np.asarray(np.ma.filled(Reader(array).whole(), 0))
+    reader = Reader(array)
+    if len(reader.parts) == 1:
+        return np.asarray(np.ma.filled(reader.whole(), 0))
+    values = np.empty(operand.shape, numpy_dtype(operand.dtype))
+    for part in reader.parts:
+        box = tuple(slice(at, at + size) for at, size in zip(part.start, part.shape, strict=True))
+        values[box] = np.ma.filled(part.gather(np.ix_(*map(np.arange, part.shape))), 0)
+    return values
 
 
 def printed(values: Values) -> str:

@@ -1,106 +1,25 @@
-"""An operation that has run, and what kind of operation it is."""
+"""An operation that has run."""
 
-import ast
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
-
-import numpy as np
 
 from arrayviz.arrays.records import Values
-from arrayviz.trace.promotion.dtypes import Kind, kind_of, name_of
-from arrayviz.trace.promotion.libraries import MODULES, promoted
-from arrayviz.trace.promotion.operands import host_values
-from arrayviz.trace.promotion.records import Operand
-
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-# Operations go by NumPy's names for them.
-OPERATORS: dict[type[ast.AST], tuple[str, str]] = {
-    ast.Add: ("add", "add"),
-    ast.Sub: ("subtract", "sub"),
-    ast.Mult: ("multiply", "mul"),
-    ast.Div: ("divide", "truediv"),
-    ast.FloorDiv: ("floor_divide", "floordiv"),
-    ast.Mod: ("remainder", "mod"),
-    ast.Pow: ("power", "pow"),
-    ast.MatMult: ("matmul", "matmul"),
-    ast.LShift: ("left_shift", "lshift"),
-    ast.RShift: ("right_shift", "rshift"),
-    ast.BitAnd: ("bitwise_and", "and_"),
-    ast.BitOr: ("bitwise_or", "or_"),
-    ast.BitXor: ("bitwise_xor", "xor"),
-    ast.Eq: ("equal", "eq"),
-    ast.NotEq: ("not_equal", "ne"),
-    ast.Lt: ("less", "lt"),
-    ast.LtE: ("less_equal", "le"),
-    ast.Gt: ("greater", "gt"),
-    ast.GtE: ("greater_equal", "ge"),
-    ast.USub: ("negative", "neg"),
-    ast.UAdd: ("positive", "pos"),
-    ast.Invert: ("invert", "invert"),
-}
-SYNONYMS = {
-    **{python: name for name, python in OPERATORS.values()},
-    "div": "divide",
-    "true_divide": "divide",
-    "absolute": "abs",
-    "cat": "concatenate",
-    "concat": "concatenate",
-    "clamp": "clip",
-    "mm": "matmul",
-    "atan2": "arctan2",
-    "cumulative_sum": "cumsum",
-}
-COMPARISONS = _names("equal not_equal less less_equal greater greater_equal")
-# Those that first convert their operands to one dtype.
-MIXING = COMPARISONS | _names("""
-    add subtract multiply divide floor_divide remainder power matmul left_shift right_shift
-    bitwise_and bitwise_or bitwise_xor maximum minimum fmax fmin fmod hypot arctan2 logaddexp dot
-    vdot inner outer kron tensordot einsum where clip concatenate stack hstack vstack append
-""")
-TORCH_CASTS = {
-    "half": "float16",
-    "float": "float32",
-    "double": "float64",
-    "int": "int32",
-    "long": "int64",
-    "short": "int16",
-    "char": "int8",
-    "byte": "uint8",
-    "bool": "bool",
-    "bfloat16": "bfloat16",
-}
-# Those that store their first operand in the result's dtype.
-STORING = _names("astype asarray array to type type_as tensor as_tensor device_put set")
-FILLING = _names("full full_like")
-ACCUMULATING = _names("sum prod cumsum cumprod trace")
-# Those that NumPy can repeat in float64, to tell what the result should have been.
-_ELEMENTWISE = _names("""
-    add subtract multiply divide power negative abs square exp exp2 expm1 sinh cosh reciprocal
-    matmul dot vdot inner outer floor_divide hypot diff
-""")
-_REDUCING = _names("sum prod cumsum cumprod mean var std norm")
-
-
-class Term(NamedTuple):
-    operand: Operand
-    value: Any
+from arrayviz.trace.promotion.calls import Call
+from arrayviz.trace.promotion.dtypes import kind_of
+from arrayviz.trace.promotion.families import FILLING, MIXING, STORING
+from arrayviz.trace.promotion.libraries import common_dtype
+from arrayviz.trace.promotion.operands import Term, host_values
 
 
 @dataclass
 class Operation:
-    """`name` is empty for a function that is not a library's. `options` are its other arguments."""
+    """`name` is empty for a function that is not a library's. An operator has no `call`."""
 
     name: str
     terms: list[Term]
     result: Term
-    options: dict[str, Any] = field(default_factory=dict)
+    call: Call | None = None
 
     @property
     def library(self) -> str:
@@ -112,11 +31,18 @@ class Operation:
 
     @property
     def asked_dtype(self) -> str | None:
-        return self.options.get("dtype")
+        return self.call.asked_dtype if self.call else None
 
     @property
     def x64_is_off(self) -> bool:
         return self.library == "jax" and not sys.modules["jax"].enable_x64.value
+
+    @property
+    def converts_units(self) -> bool:
+        """Whether an operand was rescaled, so that its stored numbers do not give the result."""
+        units = {term.operand.unit for term in self.terms}
+        is_product = self.name in ("multiply", "divide", "matmul", "dot", "power")
+        return not is_product and len(units - {None}) > 1
 
     @cached_property
     def mixed(self) -> list[Term]:
@@ -128,18 +54,13 @@ class Operation:
             return terms[-1:]
         if self.name in ("concatenate", "stack", "tensordot"):
             return [term for term in terms if term.operand.form != "Python scalar"] or terms
-        return terms if self.name in MIXING or not self.name else terms[:1]
+        takes_all = self.name in MIXING or self.name in ("", "array", "asarray")
+        return terms if takes_all else terms[:1]
 
     @cached_property
     def common_dtype(self) -> str | None:
         """What the library promotes the operands to, which the result's dtype may differ from."""
-        if self.library not in MODULES or not self.mixed:
-            return None
-        try:
-            return name_of(promoted([term.operand for term in self.mixed], self.library))
-        except (TypeError, ValueError, RuntimeError):
-            # Some operations take a mix that the library's `result_type` refuses.
-            return None
+        return common_dtype([term.operand for term in self.mixed], self.library)
 
     @cached_property
     def inputs(self) -> list[Values | None]:
@@ -153,31 +74,3 @@ class Operation:
     @cached_property
     def output(self) -> Values | None:
         return host_values(self.result.value, self.result.operand)
-
-    @cached_property
-    def exact(self) -> Values | None:
-        """The result in double precision. None if that cannot be worked out."""
-        function = self._repeat()
-        if function is None or self.output is None or any(each is None for each in self.inputs):
-            return None
-        wide = (
-            complex if any(kind_of(t.operand.dtype) is Kind.COMPLEX for t in self.mixed) else float
-        )
-        try:
-            exact = np.asarray(function(*(np.asarray(each, wide) for each in self.inputs)))
-        except (TypeError, ValueError):
-            return None
-        return exact.reshape(self.output.shape) if exact.size == self.output.size else None
-
-    def _repeat(self) -> Callable[..., Any] | None:
-        if self.name == "left_shift":
-            return lambda value, count: value * 2**count
-        extra = [term.value for term in self.terms[len(self.mixed) :]]
-        options = {key: value for key, value in self.options.items() if key != "dtype"}
-        if self.name in _ELEMENTWISE:
-            return None if options or extra else getattr(np, self.name)
-        if self.name not in _REDUCING or options.keys() - {"axis", "dim", "keepdims", "keepdim"}:
-            return None
-        axis = options.get("axis", options.get("dim", extra[0] if extra else None))
-        function = np.linalg.norm if self.name == "norm" else getattr(np, self.name)
-        return lambda values: function(values, axis=axis)

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from arrayviz.trace.promotion.dtypes import WITHOUT_X64, Kind, bits_of, is_unsigned, kind_of
-from arrayviz.trace.promotion.libraries import TITLES
-from arrayviz.trace.promotion.operation import (
+from arrayviz.trace.promotion.dtypes import HALVES, WITHOUT_X64, Kind, bits_of, is_unsigned, kind_of
+from arrayviz.trace.promotion.families import (
     ACCUMULATING,
     COMPARISONS,
+    COUNTING,
     FILLING,
     MIXING,
     STORING,
-    Operation,
 )
+from arrayviz.trace.promotion.libraries import TITLES, common_dtype
+from arrayviz.trace.promotion.operation import Operation
 from arrayviz.trace.promotion.records import Operand
 
 _KINDS = {
@@ -52,11 +53,22 @@ def _dtype_reason(operation: Operation) -> str:
         if name in STORING | FILLING or name in MIXING:
             return f"{dtype} is {title}'s default for a Python {operands[0].dtype}."
         return f"{name} gives {dtype} by default."
-    common = operation.common_dtype or dtype
-    if common == dtype:
+    if name in COUNTING:
+        return f"{name} gives indices or counts, which are {dtype} in {title}."
+    if (common := operation.common_dtype or dtype) == dtype:
         return mixing_reason(operands, dtype, operation.library, operation.x64_is_off)
+    if dtype == "bool":
+        return f"{name} gives bool."
+    if name in ("to", "type", "type_as"):
+        return f"{dtype} was asked for."
+    arrays = [term.operand for term in operation.terms if term.operand.library != "python"]
+    if len(arrays) > len(operands) and common_dtype(arrays, operation.library) == dtype:
+        return mixing_reason(arrays, dtype, operation.library, operation.x64_is_off)
+    on_host = [each for each in operands if each.library == "numpy" and not each.shape]
+    if on_host and operation.result.operand.unit is not None and dtype in HALVES | {"float32"}:
+        return f"Beside a quantity, a scalar on the host takes on {dtype}."
     if name in ACCUMULATING:
-        return f"{title[0].upper()}{title[1:]} accumulates {common} in {dtype}, for more room."
+        return f"For more room, {title} accumulates {common} in {dtype}."
     if kind_of(common) in (Kind.BOOL, Kind.INTEGER) and kind_of(dtype) is Kind.FLOAT:
         what = "True division" if name == "divide" else name
         return f"{what} needs floats, and {title} picks {dtype} for {common}."
@@ -83,7 +95,7 @@ def mixing_reason(operands: Sequence[Operand], dtype: str, library: str, x64_is_
         if scalar and scalar.dtype == dtype and any(each.shape for each in strong):
             return f"{_subject(scalar)} is not weak in {title}: its {dtype} counts in full."
         return _between(dtypes, dtype, library, x64_is_off)
-    others = [each for each in yielding if each.dtype != dtype or each.weak]
+    others = [each for each in yielding if each.dtype != dtype or each.weak or dtypes != [dtype]]
     if not others:
         return f"{('It stays', 'Both are', 'All are')[min(len(operands), 3) - 1]} {dtype}."
     other = max(others, key=lambda each: kind_of(each.dtype) or 0)
