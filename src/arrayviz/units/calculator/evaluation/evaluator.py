@@ -51,8 +51,9 @@ class Evaluation:
         except Exception as error:
             raise explained(error, node) from None
         if not isinstance(value, UNITS):
+            shape = getattr(value, "shape", ())
             is_small = host_number(value) is not None
-            self.steps.append((node, value if is_small else (np.shape(value), unit_of(value))))
+            self.steps.append((node, value if is_small else (shape, unit_of(value))))
         return value
 
     def _operands(self, node: Node) -> list[Any]:
