@@ -93,7 +93,7 @@ def test_scalar_quantities_alone_are_inputs():
 
 
 def test_a_factor_beyond_the_dtypes_range_shows_beside_the_unit():
-    program = av.explain(lambda q: q * astropy.constants.h**2, METRES)
+    program = av.explain(lambda q: q * q * astropy.constants.h**2, METRES)
     factor, _, unit = program.body.outputs[0].unit.partition(" ")
     (stored,) = jaxpr_as_fun(program.jaxpr)(METRES.value)
     expected = float(METRES.value[-1]) ** 2 * astropy.constants.h.value**2
