@@ -33,7 +33,7 @@ def grouped(factors: Sequence[Factor], choices: Choices) -> Node:
             continue
         if below and not factor.operator and _ends_divisor(groups, factor, choices):
             groups.append([factor])
-        elif not factor.operator or (below and _star_stays_below(group, factor, choices)):
+        elif not factor.operator or (below and _star_stays_below(groups, factor, choices)):
             group.append(factor)
         else:
             groups.append([factor])
@@ -144,11 +144,13 @@ def _takes_fractions(node: Node, denominator: float) -> bool:
     return in_words or is_amount or catalogue.is_imperial(node.base.value)
 
 
-def _star_stays_below(group: Sequence[Factor], factor: Factor, choices: Choices) -> bool:
+def _star_stays_below(groups: Sequence[Sequence[Factor]], factor: Factor, choices: Choices) -> bool:
     """`J/kg*K` is often typed for J/(kg K)."""
     if factor.operator != "*" or factor.spaced or not factor.node.is_unit:
         return False
-    typed_as_unit = group[0].node.is_unit and "." not in factor.node.base.text
-    if typed_as_unit and factor.node.base.text in ("K", "°C", "°F"):
+    if not groups[-1][0].node.is_unit or "." in factor.node.base.text:
+        return False
+    is_heat = groups[-2][-1].node.text in ("J", "kJ", "W", "cal", "atm")
+    if is_heat and factor.node.base.text in ("K", "°C") and groups[-1][0].node.base.text != "K":
         return choices.usually(factor.node, True, False)
-    return typed_as_unit and choices.either(factor.node, False, True)
+    return choices.either(factor.node, False, True)

@@ -35,7 +35,7 @@ def bracketed_exponent(cursor: Cursor, token: Token) -> None:
 
 
 def caret(cursor: Cursor, token: Token) -> None:
-    """`Hz^1/2` has a root in it, but `x^1/2` and `AU^3/2` may not."""
+    """`Hz^1/2` has a root in it, but `x^1/2`, `AU^3/2` and Python's `Hz**1/2` may not."""
     cursor.done.append(token)
     sign = int(cursor.peek().text == "-")
     top, slash, bottom, following = (cursor.peek(sign + i) for i in range(4))
@@ -45,7 +45,7 @@ def caret(cursor: Cursor, token: Token) -> None:
     is_unit = unit_at(cursor.back(1)) is not None and in_unit(cursor, 1)
     # As in `10 m s^-1/2 s`.
     is_divisor = following.kind == "NAME" and not has_negative_exponent(cursor, sign + 4)
-    if top.value == 1 and is_unit and not (sign and is_divisor):
+    if top.value == 1 and is_unit and token.text == "^" and not (sign and is_divisor):
         top.value, top.end = 1 / bottom.value, bottom.end
         del cursor.ahead[-3 - sign : -1 - sign]
     elif top.value == 1 or (is_unit and not is_divisor):

@@ -1,6 +1,5 @@
 """Words and shorthands that depend on their neighbours: `in`, `per`, `square`, `s-1`."""
 
-import re
 from dataclasses import replace
 
 from arrayviz.units.calculator.errors import CalculatorError
@@ -10,6 +9,7 @@ from arrayviz.units.calculator.names import catalogue, spellings
 from arrayviz.units.calculator.names.scope import Meanings, Scope
 from arrayviz.units.calculator.parsing import exponents, unknown_names
 from arrayviz.units.calculator.parsing.exponents import unit_at
+from arrayviz.units.calculator.parsing.splitting import split_at_digit, split_symbols
 from arrayviz.units.calculator.parsing.tokens import Cursor, Token, scan
 
 _OPERATOR_WORDS = {
@@ -144,7 +144,7 @@ class _Words(Cursor):
         ):
             cause = f"{text} could be a magnitude, or the flux at its zero."
             raise CalculatorError(cause, f"Write mag({text}) or {text}flux.", token)
-        if self.split_symbols(token):
+        if split_symbols(self, token):
             return
         if token.value.known:
             self.done.append(token)
@@ -152,57 +152,8 @@ class _Words(Cursor):
             if text == "%" and self.peek().kind == "NUMBER":
                 cause = "% means percent, and cannot stand between two numbers."
                 raise CalculatorError(cause, "Write mod for a remainder, or * to multiply.", token)
-        elif not self.split_at_digit(token):
+        elif not split_at_digit(self, token):
             raise unknown_names.unknown_name(token, self.scope, called=self.peek().kind == "OPEN")
-
-    def split_symbols(self, token: Token) -> bool:
-        """Takes apart `Nm`, `kms-1` and `πr`."""
-        text = token.text
-        head = spellings.RUN_TOGETHER.get(re.split(r"\d", text)[0])
-        if text[0] in "πħ" and not token.value.known:
-            head = text[0]
-        elif exponents.has_negative_exponent(self, 0):
-            head = head or catalogue.first_of_two_symbols(text)
-        if not head or token.value.is_value:
-            return False
-        middle = token.start + len(head)
-        self.ahead.append(Token("NAME", text[len(head) :], middle, token.end))
-        self.ahead.append(replace(token, text=head, end=middle, value=None))
-        return True
-
-    def split_at_digit(self, token: Token) -> bool:
-        """Takes apart `cm3`, `h30m`, `x4` and `MeV/c2`."""
-        match = re.fullmatch(r"(\D+)([0-9].*)", token.text)
-        if not match:
-            return False
-        head, tail = match.groups()
-        after_number = self.back().kind == "NUMBER"
-        meanings = Meanings(unit=catalogue.unit_named(head))
-        if token.text == "c2" and self.back(1).text.endswith("eV"):
-            meanings = Meanings(constant=catalogue.constant_named("c"))
-        if not meanings.known and not (head == "x" and after_number):
-            return False
-        middle = token.start + len(head)
-        first = replace(token, text=head, end=middle, value=None)
-        # As in 12h30m15.5s, the tail is the start of another number.
-        sexagesimal = head in ("h", "d", "m", "min", "hr", "ft") and not token.spaced
-        is_height = head == "ft" and len(self.back().text) == 1
-        is_part = after_number and sexagesimal and (is_height or re.match(r"\d\d|\d[a-z]+$", tail))
-        if head == "x" or is_part:
-            while self.ahead and not self.peek().spaced and self.peek().kind in ("DOT", "NUMBER"):
-                tail += self.ahead.pop().text
-            self.ahead += scan(" " * middle + tail, middle, middle + len(tail), _CALLED)[::-1]
-            self.ahead.append(first)
-        elif re.match(r"[1-9](?!\d)", tail) and (
-            meanings.constant or exponents.is_exponent_likely(self, head)
-        ):
-            if tail[1:]:
-                self.ahead.append(Token("NAME", tail[1:], middle + 1, token.end))
-            self.ahead.append(Token("RAISED", tail[0], middle, middle + 1, value=float(tail[0])))
-            self.done.append(replace(first, value=meanings))
-        else:
-            return False
-        return True
 
     def dot(self, token: Token) -> None:
         previous, following = self.back(), self.peek()
