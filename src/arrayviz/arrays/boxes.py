@@ -25,6 +25,10 @@ def boxes(shape: Index, limit: int) -> Iterator[Box]:
             yield (*(slice(i, i + 1) for i in outer), cut, *whole[axis + 1 :])
 
 
+def box_at(start: Index, shape: Index) -> Box:
+    return tuple(slice(first, first + length) for first, length in zip(start, shape, strict=True))
+
+
 def start_of(box: Box) -> Index:
     return tuple(cut.start for cut in box)
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from arrayviz.arrays import boxes
+from arrayviz.arrays.boxes import Box
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.records import Index, Values
 from arrayviz.arrays.source import Part, Source
@@ -24,14 +26,8 @@ class Reader:
     def gather(self, indices: Sequence[Values]) -> Values:
         """The elements at `indices`, masked where they are masked or in another process."""
         if self.parts[0].shape == self.shape:
-            values = self.parts[0].gather(indices)
-        else:
-            values = self._gather_across_parts(indices)
-        if self._scale == 1:
-            return values
-        scaled: Values = values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
-        scaled *= self._scale
-        return scaled
+            return self._scaled(self.parts[0].gather(indices))
+        return self._scaled(self._gather_across_parts(indices))
 
     def window(self, indices: Sequence[Values]) -> Values:
         """Every combination of the given indices along each axis."""
@@ -39,10 +35,17 @@ class Reader:
 
     def whole(self) -> Values:
         """All of the array on the host, which is a view if it is there already."""
-        part = self.parts[0]
-        if isinstance(part, HostPart) and part.shape == self.shape and self._scale == 1:
-            return part.data if part.mask is None else np.ma.MaskedArray(part.data, part.mask)
-        return self.window([np.arange(length) for length in self.shape])
+        if self.parts[0].shape == self.shape:
+            return self._scaled(_all_of(self.parts[0]))
+        blocks = [(boxes.box_at(part.start, part.shape), _all_of(part)) for part in self.parts]
+        return self._scaled(_assembled(self.shape, blocks))
+
+    def _scaled(self, values: Values) -> Values:
+        if self._scale == 1:
+            return values
+        scaled: Values = values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
+        scaled *= self._scale
+        return scaled
 
     def _gather_across_parts(self, indices: Sequence[Values]) -> Values:
         points = np.broadcast_arrays(*indices)
@@ -60,8 +63,18 @@ class Reader:
                     axis[within] - start for axis, start in zip(points, part.start, strict=True)
                 ]
                 found.append((within, part.gather(local)))
-        values = np.zeros(points[0].shape, found[0][1].dtype)
-        missing = np.ones(values.shape, bool)
-        for within, gathered in found:
-            values[within], missing[within] = gathered, np.ma.getmask(gathered)
-        return np.ma.MaskedArray(values, missing) if missing.any() else values
+        return _assembled(points[0].shape, found)
+
+
+def _all_of(part: Part) -> Values:
+    if isinstance(part, HostPart):
+        return part.data if part.mask is None else np.ma.MaskedArray(part.data, part.mask)
+    return part.gather(np.ix_(*(np.arange(length) for length in part.shape)))
+
+
+def _assembled(shape: Index, pieces: Sequence[tuple[Box | Values, Values]]) -> Values:
+    """Each piece put where its index says, masked where there is none."""
+    values, missing = np.zeros(shape, pieces[0][1].dtype), np.ones(shape, bool)
+    for where, piece in pieces:
+        values[where], missing[where] = piece, np.ma.getmask(piece)
+    return np.ma.MaskedArray(values, missing) if missing.any() else values

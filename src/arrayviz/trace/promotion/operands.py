@@ -79,14 +79,7 @@ def host_values(value: Any, operand: Operand) -> Values | None:
         return None
     if not array.summary.size:
         return np.empty(operand.shape, numpy_dtype(operand.dtype))
-    reader = Reader(array)
-    if len(reader.parts) == 1:
-        return np.asarray(np.ma.filled(reader.whole(), 0))
-    values = np.empty(operand.shape, numpy_dtype(operand.dtype))
-    for part in reader.parts:
-        box = tuple(slice(at, at + size) for at, size in zip(part.start, part.shape, strict=True))
-        values[box] = np.ma.filled(part.gather(np.ix_(*map(np.arange, part.shape))), 0)
-    return values
+    return np.asarray(np.ma.filled(Reader(array).whole(), 0))
 
 
 def printed(values: Values) -> str:
