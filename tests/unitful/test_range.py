@@ -60,6 +60,16 @@ def test_a_gradient_and_strict_promotion():
     check(slope, -2 * G.value * 12e54 / 1.5e11**3, "N/m")
 
 
+@pytest.mark.parametrize("derivative", [av.jacfwd, av.jacrev])
+@pytest.mark.parametrize("which", [(0,), (0, 1, 2)])
+def test_derivatives_in_an_extreme_argument(derivative, which):
+    given = 2e30 * u.kg, 6e24 * u.kg, 1.5e11 * u.m
+    slopes = jax.jit(derivative(av.unitful(force), which))(*(q(x.value, x.unit) for x in given))
+    for slope, argument, power in zip(slopes, given, (1, 1, -2), strict=False):
+        expected = power * force(*given) / argument
+        check(slope, expected.value, expected.unit)
+
+
 def test_an_n_body_integrator_in_si():
     check_n_body(jax.jit(av.unitful(n_body))(*(av.Quantity(each.si) for each in BODIES)))
 
@@ -85,4 +95,4 @@ def test_what_is_printed_is_not_rescaled(capsys):
 )
 def test_ordinary_programs_pay_nothing(function, units):
     jaxpr = jax.make_jaxpr(av.unitful(function))(*(q([1, 2], unit) for unit in units))
-    assert "_centre" not in str(jaxpr)
+    assert "_shifts" not in str(jaxpr)

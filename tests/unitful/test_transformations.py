@@ -2,7 +2,10 @@ import astropy.units as u
 import diffrax
 import jax
 import jax.numpy as jnp
+import lineax
 import numpy as np
+import optax
+import optimistix
 import pytest
 from astropy.constants import G
 from jax import lax
@@ -82,11 +85,29 @@ def test_custom_root():
     def newton(f, start):
         return lax.fori_loop(0, 9, lambda _, r: r - f(r) / (2 * r), start)
 
-    def root(area):
-        guess = 2 * jnp.sqrt(area)
+    def root(area, guess):
         return lax.custom_root(lambda r: r * r - area, guess, newton, lambda g, v: v / g(1.0))
 
-    check(av.unitful(root)(M * M), 3, "m")
+    check(av.unitful(root)(M * M, KM), 3, "m")
+
+
+def test_lineax_and_optimistix():
+    def solve(matrix, vector):
+        return lineax.linear_solve(lineax.MatrixLinearOperator(matrix), vector).value
+
+    def root(area, guess):
+        solver = optimistix.Newton(rtol=1e-5, atol=0.0)
+        return optimistix.root_find(lambda r, _: r * r - area, solver, guess, throw=False).value
+
+    check(av.unitful(solve)(q([[2, 1], [1, 3]], "h"), q([4, 7], "km")), [1, 2], "km/h")
+    check(av.unitful(root)(M * M, KM), 3, "m")
+
+
+def test_optax_clips_by_a_norm_with_a_unit():
+    def clip(update, most):
+        return optax.clip_by_global_norm(most).update(update, optax.EmptyState())[0]
+
+    check(av.unitful(clip)(q([3, 4], "km"), q(50, "m")), [30, 40], "m")
 
 
 def test_arguments_that_are_not_arrays_reach_the_function():
@@ -203,6 +224,16 @@ def test_an_orbit_through_diffrax_itself(adaptive):
     r, v = orbit(START, q(PERIOD / 4, "d"), q(24, "h"), 1 * u.Msun, 0.0)
     np.testing.assert_allclose(r.to_value("AU"), [[0, 1]], atol=1e-3)
     np.testing.assert_allclose(v.to_value("km/s"), [[-SPEED, 0]], atol=3e-2)
+
+
+def test_a_gradient_from_outside_through_diffrax():
+    def height(mass, start, end):
+        term = diffrax.ODETerm(lambda t, state, _: (state[1], -G * mass / state[0] ** 2))
+        state = start, 0 * start / end
+        return diffrax.diffeqsolve(term, diffrax.Heun(), 0.0, end, end / 20, state).ys[0][0]
+
+    slope = av.grad(av.unitful(height))(q(1, "Mearth"), q(7000, "km"), q(10, "s"))
+    check(slope, -G.value / 7e6**2 * 50, "m/kg", rtol=1e-3)
 
 
 def test_a_rate_in_the_wrong_unit_is_refused():

@@ -7,15 +7,16 @@ constants as they are. The factors are powers of two, which lose no digit.
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.custom_derivatives import SymbolicZero
 
-from arrayviz.units.libraries import SINGLE, Function, limits_of
+from arrayviz.units.libraries import SINGLE, Function, is_inexact, limits_of
 from arrayviz.units.scaling import within
 from arrayviz.units.tags import RADIAN, Tag, tag_of
 from arrayviz.units.unitful.annotation import Annotated
@@ -47,11 +48,31 @@ class Centring(NamedTuple):
     # The binary exponent of the part of each result's pending scale that is applied to it.
     applied: tuple[int, ...]
 
-    def run(self, program: Function, arrays: Sequence[Any]) -> list[Any]:
-        steps, centred = _centre(self, _moving(arrays, self.arguments))
-        results = program(*_replaced(arrays, centred))
-        moving = _moving(results, list(zip(map(any, self.results), self.applied, strict=True)))
-        return _replaced(results, _restore(self, steps, moving))
+    def run(self, program: Function, arrays: Sequence[Any]) -> Any:
+        @jax.custom_jvp
+        def centred(*arrays: Any) -> Any:
+            before, after = _shifts(self, arrays)
+            return _shifted(program(*_shifted(arrays, before)), after)
+
+        # A tangent of 1 kg beside 2e30 kg would underflow, so tangents are centred by themselves.
+        @partial(centred.defjvp, symbolic_zeros=True)
+        def derivative(arrays: Any, tangents: Any) -> Any:
+            before, after = _shifts(self, arrays)
+            moved = _shifted(arrays, before)
+            live = [i for i, each in enumerate(tangents) if type(each) is not SymbolicZero]
+            shifts = [0 if before[i] is None else before[i] for i in live]
+            middle = (reduce(jnp.minimum, shifts) + reduce(jnp.maximum, shifts)) // 2
+
+            def of_live(*values: Any) -> Any:
+                given = dict(zip(live, values, strict=True))
+                return program(*(given.get(i, array) for i, array in enumerate(moved)))
+
+            steps = _shifted([tangents[i] for i in live], [each - middle for each in shifts])
+            results, slopes = jax.jvp(of_live, [moved[i] for i in live], steps)
+            back = [middle if each is None else each + middle for each in after]
+            return _shifted(results, after), _shifted(slopes, back)
+
+        return centred(*arrays)
 
     def tags(self, results: Sequence[Fact]) -> list[Tag | None]:
         pairs = zip(results, self.applied, strict=True)
@@ -100,9 +121,10 @@ def _is_covariant(bodies: Sequence[Annotated]) -> bool:
     # Inside `shard_map` each device would choose for itself.
     if jax.sharding.get_abstract_mesh().manual_axes:
         return False
-    avals = (*whole.jaxpr.in_avals, *whole.jaxpr.out_avals)
-    pairs = zip((*whole.inputs, *whole.results), avals, strict=True)
-    return all(limits_of(aval.dtype) is SINGLE for fact, aval in pairs if fact.tag)
+    if any(isinstance(constant, jax.core.Tracer) for constant in whole.jaxpr.consts):
+        return False
+    dtypes = [aval.dtype for aval in (*whole.jaxpr.in_avals, *whole.jaxpr.out_avals)]
+    return all(limits_of(dtype) is SINGLE for dtype in dtypes if is_inexact(dtype))
 
 
 def _applied(result: Fact) -> int:
@@ -111,38 +133,40 @@ def _applied(result: Fact) -> int:
     return min(max(round(math.log2(result.scale)), -most), most)
 
 
-def _moving(arrays: Sequence[Any], powers: Sequence[Sequence[int]]) -> dict[int, Any]:
-    return {position: array for position, array in enumerate(arrays) if any(powers[position])}
-
-
-def _replaced(arrays: Sequence[Any], others: dict[int, Any]) -> list[Any]:
-    return [others.get(position, array) for position, array in enumerate(arrays)]
-
-
 @partial(jax.jit, static_argnums=0)
-def _centre(centring: Centring, arrays: dict[int, Any]) -> tuple[Any, dict[int, Any]]:
-    """The binary exponent of each free dimension's new unit, by least squares, and the arrays."""
-    powers = np.array([centring.arguments[position] for position in arrays], np.float32)
-    exponents = jnp.stack(list(map(_exponent, arrays.values())))
+def _shifts(centring: Centring, arrays: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    """The binary exponent of each argument's factor and each result's, by least squares."""
+    moving = [position for position, powers in enumerate(centring.arguments) if any(powers)]
+    powers = np.array([centring.arguments[position] for position in moving], np.float32)
+    exponents = jnp.stack([_exponent(arrays[position]) for position in moving])
     steps = (np.linalg.pinv(powers) * exponents[None]).sum(axis=1)
     furthest = jnp.maximum(abs((powers * steps[None]).sum(axis=1)).max(), _FURTHEST)
     steps = jnp.round(steps * (_FURTHEST / furthest)).astype(np.int32)
-    return steps, {i: _shifted(x, -_shift(centring.arguments[i], steps)) for i, x in arrays.items()}
+
+    def shift(powers: Sequence[int], more: int = 0) -> Any:
+        total = (np.array(powers, np.int32) * steps).sum(dtype=np.int32) + more
+        return total if more or any(powers) else None
+
+    before = [shift([-power for power in powers]) for powers in centring.arguments]
+    return before, list(map(shift, centring.results, centring.applied))
 
 
-@partial(jax.jit, static_argnums=0)
-def _restore(centring: Centring, steps: Any, arrays: dict[int, Any]) -> dict[int, Any]:
-    restored = {}
-    for position, array in arrays.items():
-        shift = _shift(centring.results[position], steps) + centring.applied[position]
-        # In two steps, since the factor may be out of range where the result is not.
-        half = lax.optimization_barrier(_shifted(array, shift // 2))
-        restored[position] = _shifted(half, shift - shift // 2)
-    return restored
+def _shifted(arrays: Sequence[Any], shifts: Sequence[Any]) -> list[Any]:
+    return [
+        _times_power(array, shift)
+        if shift is not None and is_inexact(jnp.result_type(array))
+        else array
+        for array, shift in zip(arrays, shifts, strict=True)
+    ]
 
 
-def _shift(powers: Sequence[int], steps: Any) -> Any:
-    return (np.array(powers, np.int32) * steps).sum(dtype=np.int32)
+@jax.jit
+def _times_power(array: Any, shift: Any) -> Any:
+    """In two steps, since the factor may be out of range where the product is not."""
+    for part in (shift // 2, shift - shift // 2):
+        bits = jnp.clip(part + 127, 1, 254).astype(np.int32) << 23
+        array = array * lax.bitcast_convert_type(bits, np.float32).astype(array.dtype)
+    return array
 
 
 def _exponent(array: Any) -> Any:
@@ -154,8 +178,3 @@ def _exponent(array: Any) -> Any:
     ordinary = (bits > 0) & (bits < 255)
     middle = bits.min(where=ordinary, initial=254) + bits.max(where=ordinary, initial=0) - 254
     return middle.astype(np.float32) / 2
-
-
-def _shifted(array: Any, shift: Any) -> Any:
-    factor = lax.bitcast_convert_type(jnp.clip(shift + 127, 1, 254) << 23, np.float32)
-    return array * factor.astype(array.dtype)

@@ -1,10 +1,7 @@
 """The rules of the primitives that have bodies: calls, branches, loops and linear solves."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
-
-import jax
 
 from arrayviz import jax_compat
 from arrayviz.source import Author, author_of, is_jax_file
@@ -12,12 +9,11 @@ from arrayviz.units import rules
 from arrayviz.units.libraries import SINGLE
 from arrayviz.units.scaling import within
 from arrayviz.units.tags import tag_of
-from arrayviz.units.unitful import families, logarithms
+from arrayviz.units.unitful import families, logarithms, sealed
 from arrayviz.units.unitful.annotation import Annotated, Step
 from arrayviz.units.unitful.errors import Refusal, describe
 from arrayviz.units.unitful.facts import BARE, NUMBER, Fact, Site, factor_between
 from arrayviz.units.unitful.families import Outcome
-from arrayviz.units.unitful.guard import guarded
 
 if TYPE_CHECKING:
     from arrayviz.units.unitful.inference import Inference
@@ -63,7 +59,7 @@ def _call(inference: "Inference", site: Site, facts: Facts) -> Outcome:
     needs: Sequence[Fact | None] = ()
     if name in _OF_JAX and is_jax_file(jax_compat.function_file(jaxpr)):
         exponents = _HOMOGENEOUS.get((name, len(facts), len(site.equation.outvars)))
-        if exponents and any(fact.tag for fact in facts) and all(map(_is_ordinary, facts)):
+        if exponents and any(fact.tag for fact in facts) and all(f.is_ordinary for f in facts):
             return _homogeneous(inference, site, facts, exponents)
         if name in _NEAR_ONE and any(f.tag and not within(f.size or 1, SINGLE.free) for f in facts):
             facts = needs = [families.normalised(fact) if fact.tag else fact for fact in facts]
@@ -74,11 +70,7 @@ def _call(inference: "Inference", site: Site, facts: Facts) -> Outcome:
 
 
 def _is_ratio(fact: Fact) -> bool:
-    return bool(fact.tag and not fact.tag.dimensions and _is_ordinary(fact))
-
-
-def _is_ordinary(fact: Fact) -> bool:
-    return not (fact.fault or fact.logs or fact.packed or (fact.tag and fact.tag.logarithmic))
+    return bool(fact.tag and not fact.tag.dimensions and fact.is_ordinary)
 
 
 def _homogeneous(
@@ -240,41 +232,10 @@ def _linear_solve(inference: "Inference", site: Site, facts: Facts) -> Outcome:
     return Outcome([*results, *solve.results[len(right) :]], (), ordered)
 
 
-def _whole_function(inference: "Inference", site: Site, facts: Facts) -> Outcome:
-    """One of the functions that JAX 0.12 keeps as one equation, such as `custom_root`."""
-    equation = site.equation
-    name = jax_compat.opaque_name(equation.params)
-    if name in ("Ldexp", "Frexp") and not _is_ordinary(facts[0]):
-        raise Refusal(f"{name} cannot take {describe(facts[0])}.", facts[:1])
-    if name == "Ldexp":
-        return Outcome([facts[0].varying._replace(size=None)])
-    if name == "Frexp":
-        if families.is_inside(site, "_max_abs_exponent"):
-            # The iterative solvers scale a vector by its exponent, and later back.
-            return Outcome([facts[0].varying._replace(size=None), BARE])
-        return families.of_numbers(site, facts)
-    expand = jax.make_jaxpr(partial(equation.primitive.to_lojax, **equation.params))
-    with guarded():
-        jaxpr = expand(*(atom.aval for atom in equation.invars))
-    body = inference.body(jaxpr, [fact._replace(size=None) for fact in facts], site)
-    if body.changed:
-        reason = f"{name}: conversions cannot be put inside it."
-        raise Refusal(reason, [f for f in facts if f.tag], "Pass quantities in matching units.")
-    return Outcome(body.results)
-
-
-def opaque(inference: "Inference", site: Site, facts: Facts) -> Outcome:
-    """An unknown primitive on bare operands, whose bodies must not bring in units either."""
-    for jaxpr in _bodies(site):
-        body = inference.body(jaxpr, [BARE] * len(jax_compat.opened(jaxpr).invars), site)
-        if body.changed or any(fact.tag or fact.fault for fact in body.results):
-            raise Refusal("The primitive {} has no unit rule, and its body holds a quantity.")
-    return Outcome([BARE] * len(site.equation.outvars))
-
-
 FAMILIES: dict[str, Callable[["Inference", Site, Facts], Outcome]] = {
     **dict.fromkeys((*jax_compat.CALLS, "shard_map", "eval_jaxpr", "composite"), _call),
-    "call_hi_primitive": _whole_function,
+    "call_hi_primitive": sealed.whole_function,
+    "linear_solve": sealed.lineax_solve,
     "cond": _cond,
     "scan": _scan,
     "while": _while,

@@ -55,7 +55,7 @@ class UnitError(u.UnitConversionError, u.UnitTypeError):
         self.mismatch = mismatch
 
     def _render_traceback_(self) -> list[str]:
-        return f"UnitError: {self}".splitlines()
+        return [f"UnitError: {self}"]
 
 
 class Refusal(Exception):

@@ -114,6 +114,10 @@ class Fact(NamedTuple):
         return self.tag is None and self.fault is None
 
     @property
+    def is_ordinary(self) -> bool:
+        return not (self.fault or self.logs or self.packed or (self.tag and self.tag.logarithmic))
+
+    @property
     def varying(self) -> "Fact":
         """The same, for a value that may be another number next time."""
         return self if self.known is None else self._replace(known=None)

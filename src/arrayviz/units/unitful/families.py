@@ -26,6 +26,13 @@ from arrayviz.units.unitful.facts import BARE, NUMBER, ROUNDING, Fact, Site, fac
 _SCALE_FREE = "hypot _hypot_jvp _interp isclose nan_to_num histogram_bin_edges _lstsq _pinv"
 # These have stand-ins too, but also defaults such as scale=1 that are not scale-free.
 PROBABILITIES = "cdf sf logcdf logsf"
+# Libraries' functions that put a 1 where the result is not used, to keep its gradient finite.
+_MASKING = (
+    ("diffrax/_misc.py", "linear_rescale"),
+    ("optax/transforms/_clipping.py", "update_fn"),
+    ("optax/_src/numerics.py", "safe_norm"),
+    ("optax/_src/numerics.py", "safe_root_mean_squares"),
+)
 # The ends of a dtype's range stand for zero and infinity.
 _EXTREMES = {float(x) for info in map(np.finfo, "fd") for x in (info.tiny, info.max)}
 _BARE_ADVICE = "Only 0, inf and nan fit any unit. Pass the number as an argument with a unit."
@@ -61,7 +68,7 @@ def _is_stand_in(site: Site, fact: Fact) -> bool:
     return (
         abs(fact.known) in _EXTREMES
         or (is_inside(site, trusted) and is_inside(fact.origin, trusted))
-        or (selects and site.is_under("diffrax/_misc.py", "linear_rescale"))
+        or (selects and any(site.is_under(*place) for place in _MASKING))
     )
 
 

@@ -9,7 +9,7 @@ from jax.extend.core import Literal
 
 from arrayviz import jax_compat
 from arrayviz.source import is_jax_file
-from arrayviz.units.unitful import control, logarithms, primitives, registry
+from arrayviz.units.unitful import control, logarithms, primitives, registry, sealed
 from arrayviz.units.unitful.annotation import Annotated, Step
 from arrayviz.units.unitful.constants import COPIES, folded
 from arrayviz.units.unitful.errors import Refusal
@@ -87,9 +87,9 @@ class Inference:
                 origin = next((fact.origin for fact in operands if fact.origin), site)
                 return Outcome([known._replace(origin=origin)] * len(equation.outvars))
             if family is registry.unknown and jax_compat.sub_jaxprs(equation.params):
-                return control.opaque(self, site, operands)
+                return sealed.opaque(self, site, operands)
             return family(site, operands)
-        if not any(map(_is_unusual, operands)):
+        if all(fact.is_ordinary for fact in operands):
             return family(site, operands)
         return _of_unusual(site, operands, family)
 
@@ -107,10 +107,6 @@ def _note(
         annotated.has_own_rule |= not registry.REGISTERED.keys().isdisjoint(
             (primitive, primitive.name)
         )
-
-
-def _is_unusual(fact: Fact) -> bool:
-    return bool(fact.logs or fact.fault or fact.packed or (fact.tag and fact.tag.logarithmic))
 
 
 def _of_unusual(site: Site, operands: list[Fact], family: primitives.Family) -> Outcome:

@@ -6,7 +6,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.custom_derivatives import SymbolicZero
 from jax.extend import core, linear_util
+from jax.interpreters import ad
 
 from arrayviz import jax_compat
 from arrayviz.units.libraries import Function
@@ -86,7 +88,7 @@ def _with_converted_rule(step: Step) -> Any:
     ]
     inputs = [fact.varying for fact in body.inputs]
 
-    def original(args: Sequence[Any]) -> Function:
+    def original(args: Sequence[Any], moving: Sequence[int]) -> Function:
         def call(*values: Any) -> Any:
             operands = {**dict(enumerate(args)), **dict(zip(moving, values, strict=True))}
             params = equation.primitive.get_bind_params(equation.params)
@@ -114,16 +116,27 @@ def _with_converted_rule(step: Step) -> Any:
     def jvp(args: Any, tangents: Any) -> Any:
         def rule(*values: Any) -> Any:
             chosen = [values[position] for position in moving]
-            return jax.jvp(original(values[:count]), chosen, list(values[count:]))[1]
+            return jax.jvp(original(values[:count], moving), chosen, list(values[count:]))[1]
 
         values = [*args, *(tangents[position] for position in moving)]
         facts = [*inputs, *(_tangent(inputs[position]) for position in moving)]
         return custom(*args), run(rule, values, facts, list(map(_tangent, body.results)))
 
-    def backward(args: Any, cotangents: Any) -> Any:
+    def forward(*primals: Any) -> Any:
+        # A rule may insist that some operands are not differentiated, as equinox's loops do.
+        args = [each.value for each in primals]
+        return custom(*args), (args, dict.fromkeys(i for i in moving if primals[i].perturbed))
+
+    def backward(residuals: Any, cotangents: Any) -> Any:
+        args, moving = residuals[0], list(residuals[1])
+        cotangents = [
+            ad.instantiate_zeros(ad.Zero(each.aval)) if type(each) is SymbolicZero else each
+            for each in cotangents
+        ]
+
         def rule(*values: Any) -> Any:
             chosen = [values[position] for position in moving]
-            return jax.vjp(original(values[:count]), *chosen)[1](list(values[count:]))
+            return jax.vjp(original(values[:count], moving), *chosen)[1](list(values[count:]))
 
         facts = [*inputs, *(control.dual(site, fact) for fact in body.results)]
         targets = [control.dual(site, inputs[position]) for position in moving]
@@ -134,7 +147,7 @@ def _with_converted_rule(step: Step) -> Any:
     custom: Any
     if equation.primitive.name == "custom_vjp_call":
         custom = jax.custom_vjp(function)
-        custom.defvjp(lambda *args: (custom(*args), args), backward)
+        custom.defvjp(forward, backward, symbolic_zeros=True)
         return {**_traced_params(custom, equation), "call_jaxpr": converted}
     custom = jax.custom_jvp(function)
     custom.defjvp(jvp)
