@@ -575,3 +575,15 @@ def test_bad_input():
         jax.jit(lambda x: av.first_nan(jnp.sqrt, x))(X)
     with pytest.raises(ZeroDivisionError):
         av.first_nan(lambda: 1 / 0)
+
+
+@pytest.mark.parametrize(
+    ("vectors", "spectrum"),
+    [
+        (lambda a: jnp.linalg.eigh(a)[1], "eigenvalues"),
+        (lambda a: jnp.linalg.svd(a, full_matrices=False)[0], "singular values"),
+    ],
+)
+def test_a_gradient_at_a_repeated_value_of_the_spectrum(vectors, spectrum):
+    culprit = av.first_nan(jax.grad(lambda a: vectors(a).sum()), np.eye(3, dtype=np.float32))
+    assert f"Two {spectrum} are equal" in culprit.reason

@@ -289,6 +289,32 @@ def test_eager_operations_are_kept_apart():
     assert len(report.eager) == 4
 
 
+def test_an_eager_unitful_function_in_another_unit():
+    def total(near, far):
+        return near + far
+
+    calls = [
+        lambda unit=unit: av.unitful(total)(av.Quantity(X, "m"), av.Quantity(X, unit))
+        for unit in ("m", "km")
+    ]
+    assert changes(watched(*calls))[1] == [("unit", "far", "m", "km")]
+
+
+def test_what_a_library_traces_while_lowering_is_not_listed():
+    @jax.jit
+    def checked(x):
+        return eqx.internal.unvmap_max(x.astype(int)) + eqx.internal.unvmap_max(x[1:].astype(int))
+
+    report = watched(lambda: checked(X), lambda: checked(LONGER))
+    assert [function.name for function in report.functions] == ["checked"]
+
+
+def test_an_object_that_only_looks_the_same_gets_its_own_advice():
+    scaled = jax.jit(lambda x, options: 2 * x, static_argnums=1)
+    first, second = object(), object()
+    assert "__eq__" in repr(watched(lambda: scaled(X, first), lambda: scaled(X, second)))
+
+
 def test_other_threads():
     function = jax.jit(lambda x: x + 1)
     with ThreadPoolExecutor(1) as pool:

@@ -23,6 +23,7 @@ _ADVICE: dict[Kind, str] = {
     "unit": "The unit is part of the type: convert with .to(unit) before the call.",
     "sharding": "Place the arrays with jax.device_put before the first call.",
     "static argument": "Each static value is compiled apart: pass what varies as an array.",
+    "structure": "A container's keys and length are part of the type: keep them fixed.",
     "new function object": (
         "JAX's cache goes by the function object: make it once, and pass what varies as arguments."
     ),
@@ -83,10 +84,18 @@ def _function(function: Function) -> list[Block]:
         kinds = (kind for build in rest for kind in {change.kind for change in build.changes})
         rows.append([Span(f"… {len(rest):,} more: {commonest(kinds, 4)}", "muted")])
     body: list[Block] = [Table((), rows, "lllrl")]
-    causes = Counter(each.changes[0].kind for each in function.builds if _is_repeat(each))
-    if causes and (advice := _ADVICE.get(causes.most_common(1)[0][0])):
+    remedies = Counter(_advice(each.changes[0]) for each in function.builds if _is_repeat(each))
+    if remedies and (advice := remedies.most_common(1)[0][0]):
         body.append(Line([Span(advice, "muted")]))
     return [Line(header), Stack(body, indent=True)]
+
+
+def _advice(change: Change) -> str | None:
+    if change.is_lookalike:
+        return (
+            "Each new object counts as another value: make it once, or give it __eq__ and __hash__."
+        )
+    return _ADVICE.get(change.kind)
 
 
 def _rows(builds: Sequence[Build]) -> list[list[Phrase]]:

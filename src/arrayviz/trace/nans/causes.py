@@ -44,6 +44,7 @@ _OF_INFINITY = {
     **dict.fromkeys(("dot_general", "conv_general_dilated"), "0 × inf or inf - inf"),
     "div": "inf / inf",
 }
+_SPECTRA = {"eigh": "eigenvalues", "svd": "singular values"}
 _GIVEN = {
     "argument": "It came in with an argument.",
     "constant": (
@@ -71,12 +72,24 @@ def explanation(
     name = event.place.primitive.name
     if np.isfinite(value) or name in jax_compat.CALLS | {"scan", "while", "cond", "shard_map"}:
         return _ROUNDING if _is_replayed(event) else f"It comes out of this {name}.", ()
+    if reason := _degenerate(event, parts):
+        return reason, ("Move them apart, or differentiate only the values and not the vectors.",)
     if reason := _undefined(name, parts, value, backward):
         return reason, (_GUARD,) * backward
     # Some 8-bit floats have no infinity, and overflow to NaN.
     if (np.isinf(value) or name == "convert_element_type") and (found := overflow(event, parts)):
         return found
     return f"{name} gives {'NaN' if np.isnan(value) else 'an infinity'} for these operands.", ()
+
+
+def _degenerate(event: Event, parts: Sequence[Any]) -> str | None:
+    """The derivative of a decomposition divides by the gaps in its spectrum."""
+    place = event.place
+    divides = place.primitive.name in ("div", "integer_pow") and parts[-1] == 0
+    spectra = [_SPECTRA[name] for name in place.functions if name in _SPECTRA]
+    if divides and spectra:
+        return f"Two {spectra[0]} are equal, and there the vectors have no derivative."
+    return None
 
 
 def _is_replayed(event: Event) -> bool:

@@ -18,6 +18,8 @@ class Place(NamedTuple):
     loops: tuple[Iteration, ...] = ()
     callers: tuple[SourceSpan, ...] = ()
     shard: Any = None
+    # The names of the jitted functions around it.
+    functions: tuple[str, ...] = ()
 
     def at(self, primitive: Any, params: Mapping[str, Any], source_info: Any) -> "Place":
         """The place of an equation in this one's body."""
@@ -26,7 +28,9 @@ class Place(NamedTuple):
         if self.span and span and self.span[:2] != span[:2]:
             callers += (self.span,)
         backward = self.backward or jax_compat.in_backward_pass(source_info)
-        return Place(primitive, params, span, backward, self.loops, callers, self.shard)
+        is_jit = self.primitive is not None and self.primitive.name == "jit"
+        functions = (*self.functions, self.params["name"]) if is_jit else self.functions
+        return Place(primitive, params, span, backward, self.loops, callers, self.shard, functions)
 
     def in_turn(self, number: Any) -> "Place":
         """The place of this loop's body."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import jax
 
-from arrayviz.trace.recompiles.records import Change, Kind
+from arrayviz.trace.recompiles.records import NOT_EQUAL, Change, Kind
 from arrayviz.trace.recompiles.signature import Signature, differing_parts
 
 _MISS = "TRACING CACHE MISS"
@@ -124,7 +124,7 @@ def _tree_change(path: str, new: str, old: str, signature: Signature) -> Change:
         )
     before, after = differing_parts(before, after)
     if before.startswith("0x") and after.startswith("0x"):
-        return Change("static argument", path, "", "another object, not equal to the last")
+        return Change("static argument", path, "", f"another object{NOT_EQUAL}")
     return Change("static argument", path, before, after)
 
 

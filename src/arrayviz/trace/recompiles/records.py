@@ -20,6 +20,7 @@ Kind: TypeAlias = Literal[
     "transformation",
     "unknown",
 ]
+NOT_EQUAL = ", not equal to the last"
 
 
 class Change(NamedTuple):
@@ -29,6 +30,11 @@ class Change(NamedTuple):
     argument: str = ""
     before: str = ""
     after: str = ""
+
+    @property
+    def is_lookalike(self) -> bool:
+        """Whether a static value was replaced by one that only looks the same."""
+        return self.after.endswith(NOT_EQUAL)
 
 
 class Build(NamedTuple):

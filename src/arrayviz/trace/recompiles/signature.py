@@ -12,7 +12,7 @@ import numpy as np
 
 from arrayviz.arrays.brief import brief
 from arrayviz.arrays.containers import children, is_container
-from arrayviz.trace.recompiles.records import Change, Kind
+from arrayviz.trace.recompiles.records import NOT_EQUAL, Change, Kind
 
 _MOST_NODES = 20_000
 _DEEPEST = 30
@@ -38,10 +38,10 @@ def signature_of(arguments: Mapping[str, Any]) -> Signature:
 
 def given_of(arguments: Mapping[str, Any]) -> Signature:
     """For arguments as the caller gave them, of which only the arrays can be judged."""
-    leaves = ((path, getattr(node, "_leaf", node)) for path, node in _nodes(arguments))
+    leaves = ((path, node, getattr(node, "_leaf", node)) for path, node in _nodes(arguments))
     return {
-        path: {**_facts(leaf), "sharding": _plain(_placement(leaf))}
-        for path, leaf in leaves
+        path: {**_facts(node), "sharding": _plain(_placement(leaf))}
+        for path, node, leaf in leaves
         if isinstance(leaf, jax.Array | np.ndarray) and not isinstance(leaf, jax.core.Tracer)
     }
 
@@ -68,7 +68,7 @@ def _changed(path: str, old: dict[Kind, Fact], new: dict[Kind, Fact]) -> Iterato
         if was.key == now.key:
             continue
         if kind == "static argument" and was.text == now.text:
-            yield Change(kind, path, "", f"another {now.text}, not equal to the last")
+            yield Change(kind, path, "", f"another {now.text}{NOT_EQUAL}")
         elif kind == "static argument" and len(now.text) > 60:
             yield Change(kind, path, *differing_parts(was.text, now.text))
         else:

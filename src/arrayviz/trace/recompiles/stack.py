@@ -40,6 +40,11 @@ class Stack:
         return "cache_miss" in self._jax_names
 
     @property
+    def is_lowering(self) -> bool:
+        """A primitive's lowering rule may trace a function, which is part of the compilation."""
+        return any(frame.f_code.co_name == "lower_jaxpr_to_module" for frame in self.frames)
+
+    @property
     def is_arrayviz_call(self) -> bool:
         """Quantities jit some of their own arithmetic."""
         caller = next((frame for frame in self.frames if not _is_jax(frame)), None)

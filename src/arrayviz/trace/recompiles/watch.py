@@ -66,16 +66,19 @@ class Watch:
     def _on_start(self, event: str, value: float, **details: Any) -> None:
         if event == _TRACE:
             name = str(details["fun_name"])
-            attempt = Attempt(name, Stack().call, (name, None))
+            stack = Stack()
+            attempt = Attempt(name, stack.call, (name, None))
             self._thread.tracing.append(attempt)
             # Misses are not logged in other threads, nor while logging is disabled.
-            if not is_builtin(name):
+            if not is_builtin(name) and not stack.is_lowering:
                 self._await_arguments(attempt)
 
     def _on_miss(self, miss: Miss) -> None:
         if miss.file and author_of(miss.file) >= Author.MACHINERY:
             return
         stack, tracing = Stack(), self._thread.tracing
+        if stack.is_lowering:
+            return
         outer = tracing[-1] if tracing else None
         if outer and outer.name == miss.name and not outer.traced:
             attempt = outer
@@ -113,7 +116,7 @@ class Watch:
         if event == _TRACE and thread.tracing:
             end_ambush()
             thread.last_traced = thread.tracing.pop()
-            thread.last_traced.trace_seconds = duration_secs
+            thread.last_traced.trace_seconds += duration_secs
         elif event in (_LOWER, _COMPILE):
             end_ambush()
             name = _MODULE.sub(r"\1", str(details["fun_name"]))
@@ -121,6 +124,9 @@ class Watch:
             if event == _LOWER or not attempt or attempt.name != name:
                 attempt = self._owner(name, Stack())
             attempt.compile_seconds += duration_secs
+            if thread.tracing:
+                # A constant that is computed during a trace would count twice.
+                thread.tracing[-1].trace_seconds -= duration_secs
             if event == _LOWER:
                 thread.lowered = attempt
             else:
