@@ -10,6 +10,7 @@ import numpy as np
 import quaxed.numpy
 import saiunit
 import unxt
+from astropy.constants import c
 
 import arrayviz as av
 from benchmarks.timing import duration, medians, print_table
@@ -21,14 +22,14 @@ SAME_UNITS = [
     "x.reshape(10, -1)", "x.T", "x.astype('float16')", "np.sqrt(x)", "np.abs(x)",
     "np.maximum(x, y)", "np.mean(x)", "np.cumsum(x)", "np.dot(x, t)", "np.diff(x)",
     "np.concatenate([x, y])", "np.stack([x, y])", "np.where(mask, x, y)", "np.where(mask, x, 0)",
-    "np.clip(x, one, y)", "np.linalg.norm(x)",
+    "np.clip(x, one, y)", "np.linalg.norm(x)", "x * c", "c * x", "(x + y) * (x - y)",
 ]  # fmt: skip
 # Bare JAX does the same operation without the conversion.
 CONVERTING = [
     "x + k", "x < k", "np.sin(w)", "np.exp(ratio)", "np.concatenate([x, k])",
     "np.where(mask, x, k)", "to(k, 'm')", "to(k, 'nm')",
 ]  # fmt: skip
-JITTED = ["jitted(x, t)"]
+JITTED = ["jitted(x, t)", "with_constant(x, t)"]
 
 
 def libraries():
@@ -37,15 +38,23 @@ def libraries():
         return getattr(saiunit, names[unit])
 
     return {
-        "JAX": SimpleNamespace(np=jnp, make=lambda x, unit: x, to=lambda x, unit: x * 1000.0),
-        "arrayviz": SimpleNamespace(np=np, make=av.Quantity, to=lambda q, unit: q.to(unit)),
+        "JAX": SimpleNamespace(
+            np=jnp, make=lambda x, unit: x, to=lambda x, unit: x * 1000.0, constant=float(c.value)
+        ),
+        "arrayviz": SimpleNamespace(
+            np=np, make=av.Quantity, to=lambda q, unit: q.to(unit), constant=c
+        ),
         "unxt": SimpleNamespace(
-            np=quaxed.numpy, make=unxt.Quantity, to=lambda q, unit: q.uconvert(unit)
+            np=quaxed.numpy,
+            make=unxt.Quantity,
+            to=lambda q, unit: q.uconvert(unit),
+            constant=unxt.Quantity(c.value, "m/s"),
         ),
         "saiunit": SimpleNamespace(
             np=saiunit.math,
             make=lambda x, unit: saiunit.Quantity(x, unit=sai(unit)),
             to=lambda q, unit: q.to(sai(unit)),
+            constant=float(c.value) * saiunit.meter / saiunit.second,
         ),
     }
 
@@ -59,6 +68,8 @@ def variables(library, size):
         "to": library.to,
         "one": library.make(jnp.float32(1.5), "m"),
         "ratio": names["x"] / names["k"],
+        "c": library.constant,
+        "with_constant": jax.jit(lambda x, t: library.constant * x * t / x**2),
         "mask": values > 1.5,
         "jitted": jax.jit(lambda x, t: 0.5 * x * (x / t) ** 2),
     }

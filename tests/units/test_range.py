@@ -69,16 +69,32 @@ EAGER_CASES = [
     ("(x * h) ** 3", [6e14, 1e20] * u.Hz),
     ("x.physical", [40, 45] * u.dex(u.erg / u.s)),
     ("np.sin(x * 1e-50)", [1, 2] * u.rad),
+    ("np.linalg.norm(x)", [3e20, 4e20] * u.m),
+    ("np.linalg.norm(x)", [3e-27, 4e-27] * u.kg),
+    ("np.std(x)", [2e30, 6e31] * u.kg),
+    ("np.sqrt(x @ x)", [2e30, 6e31] * u.kg),
+    ("np.sqrt(np.dot(x, x) + np.square(x))", [2e30, 6e31] * u.kg),
+    ("np.einsum('i,i', x, x) / x", [2e30, 6e31] * u.kg),
+    ("np.average(x, weights=x)", [2e30, 6e31] * u.kg),
+    ("np.trapezoid(x, x)", [2e30, 6e31] * u.kg),
+    ("np.linalg.det(np.diag(x))", [2e30, 6e31] * u.kg),
+    ("x * 1e10 / c", [2e30, 6e31] * u.kg),
+    ("x * x.value / x[0]", [2e30, 6e31] * u.kg),
+    ("x**3", [1, 1e15] * u.Hz),
+    ("x**2 / x", np.geomspace(1e10, 1e25, 10_000) * u.m),
+    ("x * c", np.r_[1, 1e35, np.ones(10_000)] * u.kg),
 ]
 
 
 def check(transform, source, x):
     expected = eval(source, {**NAMES, "x": x})
     function = transform(lambda x: eval(source, {**NAMES, "x": x}))
-    result = function(Quantity(jnp.asarray(x.value), x.unit))
-    assert result.dtype == jnp.float32
-    assert result.unit == expected.unit
-    np.testing.assert_allclose(result.to_astropy().value, expected.value, rtol=2e-5)
+    # Twice, since jit's later calls take another route.
+    for _ in range(2):
+        result = function(Quantity(jnp.asarray(x.value), x.unit))
+        assert result.dtype == jnp.float32
+        assert result.unit == expected.unit
+        np.testing.assert_allclose(result.to_astropy().value, expected.value, rtol=2e-5)
 
 
 @pytest.mark.parametrize(("source", "x"), CASES + EAGER_CASES)
@@ -121,6 +137,26 @@ def test_narrowing_keeps_the_range():
     np.testing.assert_allclose(half.to_value("km"), [1000, 2000], rtol=2e-3)
 
 
+@pytest.mark.parametrize("size", [2, 10_000])
+@pytest.mark.parametrize(
+    ("most", "one"), [(100, 1e6), (100, -1e6), (-100, 1e6), (-2, 3), (1e-9, -2e-9), (0, 0)]
+)
+def test_narrowing_sees_every_element(size, most, one):
+    values = np.r_[most, one, np.full(size, most)]
+    half = Quantity(jnp.asarray(values, jnp.float32), "m").astype("float16")
+    np.testing.assert_allclose(half.to_astropy().value, values, rtol=2e-3)
+
+
+def test_a_product_that_fits_is_that_of_jax():
+    x, y = jnp.array([2e30, 1.0]), jnp.array([3e30, 1e-5])
+    for result, expected in (
+        (Quantity(x, "kg") / Quantity(y, "s"), x / y),
+        (Quantity(x, "kg") * 7, x * 7),
+    ):
+        assert result.stored.scale == 1
+        np.testing.assert_array_equal(result.value, expected)
+
+
 @pytest.mark.parametrize("transform", [lambda f: f, jax.jit])
 @pytest.mark.parametrize(
     ("source", "x"),
@@ -153,7 +189,10 @@ def test_gradient_beyond_the_range():
     assert av.grad(lambda e: e**2)(Quantity(1e44, "erg")).to_astropy().value == pytest.approx(2e44)
 
 
-@pytest.mark.parametrize("transform", [jax.jit, jax.vmap, lambda f: jax.jit(jax.vmap(jax.jit(f)))])
+@pytest.mark.parametrize(
+    "transform",
+    [jax.jit, jax.vmap, lambda f: jax.jit(jax.vmap(jax.jit(f)))],
+)
 @pytest.mark.parametrize(
     ("source", "x"),
     [
@@ -167,6 +206,17 @@ def test_gradient_beyond_the_range():
 )
 def test_a_result_beyond_float32_survives_jit_and_vmap(transform, source, x):
     check(transform, source, x)
+
+
+@pytest.mark.parametrize("ahead_of_time", [False, True])
+@pytest.mark.parametrize("masses", [(2, 3, 2e30), (2e30, 2, 3)])
+def test_every_call_of_a_jitted_function_has_the_scale(ahead_of_time, masses):
+    energy = jax.jit(lambda m: (m * constants.c**2).to("J"))
+    if ahead_of_time:
+        energy = energy.lower(Quantity(jnp.float32(1), "kg")).compile()
+    for mass in masses:
+        result = energy(Quantity(jnp.float32(mass), "kg")).to_astropy().value
+        assert result == pytest.approx(mass * constants.c.value**2, rel=1e-6)
 
 
 def test_a_jitted_function_with_a_pending_result_serves_as_a_branch():

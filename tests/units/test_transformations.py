@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from astropy.constants import G, M_sun, h, k_B
+from astropy.constants import G, M_sun, c, h, k_B
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import arrayviz as av
@@ -97,6 +97,8 @@ def test_orbit_carries_keep_their_structure(outer):
 def test_pending_scales_in_branches_and_loops():
     thermal = jax.lax.cond(True, lambda t: k_B * t, lambda t: Q(0, "J"), Q(300, "K"))
     assert_close(thermal, 4.141947e-21, "J")
+    photon = jax.lax.cond(True, lambda nu: h * nu, lambda nu: Q(0, "J"), Q(1e15, "Hz"))
+    assert_close(photon, 6.62607e-19, "J")
     total, _ = jax.lax.scan(lambda e, nu: (e + h * nu, None), Q(0, "J"), Q([1e14, 2e14], "Hz"))
     assert_close(total, 1.98782e-19, "J")
     cooling = lambda _, e: e * 0.5 - Quantity(1e42, "erg")  # noqa: E731
@@ -106,11 +108,13 @@ def test_pending_scales_in_branches_and_loops():
     assert_close(shrunk, 9.94205e38, "g")
     grown, _ = jax.lax.scan(lambda m, dm: (m + dm, None), mass, Q([1e6, 1e6], "Msun"))
     assert_close(grown, 3 * 1.98841e39, "g")
+    halved, _ = jax.lax.scan(lambda m, share: (m * share, None), mass, jnp.full(2, 0.5))
+    assert_close(halved, 1.98841e39 / 4, "g")
 
 
 def test_branches_that_differ_in_an_extreme_scale_name_the_remedy():
     with pytest.raises(TypeError, match=r"Quantity\(q.value, q.unit\)"):
-        jax.lax.cond(True, lambda nu: h * nu * u.s, lambda nu: Q(0, "J s"), Q(1e15, "Hz"))
+        jax.lax.cond(True, lambda nu: h**2 * nu, lambda nu: Q(0, "J2 s"), Q(1e15, "Hz"))
 
 
 def test_sharding():
@@ -188,6 +192,12 @@ def test_equinox_module():
     grads = eqx.filter_grad(lambda s: s(Q(50, "cm")).value)(spring)
     assert_close(eqx.apply_updates(spring, grads).k, 4.125, "N/m")
     assert "N / m" in repr(spring)
+
+
+def test_a_result_beyond_float32_survives_filter_jit():
+    energy = eqx.filter_jit(lambda m: (m * c**2).to("J"))
+    assert_close(energy(Q([2e30, 1e31], "kg")), [1.79751e47, 8.98755e47], "J")
+    assert_close(energy(Q([2, 10], "kg")), [1.79751e17, 8.98755e17], "J")
 
 
 def test_derivatives_over_pytrees():

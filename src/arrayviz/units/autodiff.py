@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from arrayviz.units import rules, scaling
+from arrayviz.units import products, rules, scaling
 from arrayviz.units.libraries import SINGLE, Function, library_named, library_of, on_host
 from arrayviz.units.operands import has_unit, split
 from arrayviz.units.tags import Tag, wrap
@@ -30,7 +30,7 @@ def _strip(tree: Any) -> tuple[Any, list[Tag | None]]:
                 " q.value.backward(); or move it with q.to_device(jax.devices()[0])."
             )
         if tag and on_host(leaf):
-            (leaf,), (scale,) = scaling.balanced(library_named("jax"), [(leaf, None)], (1,))
+            (leaf,), (scale,) = products.balanced(library_named("jax"), [(leaf, None)], (1,))
             tag = tag.scaled(tag.scale * scale)
         elif tag and not tag.pending:
             leaf, tag = _near_one(leaf, tag)
@@ -43,7 +43,7 @@ def _near_one(leaf: Any, tag: Tag) -> tuple[Any, Tag]:
     """A derivative squares what the function only divides by, so far values move to the scale."""
     library = library_of((leaf,))
     peak = library.peak(leaf) if scaling.limits_for(library, (leaf,)) is SINGLE else None
-    if not peak or scaling.within(peak, SINGLE.moderate):
+    if not peak or scaling.within(peak, SINGLE.free):
         return leaf, tag
     # No further than this, or the scale would change the structure of carries and branches.
     shift = min(max(scaling.power_of_two(peak), 1 / SINGLE.large), SINGLE.large)
@@ -60,7 +60,7 @@ def _derivative(leaf: Any, output: Tag | None, argument: Tag | None) -> Any:
         return leaf
     tags = [tag and rules.step(tag) for tag in (output, argument)]
     scales = [tag.scale if tag else 1.0 for tag in tags]
-    return scaling.monomial("A derivative", leaf, tags, scales, (1, -1))
+    return products.monomial("A derivative", leaf, tags, scales, (1, -1))
 
 
 def _differentiate(

@@ -14,6 +14,8 @@ _DEX = tag_of(u.dex)
 # Luminosities and masses are quoted in dex because they pass float32's range. Where the values
 # cannot be read, that range is moved up to end at these, in SI units.
 _LARGEST = {tag_of(u.W).dimensions: 1e48, tag_of(u.kg).dimensions: 1e46}
+# Magnitudes are commonly near 20.
+_TYPICAL_DIMMING = 1e8
 
 
 def convert(leaf: Any, tag: Tag, target: Tag, equivalencies: Any = (), name: str = "to") -> Any:
@@ -23,9 +25,8 @@ def convert(leaf: Any, tag: Tag, target: Tag, equivalencies: Any = (), name: str
         if factor == 1:
             return wrap(leaf, target.scaled(tag.scale, tag.typical))
         scale = factor * tag.scale
-        # Who converts kg to solar masses expects a value near 1; the other way, had one.
-        natural = abs(math.log(abs(target.size))) > abs(math.log(abs(tag.size)))
-        return scaling.scaled(leaf, target, scale, abs(scale) if natural else tag.typical)
+        expected = _is_natural(leaf, tag, target, abs(scale))
+        return scaling.scaled(leaf, target, scale, abs(scale) if expected else tag.typical)
     if getattr(leaf, "dtype", None) is not None and leaf.dtype.itemsize <= 2:
         # A formula's intermediate values need more range than 16 bits have.
         wide = convert(library_of((leaf,)).cast(leaf, "float32"), tag, target, equivalencies, name)
@@ -40,6 +41,15 @@ def convert(leaf: Any, tag: Tag, target: Tag, equivalencies: Any = (), name: str
     if converted is None:
         raise rules.mismatch(name, tag, target)
     return converted
+
+
+def _is_natural(leaf: Any, tag: Tag, target: Tag, scale: float) -> bool:
+    """Who converts kg to solar masses expects a value near 1; the other way, had one."""
+    if abs(math.log(abs(target.size))) <= abs(math.log(abs(tag.size))):
+        return False
+    # A computed value may well go to a small unit, such as erg, and be huge in it.
+    computed = tag.pending or library_of((leaf,)).is_product(leaf)
+    return not computed or (target.size > 1 and scale < tag.typical)
 
 
 def convert_on_request(leaf: Any, tag: Tag, target: Tag, equivalencies: Any) -> Any:
@@ -72,7 +82,7 @@ def _logarithmic(leaf: Any, tag: Tag, target: Tag, equivalencies: Any) -> Any:
         if factor is not None and not target.logarithmic and rules.step(tag).size < 0:
             # A magnitude is a few decades at most, so the factor can wait. A dex may be 45.
             leaf, source = split(_power_of_ten(dex, source))  # type: ignore[assignment]
-            return convert(leaf, source, target)
+            return scaling.scaled(leaf, target, factor * source.scale, _TYPICAL_DIMMING)
         if factor is not None:
             dex = dex + math.log10(factor) if factor != 1 else dex
             return _from_dex(dex, target) if target.logarithmic else _power_of_ten(dex, target)

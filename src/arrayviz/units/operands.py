@@ -21,6 +21,8 @@ from arrayviz.units.libraries import (
 from arrayviz.units.rules import ANY
 from arrayviz.units.tags import ONE, Operand, Tag, Tagged, tag_of
 
+_DOUBLE = np.dtype(float)
+
 
 class UnsupportedOperand(TypeError):
     """Not a number, an array or a quantity. An operator leaves it to the other operand."""
@@ -49,7 +51,7 @@ def split(value: Any) -> Operand:
     if isinstance(value, Tagged):
         return value._leaf, value._tag
     kind: Any = type(value)
-    if _is_astropy(kind) and not value.ndim and value.dtype == float:
+    if _is_astropy(kind) and not value.ndim and value.dtype is _DOUBLE:
         return np.ndarray.item(value), tag_of(value.unit)
     if kind in PYTHON_NUMBERS or library_for(kind) not in (HOST, None):
         return value, None

@@ -1,7 +1,7 @@
 """An array with an astropy unit."""
 
 import copy
-import sys
+import math
 from collections.abc import Iterator
 from importlib import import_module
 from typing import Any, NamedTuple, NoReturn
@@ -13,7 +13,7 @@ from arrayviz.units import formatting, rules, scaling, storage
 from arrayviz.units.conversion import convert, convert_on_request
 from arrayviz.units.dispatch import protocols
 from arrayviz.units.indexing import At, indexable
-from arrayviz.units.interop import hooks
+from arrayviz.units.interop import callers, hooks
 from arrayviz.units.interop.torch import torch_function
 from arrayviz.units.libraries import (
     HOST,
@@ -62,6 +62,7 @@ class Quantity(ArrayMethods):
             leaf, tag = split(convert(leaf, tag, tag_of(unit), name="Quantity"))
         self._leaf = leaf
         self._tag = tag or (ONE if unit is None else tag_of(unit))
+        self._peak = None
 
     @property
     def unit(self) -> Any:
@@ -161,16 +162,21 @@ class Quantity(ArrayMethods):
     def astype(self, dtype: Any, **options: Any) -> Any:
         """The same quantity in another dtype. Range that the dtype lacks waits in the scale."""
         leaf, tag, target = self._leaf, self._tag, numpy_dtype(dtype)
-        if not is_inexact(target):
-            leaf, tag = self.value, tag.plain
-        elif limits_of(target).max < limits_of(self.dtype).max:
-            peak = library_of((leaf,)).peak(leaf)
-            if peak and limits_of(target).holds(peak * tag.scale):
-                leaf, tag = self.value, tag.plain
-            leaf, tag = scaling.fitted(leaf, tag, limits_of(target))
         leaf = leaf if hasattr(leaf, "dtype") else HOST.to_host(leaf)
-        leaf = library_of((leaf,)).cast(leaf, dtype, **options)
-        return scaling.scaled(leaf, tag, tag.scale, tag.typical)
+        library = library_of((leaf,))
+        if not is_inexact(target):
+            return wrap(library.cast(scaling.applied(leaf, tag), dtype, **options), tag.plain)
+        limits = limits_of(target)
+        if limits.max < limits_of(leaf.dtype).max:
+            if library.name == "jax" and not tag.pending and not library.is_traced(leaf):
+                # The narrow result is quicker to check than the source.
+                result = library.cast(leaf, dtype, **options)
+                if library.is_normal(result):
+                    return wrap(result, tag)
+            if tag.pending and limits.holds((library.peak(leaf) or math.inf) * tag.scale):
+                leaf, tag = library.multiply(leaf, tag.scale), tag.plain
+            leaf, tag = scaling.fitted(leaf, tag, limits)
+        return scaling.scaled(library.cast(leaf, dtype, **options), tag, tag.scale, tag.typical)
 
     def to_device(self, device: Any, *, stream: Any = None) -> Any:
         """The quantity on a device, sharding or queue of any library, which then holds it.
@@ -216,12 +222,9 @@ class Quantity(ArrayMethods):
         raise ValueError("The truth of a Quantity is ambiguous. Compare it, as in q != 0.")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        caller = sys._getframe(1).f_code
-        if caller.co_name == "_reshape_2D":
-            # matplotlib's `hist`, given a list of samples, keeps the subclass and so the unit.
+        if callers.is_histogram():
             return self.to_numpy()
-        if caller is hooks.ASTROPY_CONSTRUCTOR:
-            # astropy's constructor has read `.unit`, so nothing is lost.
+        if callers.is_astropy_constructor():
             return np.array(self.to_astropy().view(np.ndarray), dtype)
         if dtype is not None and dtype.kind == "O":
             return hooks.as_objects(self)
@@ -231,7 +234,7 @@ class Quantity(ArrayMethods):
     def __jax_array__(self) -> NoReturn:
         # JAX's operators look for this too, and must not find it: `array * q` has to reach
         # `__rmul__`. So only the argument check of jax.numpy gets the message.
-        if sys._getframe(1).f_code.co_name != "_arraylike":
+        if not callers.is_argument_check():
             raise AttributeError("__jax_array__")
         raise u.UnitTypeError(
             f"jax.numpy would drop the unit {self._tag.describe()}. Call the function of the same"
@@ -263,6 +266,7 @@ class Quantity(ArrayMethods):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._leaf, self._tag = storage.load(state)
+        self._peak = None
 
     def __copy__(self) -> Any:
         return wrap(copy.copy(self._leaf), self._tag)

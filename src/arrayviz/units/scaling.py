@@ -9,9 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.units import rules
-from arrayviz.units.libraries import DOUBLE, HOST, Library, Limits, library_of, limits_of, on_host
-from arrayviz.units.rules import Exponent
+from arrayviz.units.libraries import (
+    DOUBLE,
+    HOST,
+    SINGLE,
+    Library,
+    Limits,
+    library_for,
+    library_of,
+    limits_of,
+    on_host,
+)
 from arrayviz.units.tags import ONE, Operand, Tag, wrap
 
 
@@ -34,20 +42,25 @@ def power_of_two(peak: float) -> float:
 
 def scaled(leaf: Any, tag: Tag, scale: float, typical: float = 1.0) -> Any:
     """The quantity `leaf * scale` in the tag's unit, with the scale applied if that is safe."""
+    library = library_for(type(leaf)) or HOST  # type: ignore[arg-type]
+    # A loop's carry must keep a scale that is part of its structure.
+    keep = scale == tag.scale and SINGLE.is_extreme(scale)
+    if rescaled := library.rescaled(leaf, scale, typical, keep):
+        return wrap(rescaled[0], tag.scaled(*rescaled[1:]))
     if scale == 1:
         return wrap(leaf, tag.plain)
-    library = library_of((leaf,))
     limits = limits_of(library.dtype(leaf))
-    safe = within(scale, limits.free) or not 0 < abs(scale) < math.inf
-    if not safe and within(scale, limits.moderate):
-        peak = library.peak(leaf)
-        # Leave room for a square, unless the values come nearer to 1 than they were.
-        safe = peak is not None and (
-            not peak or within(peak * scale, max(limits.moderate, peak, 1 / peak))
-        )
-    if safe:
+    if within(scale, limits.free) or not 0 < abs(scale) < math.inf:
         return wrap(library.multiply(leaf, scale), tag.plain)
-    return wrap(library.snapshot(leaf) if scale > 0 else -leaf, tag.scaled(abs(scale), typical))
+    peak = library.peak(leaf) if within(scale, limits.moderate) else None
+    # Leave room for a square, unless the values come nearer to 1 than they were.
+    if peak == 0 or (peak and within(peak * scale, max(limits.moderate, peak, 1 / peak))):
+        result = wrap(library.multiply(leaf, scale), tag.plain)
+        result._peak = peak * abs(scale) or 1.0
+        return result
+    if scale < 0:
+        return scaled(library.remember(-leaf, "negative", (leaf,), (1,)), tag, -scale, typical)
+    return wrap(library.snapshot(leaf), tag.scaled(scale, typical))
 
 
 def applied(leaf: Any, tag: Tag) -> Any:
@@ -138,7 +151,7 @@ def aligned(
     return leaves, common
 
 
-def _is_constant(library: Library, leaf: Any) -> bool:
+def is_constant(library: Library, leaf: Any) -> bool:
     """Whether the leaf is on the host in more range than the operation will have."""
     return on_host(leaf) and (library is not HOST or not hasattr(leaf, "dtype"))
 
@@ -153,7 +166,7 @@ def _common_scale(
     arrays: list[tuple[Any, Tag, float]] = []
     peaks: list[float] = []
     for (leaf, tag), scale in zip(operands, map(abs, scales), strict=True):
-        if _is_constant(library, leaf):
+        if is_constant(library, leaf):
             peaks.append((HOST.peak(leaf) or 0) * scale)
         else:
             arrays.append((leaf, tag or ONE, scale))
@@ -188,65 +201,3 @@ def _common_scale(
         # Beyond `large`, so that it stays pending, but low enough to keep the small operand.
         return power_of_two(max(top / limits.large, 4 * limits.large))
     return power_of_two(top) if known and 0 < top / common < limits.tiny else common
-
-
-def balanced(
-    library: Library, operands: Sequence[Operand], exponents: Sequence[Exponent]
-) -> tuple[list[Any], list[float]]:
-    """Leaves that can be raised to these powers and multiplied, and the scale of each."""
-    leaves = [leaf for leaf, _ in operands]
-    scales = [tag.scale if tag else 1.0 for _, tag in operands]
-    limits = limits_for(library, leaves)
-    if limits is DOUBLE:
-        return leaves, scales
-    arrays = [i for i, leaf in enumerate(leaves) if not _is_constant(library, leaf)]
-    pending = any(scales[i] != 1 for i in arrays)
-    shifts = [1.0] * len(leaves)
-    for i, (leaf, tag) in enumerate(operands):
-        if i not in arrays:
-            bound = limits.free if pending or tag else limits.moderate
-            peak = HOST.peak(leaf)
-            if peak and not within(peak, bound):
-                leaves[i], scales[i] = leaf / peak, scales[i] * peak
-    if pending and sum(abs(float(exponents[i])) for i in arrays) > 1:
-        for i in arrays:
-            peak = library.peak(leaves[i])
-            if peak is None:
-                moderate = within(scales[i], limits.moderate)
-                shifts[i] = scales[i] if moderate else (operands[i][1] or ONE).typical
-            elif peak and not within(
-                peak, limits.moderate ** (1 / max(1, abs(float(exponents[i]))))
-            ):
-                shifts[i] = 1 / power_of_two(peak)
-    return (
-        [times(leaf, shift) for leaf, shift in zip(leaves, shifts, strict=True)],
-        [scale / shift for scale, shift in zip(scales, shifts, strict=True)],
-    )
-
-
-def monomial(
-    name: str,
-    leaf: Any,
-    tags: Sequence[Tag | None],
-    scales: Sequence[float],
-    exponents: Sequence[Exponent],
-) -> Any:
-    """The quantity for a result that goes as a product of powers of operands on these scales."""
-    result = rules.monomial(name, tuple(tag and tag.plain for tag in tags), tuple(exponents))
-    scale = typical = 1.0
-    for tag, each, exponent in zip(tags, scales, exponents, strict=True):
-        if each != 1:
-            scale *= _power(each, exponent)
-            if tag and tag.scale == each:
-                typical *= _power(tag.typical, exponent)
-    if scale != 1 and not result.dimensions and any(tag and tag.dimensions for tag in tags):
-        # A ratio of like things, such as M / M_sun, is seldom far from 1.
-        typical = scale * result.size
-    return scaled(leaf, result, scale, typical if within(typical, 1e38) else 1.0)
-
-
-def _power(base: float, exponent: Exponent) -> float:
-    try:
-        return math.pow(base, exponent)
-    except OverflowError:
-        return math.inf

@@ -94,9 +94,11 @@ Operand = tuple[Any, Tag | None]
 class Tagged:
     """An array and a tag. Its value is `leaf * tag.scale`, in `tag.unit`."""
 
-    __slots__ = ("__weakref__", "_leaf", "_tag")
+    __slots__ = ("__weakref__", "_leaf", "_peak", "_tag")
     _leaf: Any
     _tag: Tag
+    # Kept by `peaks.look`. Until then None for the user's own array or a far product, and else 0.
+    _peak: float | None
     public: ClassVar[type["Tagged"]]
 
 
@@ -110,6 +112,7 @@ def wrap(leaf: Any, tag: Tag | None) -> Any:
     quantity = _new(Tagged.public)
     quantity._leaf = leaf
     quantity._tag = tag
+    quantity._peak = 0.0
     return quantity
 
 

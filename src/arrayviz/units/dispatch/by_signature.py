@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.units import rules, scaling
+from arrayviz.units import products, rules, scaling
 from arrayviz.units.dispatch.fast_functions import compiled
 from arrayviz.units.dispatch.signatures import Signature
 from arrayviz.units.dispatch.ufuncs import one_zero_point
@@ -23,6 +23,7 @@ from arrayviz.units.libraries import (
     on_host,
 )
 from arrayviz.units.operands import has_unit, leaves_in, rule_tags, split
+from arrayviz.units.peaks import SUMMED, reach
 from arrayviz.units.tags import ONE, Operand, Tag, Tagged, wrap
 
 # NumPy before 2.4 has no signatures for the functions that it writes in C.
@@ -109,7 +110,6 @@ class Relay:
     """A NumPy function that takes quantities. Call it with the arguments and the keywords."""
 
     def __init__(self, name: str, signature: Signature, compile: bool = False) -> None:
-        self.general = compiled(self.run) if compile else self.run
         self.name, self.signature = name, signature
         self.names = names = parameters(name)
         self.out = _position(names, "out")
@@ -131,6 +131,10 @@ class Relay:
             max([signature.degree, *(abs(each[group]) for each in results if each)])
             for group in range(len(self.groups))
         ]
+        # The power to which a product raises each operand, or 0 if the function forms none.
+        self.degree = max(self.degrees) if sum(self.degrees) > 1 and name != "interp" else 0
+        self.general = compiled(self.run, self.degree) if compile else self.run
+        self.bound = SUMMED ** (1 / (self.degree or 1))
         self.takes_sequence = any(sequence for _, _, sequence in members[:1])
         self.route: Function = lru_cache(256)(self._route)
 
@@ -149,7 +153,7 @@ class Relay:
             return self.general(args, kwargs)
         quantity, positions = Tagged.public, self.member_positions
         tags: list[Tag | None] = [None, None]
-        bare, kind = list(args), None
+        bare, kind, extent = list(args), None, 1.0
         for position, value in enumerate(args):
             if position not in positions:
                 if type(value) not in _PLAIN and (has_unit(value) or type(value) is list):
@@ -165,9 +169,11 @@ class Relay:
                     if kind is not None:
                         return self.general(args, kwargs)
                     kind = type(leaf)
+                if self.degree:
+                    extent *= reach(item)
             bare[position] = [item._leaf for item in value] if many else value._leaf
         route = self.route(kind, *tags)
-        if route is None:
+        if route is None or extent > self.bound:
             return self.general(args, kwargs)
         return wrap(route[0](*bare, **kwargs), route[1])
 
@@ -217,7 +223,7 @@ class Relay:
             tag = tags[used[0]] if len(used) == 1 and exponents[used[0]] == 1 else None
             if tag and tag.scale == scales[used[0]] and library is not HOST:
                 return wrap(leaf, tag)
-            return scaling.monomial(name, leaf, tags, scales, exponents)
+            return products.monomial(name, leaf, tags, scales, exponents)
 
         return _map_results(results, signature.result, finish)
 
@@ -250,7 +256,7 @@ class Relay:
         multiplies = sum(self.degrees[group] for group in single) > 1
         if single and (multiplies or library is not HOST) and self.name != "interp":
             operands = [(unified[group][0][0], tags[group]) for group in single]
-            leaves, moved = scaling.balanced(library, operands, [self.degrees[g] for g in single])
+            leaves, moved = products.balanced(library, operands, [self.degrees[g] for g in single])
             for group, leaf, scale in zip(single, leaves, moved, strict=True):
                 unified[group][0][0], scales[group] = leaf, scale
         elif library is not HOST:

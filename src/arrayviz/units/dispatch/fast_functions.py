@@ -13,6 +13,7 @@ from typing import Any
 import astropy.units as u
 
 from arrayviz.units.libraries import HOST, SINGLE, Function, Library, library_for
+from arrayviz.units.peaks import SUMMED, reach
 from arrayviz.units.scaling import within
 from arrayviz.units.tags import Tag, Tagged, wrap
 
@@ -23,8 +24,11 @@ _NAMES = """where clip select append concatenate stack hstack vstack dstack colu
     isclose allclose average trapezoid gradient round around sum nansum mean nanmean std var max min
     split array_split atleast_1d atleast_2d atleast_3d meshgrid nan_to_num searchsorted digitize
     dot vdot inner outer cross tensordot convolve correlate sinc angle unwrap linalg.det linalg.svd
-    linalg.qr linalg.eigh linalg.solve linalg.matrix_power linalg.multi_dot"""
+    linalg.qr linalg.eigh linalg.solve linalg.matrix_power linalg.multi_dot einsum"""
 COMPILED = frozenset(_NAMES.split())
+# For those with code of their own that multiply. The last two depend on a size or an option.
+DEGREES = {"trapezoid": 1, "gradient": 2, "linalg.multi_dot": 1, "einsum": 1}
+DEGREES |= {"linalg.det": 4, "linalg.matrix_power": 4}
 _MOST_OPERANDS = 32
 _STATIC = frozenset((int, bool, str, type(None)))
 
@@ -33,7 +37,7 @@ class _Unsuitable(Exception):
     """The call needs the general path."""
 
 
-def _describe(values: Any, leaves: list[Any]) -> tuple[Any, ...]:
+def _describe(values: Any, leaves: list[Any], quantities: list[Any]) -> tuple[Any, ...]:
     """All that the kernel depends on. What it takes as arguments goes to `leaves`."""
     if len(values) > _MOST_OPERANDS:
         raise _Unsuitable
@@ -45,10 +49,11 @@ def _describe(values: Any, leaves: list[Any]) -> tuple[Any, ...]:
             described.append(("static", kind, value))
             continue
         if kind is quantity:
+            quantities.append(value)
             value, tag = value._leaf, value._tag
             kind = type(value)
         elif kind is list or kind is tuple:
-            described.append(("sequence", kind, _describe(value, leaves)))
+            described.append(("sequence", kind, _describe(value, leaves, quantities)))
             continue
         if kind is float:
             if tag is None and not 0 < abs(value) < math.inf:
@@ -113,14 +118,22 @@ class _Kernel:
 _kernel = lru_cache(512)(_Kernel)
 
 
-def compiled(handler: Handler) -> Handler:
-    """`handler`, by way of a kernel where the call allows one."""
+def compiled(handler: Handler, degree: float = 0) -> Handler:
+    """`handler`, by way of a kernel where the call allows one.
+
+    `degree` is the power to which it raises each operand in a product, if it forms one. A kernel
+    cannot read values, so those that would then leave the range go to `handler` itself.
+    """
+    bound = SUMMED ** (1 / (degree or 1))
 
     def run(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         leaves: list[Any] = []
+        quantities: list[Any] = []
         try:
-            described = _describe((*args, *kwargs.values()) if kwargs else args, leaves)
+            described = _describe((*args, *kwargs.values()) if kwargs else args, leaves, quantities)
         except _Unsuitable:
+            return handler(args, kwargs)
+        if degree and math.prod(map(reach, quantities)) > bound:
             return handler(args, kwargs)
         kernel = _kernel(handler, tuple(kwargs), described)
         if kernel.run:

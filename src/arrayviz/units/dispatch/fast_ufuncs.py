@@ -11,7 +11,7 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.units import rules
-from arrayviz.units.dispatch.ufuncs import STEPPED, UFUNCS, apply
+from arrayviz.units.dispatch.ufuncs import CONTRACTIONS, STEPPED, SUMS, UFUNCS, apply
 from arrayviz.units.libraries import (
     HALF,
     HOST,
@@ -20,9 +20,11 @@ from arrayviz.units.libraries import (
     host_peak,
     is_inexact,
     library_for,
+    library_of,
     limits_of,
 )
 from arrayviz.units.operands import UnsupportedOperand, as_float, split
+from arrayviz.units.peaks import ELEMENTWISE, FAR, SUMMED, look, reach, takes_at_once
 from arrayviz.units.scaling import scaled, times, within
 from arrayviz.units.tags import CACHE_SIZE, ONE, UNITS, Operand, Tag, Tagged, tag_of, wrap
 
@@ -46,9 +48,16 @@ def _find_route(name: str, *described: Any) -> tuple[Function, Tag | None, bool]
     except u.UnitsError:
         return None
     function = library.function(name)
+    traced = any(issubclass(kind, library.tracer_types) for kind in kinds)
+    if traced and (UFUNCS[name].exponents or name in ("negative", *SUMS)):
+        # Traced products, and sums of them, have to remember their factors.
+        return None
     if set(factors) == {1}:
+        if name in _PRODUCTS and float in kinds:
+            # Called directly, a kernel skips the checks that JAX makes of a Python number.
+            function = library.compile(function) or function
         return function, result, False
-    if any(issubclass(kind, library.tracer_types) for kind in kinds):
+    if traced:
         return None
     bound = SINGLE.moderate if name in STEPPED else SINGLE.large
     if not all(within(factor, bound) for factor in factors):
@@ -73,12 +82,16 @@ _route: Function = lru_cache(CACHE_SIZE)(_find_route)
 
 
 def unary(name: str) -> Function:
+    squares = name == "square"
+
     def operation(x: Any) -> Any:
         if type(x) is not Tagged.public:
             return apply(name, x)
         leaf = x._leaf
         route = _route(name, x._tag, type(leaf))
         if route is None or (route[2] and leaf.dtype.itemsize < 4):
+            return apply(name, x)
+        if squares and reach(x) ** 2 > ELEMENTWISE:
             return apply(name, x)
         return wrap(route[0](leaf), route[1])
 
@@ -88,6 +101,8 @@ def unary(name: str) -> Function:
 def binary(name: str) -> Function:
     if name in _POWERS:
         return _power(name)
+    if UFUNCS[name].exponents:
+        return _product(name)
 
     def operation(x: Any, y: Any) -> Any:
         quantity = Tagged.public
@@ -98,7 +113,7 @@ def binary(name: str) -> Function:
         if route is None and t is None and right in (int, float) and b == 0 and s and s.dimensions:
             route = _route(name, s, left, rules.ANY, right)
         if route is None:
-            return _general(name, x, y)
+            return apply(name, x, y)
         function, tag, converts = route
         if right in _HOST:
             fast = _is_ordinary(b, t, a, converts)
@@ -106,17 +121,58 @@ def binary(name: str) -> Function:
             fast = _is_ordinary(a, s, b, converts)
         else:
             fast = not converts or (a.dtype.itemsize > 2 and b.dtype.itemsize > 2)
-        if fast:
-            return wrap(function(a, b), tag)
-        if name in _PRODUCTS and tag and tag.dimensions:
-            # A constant is one more factor.
-            if right is float:
-                return scaled(as_float(a), tag, b if name == "multiply" else 1 / b)
-            if left is float and name == "multiply":
-                return scaled(as_float(b), tag, a)
-        return apply(name, x, y)
+        return wrap(function(a, b), tag) if fast else apply(name, x, y)
 
     return operation
+
+
+def _product(name: str) -> Function:
+    divides, elementwise = name == "divide", name not in CONTRACTIONS
+    bound = ELEMENTWISE if elementwise else SUMMED
+
+    def operation(x: Any, y: Any) -> Any:
+        quantity = Tagged.public
+        a, s = (x._leaf, x._tag) if type(x) is quantity else _foreign(x)
+        b, t = (y._leaf, y._tag) if type(y) is quantity else _foreign(y)
+        left, right = type(a), type(b)
+        route = _route(name, s, left, t, right)
+        if route is None:
+            return _general(name, x, y)
+        function, tag, _ = route
+        if right in _HOST or left in _HOST:
+            array, leaf, host, unit = (x, a, b, t) if right in _HOST else (y, b, a, s)
+            factor = 0.0
+            if type(host) is float and host and elementwise and (host is b or not divides):
+                factor = 1 / host if divides else host
+            if factor and type(array) is quantity and takes_at_once(array, factor):
+                product = function(a, b)
+                # Inside a trace even this gives a tracer, which has to remember the constant.
+                if type(product) is type(leaf) or within(factor, SINGLE.free):
+                    return wrap(product, tag)
+            if not _is_ordinary(host, unit, leaf, False):
+                # A constant is one more factor.
+                waits = factor and tag and tag.dimensions
+                return scaled(as_float(leaf), tag, factor) if waits else apply(name, x, y)
+        p = (x._peak or look(x)) if type(x) is quantity else _bare_peak(a, y)
+        q = (y._peak or look(y)) if type(y) is quantity else _bare_peak(b, x)
+        estimate = p / q if divides else p * q
+        if not 1 / bound < estimate < bound:
+            return apply(name, x, y)
+        result = wrap(function(a, b), tag)
+        if tag and not 1 / FAR < estimate < FAR:
+            result._peak = None
+        return result
+
+    return operation
+
+
+def _bare_peak(value: Any, other: Any) -> float:
+    """A bare array has nowhere to keep its peak, so it is read only beside values far from 1."""
+    if type(value) in (int, float):
+        return abs(value) or 1.0
+    if type(other) is Tagged.public and reach(other) < FAR:
+        return 1.0
+    return library_of((value,)).peak(value) or 1.0
 
 
 def _foreign(value: Any) -> Operand:
@@ -154,7 +210,9 @@ def _power(name: str) -> Function:
     def operation(x: Any, y: Any) -> Any:
         if type(y) in (int, float) and type(x) is Tagged.public:
             library, tag = library_for(type(x._leaf)), x._tag  # type: ignore[arg-type]
-            if library and library is not HOST and not tag.pending and abs(y) < 1e6:
+            if library and library is not HOST and not (tag.pending or library.is_traced(x._leaf)):
+                if not abs(y) < 1e6 or (abs(y) > 1 and reach(x) > ELEMENTWISE ** (1 / abs(y))):
+                    return apply(name, x, y)
                 result = rules.powers(y)(name, tag).result
                 return wrap(library.function(name)(x._leaf, y), result)
         return apply(name, x, y)

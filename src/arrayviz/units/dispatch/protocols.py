@@ -14,7 +14,7 @@ from arrayviz.units.dispatch.custom import (
     general,
     histograms,  # noqa: F401
 )
-from arrayviz.units.dispatch.fast_functions import COMPILED, Handler, compiled
+from arrayviz.units.dispatch.fast_functions import COMPILED, DEGREES, Handler, compiled
 from arrayviz.units.dispatch.fast_ufuncs import OPERATIONS
 from arrayviz.units.dispatch.signatures import SIGNATURES, UNSUPPORTED
 from arrayviz.units.operands import UnsupportedOperand, split
@@ -39,7 +39,7 @@ def relay(name: str) -> Handler:
         def handler(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
             return function(*args, **kwargs)
 
-        return compiled(handler) if name in COMPILED else handler
+        return compiled(handler, DEGREES.get(name, 0)) if name in COMPILED else handler
     if name in SIGNATURES:
         return Relay(name, SIGNATURES[name], name in COMPILED).__call__
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units import rules, scaling
+from arrayviz.units import products, rules, scaling
 from arrayviz.units.conversion import convert
 from arrayviz.units.libraries import (
     HALF,
@@ -25,6 +25,8 @@ from arrayviz.units.rules import Exponent, Rule
 from arrayviz.units.tags import ONE, Operand, Tag, wrap
 
 STEPPED = ("floor_divide", "remainder", "fmod")
+SUMS = ("add", "subtract")
+CONTRACTIONS = ("matmul", "vecdot", "matvec", "vecmat")
 
 
 class Ufunc(NamedTuple):
@@ -65,9 +67,12 @@ def _on_common_scale(name: str, ufunc: Ufunc, function: Function, operands: Any)
     if result is None or ufunc.rule in (rules.ratio, rules.direction):
         return wrap(function(*leaves), result)
     first = operands[0][1] or ONE
+    leaf = function(*leaves)
+    if name in SUMS:
+        leaf = library.remember(leaf, name, leaves, ())
     if first.scale == scale:
-        return wrap(function(*leaves), result.scaled(scale, first.typical))
-    return scaling.scaled(function(*leaves), result, scale)
+        return wrap(leaf, result.scaled(scale, first.typical))
+    return scaling.scaled(leaf, result, scale)
 
 
 def _on_values(name: str, ufunc: Ufunc, function: Function, operands: Any) -> Any:
@@ -86,7 +91,10 @@ def _on_leaves(name: str, ufunc: Ufunc, function: Function, operands: Any) -> An
     library = library_of(leaves)
     if library is not HOST and on_host(leaves[0]):
         leaves[0], first = scaling.fitted(leaves[0], first, scaling.limits_for(library, leaves[:1]))
-    return wrap(function(*leaves), result and result.scaled(first.scale, first.typical))
+    leaf = function(*leaves)
+    if name == "negative":
+        leaf = library.remember(leaf, name, leaves, (1,))
+    return wrap(leaf, result and result.scaled(first.scale, first.typical))
 
 
 def _rounding(name: str, ufunc: Ufunc, function: Function, operands: Any) -> Any:
@@ -132,10 +140,10 @@ def _product(name: str, ufunc: Ufunc, function: Function, operands: Any) -> Any:
         if tag and not other and isinstance(number, (int, float, np.number)):
             # Twice a magnitude is the magnitude of the square.
             physical = tag.unit.physical_unit ** (number if name == "multiply" else 1 / number)
-            result = rules.measuring(tag, physical)
-            return wrap(function(leaf, number), result.scaled(tag.scale))
-    ufunc.rule(name, *(tag and tag.plain for tag in tags))
-    leaves, scales = scaling.balanced(_library(operands), operands, ufunc.exponents)
+            return wrap(function(leaf, number), rules.measuring(tag, physical).scaled(tag.scale))
+    result = ufunc.rule(name, *(tag and tag.plain for tag in tags)).result
+    library, elementwise = _library(operands), name not in CONTRACTIONS
+    leaves, scales = products.balanced(library, operands, ufunc.exponents, elementwise)
     unity = [type(leaf) is float and leaf == 1 for leaf in leaves]
     if name in ("multiply", "divide") and unity[1] and scales[1] != 1:
         leaf = as_float(leaves[0])
@@ -143,7 +151,12 @@ def _product(name: str, ufunc: Ufunc, function: Function, operands: Any) -> Any:
         leaf = as_float(leaves[1])
     else:
         leaf = function(*leaves)
-    return scaling.monomial(name, leaf, tags, scales, ufunc.exponents)
+        # A ratio of two like arrays is in range as it is.
+        ratio = name == "divide" and all(tags) and not (result or ONE).dimensions
+        as_given = all(new is old for new, (old, _) in zip(leaves, operands, strict=True))
+        if elementwise and not (ratio and as_given and not any(map(library.is_product, leaves))):
+            leaf = library.remember(leaf, name, leaves, ufunc.exponents)
+    return products.monomial(name, leaf, tags, scales, ufunc.exponents)
 
 
 def _power(name: str, ufunc: Ufunc, function: Function, operands: Any) -> Any:
@@ -152,7 +165,7 @@ def _power(name: str, ufunc: Ufunc, function: Function, operands: Any) -> Any:
         factors = rules.dimensionless(f"The exponent of {name}", exponent_tag.plain).factors
         (exponent,) = scaling.in_unit(operands[1:], factors)
     tag = tag or ONE
-    fixed = _uniform(exponent) if tag is not ONE else None
+    fixed = _uniform(exponent) if tag is not ONE or type(exponent) in (int, float) else None
     if fixed is None:
         if tag.dimensions:
             raise ValueError(
@@ -166,8 +179,13 @@ def _power(name: str, ufunc: Ufunc, function: Function, operands: Any) -> Any:
         shift = scaling.power_of_two(HOST.peak(base) or 0)
         base, scale = base / shift, tag.scale * shift
     else:
-        (base,), (scale,) = scaling.balanced(library, operands[:1], (fixed,))
-    return scaling.monomial(name, function(base, exponent), (tag,), (scale,), (fixed,))
+        (base,), (scale,) = products.balanced(
+            library, operands[:1], (fixed,), not np.ndim(exponent)
+        )
+    leaf = function(base, exponent)
+    if not np.ndim(exponent):
+        leaf = library.remember(leaf, name, (base,), (fixed,))
+    return products.monomial(name, leaf, (tag,), (scale,), (fixed,))
 
 
 def _uniform(exponent: Any) -> Exponent | None:

@@ -11,11 +11,8 @@ from wrapt import register_post_import_hook
 
 from arrayviz.units.tags import Tagged, wrap
 
-ASTROPY_CONSTRUCTOR = u.Quantity.__new__.__code__
-_ASTROPY_METHODS = {
-    f"__{name}__"
-    for name in ["array_ufunc", "array_function", "eq", "ne", "lt", "le", "gt", "ge", "add", "sub"]
-}
+_ASTROPY_METHODS = {f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge", "add", "sub")}
+_ASTROPY_METHODS |= {"__mul__", "__truediv__", "__array_ufunc__", "__array_function__"}
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 _OPERATORS = [f"__{prefix}{name}__" for name in _ARITHMETIC for prefix in ("", "i")]
 _OPERATORS += [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")]

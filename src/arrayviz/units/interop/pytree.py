@@ -6,8 +6,8 @@ import jax
 import numpy as np
 
 from arrayviz.units import scaling
-from arrayviz.units.interop.callers import can_compute, keeps_any_structure
-from arrayviz.units.libraries import SINGLE, is_inexact, library_for, limits_of
+from arrayviz.units.interop.callers import can_rescale, keeps_any_structure
+from arrayviz.units.libraries import SINGLE, is_inexact, jax_products, library_for, limits_of
 from arrayviz.units.tags import Tag, Tagged, TreeKey
 
 _DOUBLES = frozenset((float, complex, np.ndarray, np.float64, np.complex128))
@@ -36,9 +36,13 @@ def settled(leaf: Any, tag: Tag) -> tuple[Any, Tag]:
     if narrowed and limits.max > SINGLE.max:
         limits = SINGLE
         leaf, tag = scaling.fitted(leaf, tag, limits)
-    if not tag.pending or not scaling.within(tag.scale, limits.large):
+    product = jax_products.needing_range(leaf, 1.0)
+    if product and tag.pending and can_rescale() and keeps_any_structure():
+        leaf, *rest = jax_products.rescaled(leaf, product, tag.scale, tag.typical, leaving=True)
+        tag = tag.scaled(*rest)
+    if not tag.pending or limits.is_extreme(tag.scale):
         return leaf, tag
-    if library.unreadable(leaf) == "deleted" or not can_compute():
+    if library.unreadable(leaf) == "deleted" or not can_rescale():
         return leaf, tag
     far = not scaling.within(tag.scale, min(limits.moderate, _HARMLESS))
     if far and library.is_traced(leaf) and keeps_any_structure():
@@ -47,7 +51,7 @@ def settled(leaf: Any, tag: Tag) -> tuple[Any, Tag]:
     if limits.holds(peak * tag.scale):
         return library.multiply(leaf, tag.scale), tag.plain
     # Make the scale extreme, so that it also survives where the values are traced.
-    shift = 4 * limits.large if tag.scale > 1 else 0.25 / limits.large
+    shift = 4 * limits.large if tag.scale > 1 else limits.small / 4
     shift = scaling.power_of_two(peak * tag.scale) if limits is SINGLE else shift
     return library.multiply(leaf, tag.scale / shift), tag.scaled(shift)
 
@@ -69,6 +73,7 @@ def register(quantity: type[Tagged]) -> None:
         q = new(quantity)
         (q._leaf,) = leaves
         q._tag = key.tag
+        q._peak = 0.0
         return q
 
     jax.tree_util.register_pytree_with_keys(quantity, flatten_with_keys, unflatten, flatten)

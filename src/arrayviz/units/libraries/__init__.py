@@ -9,65 +9,28 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from arrayviz.units.libraries.ranges import DOUBLE as DOUBLE
+from arrayviz.units.libraries.ranges import HALF as HALF
+from arrayviz.units.libraries.ranges import PYTHON_NUMBERS as PYTHON_NUMBERS
+from arrayviz.units.libraries.ranges import SINGLE as SINGLE
+from arrayviz.units.libraries.ranges import Limits as Limits
+from arrayviz.units.libraries.ranges import dtype_name as dtype_name
+from arrayviz.units.libraries.ranges import host_glance as host_glance
+from arrayviz.units.libraries.ranges import host_peak as host_peak
+from arrayviz.units.libraries.ranges import is_inexact as is_inexact
+from arrayviz.units.libraries.ranges import limits_of as limits_of
+from arrayviz.units.libraries.ranges import numpy_dtype as numpy_dtype
+
 Function = Callable[..., Any]
-PYTHON_NUMBERS = (float, int, complex, bool)
+# A leaf, the scale that is still pending, and its `Tag.typical`.
+Rescaled = tuple[Any, float, float]
 # NumPy's options about algorithm and memory, which other libraries decide for themselves.
 NUMPY_HINTS = frozenset(("kind", "overwrite_input", "subok", "casting"))
 _STEP = 100
-
-
-class Limits(NamedTuple):
-    """The range of a dtype, and how far from 1 a factor may be for each way of handling it."""
-
-    tiny: float
-    max: float
-    # Applied without a look at the values.
-    free: float
-    # Applied if the values are seen to allow it. Traced, it waits for other factors to cancel it,
-    # but only until the next product of arrays.
-    moderate: float
-    # Waits, but is applied where JAX needs pytrees to agree in structure.
-    large: float
-
-    def holds(self, peak: float) -> bool:
-        return peak == 0 or self.tiny <= peak <= self.max
-
-
-HALF = Limits(2.0**-14, 65504.0, 4.0, 128.0, 128.0)
-SINGLE = Limits(2.0**-126, 3.3895e38, 2.0**14, 2.0**40, 2.0**84)
-DOUBLE = Limits(sys.float_info.min, sys.float_info.max, 2.0**500, 2.0**500, 2.0**700)
-
-
-def dtype_name(dtype: Any) -> str:
-    return str(getattr(dtype, "name", dtype)).removeprefix("torch.")
-
-
-@lru_cache(256)
-def numpy_dtype(dtype: Any) -> np.dtype[Any]:
-    """NumPy's dtype for that of any library, or for anything that names one."""
-    if type(dtype).__module__ != "torch":
-        return np.dtype(dtype)  # type: ignore[no-any-return]
-    name = dtype_name(dtype)
-    return np.dtype(getattr(import_module("ml_dtypes"), name, name))
-
-
-@lru_cache(256)
-def limits_of(dtype: Any) -> Limits:
-    name = dtype_name(dtype)
-    if name in ("float32", "complex64", "bfloat16"):
-        return SINGLE
-    return HALF if "float" in name and dtype.itemsize <= 2 else DOUBLE
-
-
-@lru_cache(256)
-def is_inexact(dtype: Any) -> bool:
-    # By name, because bfloat16 and its kin are not NumPy floats. JAX's float0 has no size.
-    name = dtype_name(dtype)
-    return ("float" in name or "complex" in name) and dtype.itemsize > 0
 
 
 class PlacementError(TypeError, ValueError):
@@ -156,6 +119,30 @@ class Library:
         """The largest finite magnitude, or None if the values are not known."""
         return host_peak(leaf)
 
+    def glance(self, leaf: Any) -> float | None:
+        """About the peak, or None if that means waiting for a device."""
+        return host_glance(np.asarray(leaf))
+
+    def is_normal(self, leaf: Any) -> bool:
+        """True if a quick look shows that no value overflowed, and not all underflowed."""
+        return False
+
+    def remembers(self, leaves: Sequence[Any]) -> bool:
+        """Whether a product of these can be formed again in more range, as in `jax_products`."""
+        return False
+
+    def remember(self, result: Any, name: str, leaves: Sequence[Any], powers: Sequence[Any]) -> Any:
+        """The result, with a note that it is the ufunc of the leaves: a product or a sum."""
+        return result
+
+    def is_product(self, leaf: Any) -> bool:
+        """Whether the leaf is a remembered product of several arrays, or a power of one."""
+        return False
+
+    def rescaled(self, leaf: Any, scale: float, typical: float, keep: bool) -> Rescaled | None:
+        """A remembered product that has met a constant, formed again. It may `keep` its scale."""
+        return None
+
     def fits_any_unit(self, leaf: Any) -> bool:
         """Whether the values are known to be zero, inf or NaN throughout."""
         return self.peak(leaf) == 0
@@ -218,23 +205,6 @@ class DeviceLibrary(Library):
             leaf = self.barrier(self.barrier(leaf) * math.ldexp(mantissa, shift))
             mantissa, exponent = 1.0, exponent - shift
         return leaf
-
-
-def host_peak(values: Any) -> float:
-    if type(values) in PYTHON_NUMBERS:
-        peak = float(abs(values))
-        return peak if peak < math.inf else 0.0
-    if not values.size:
-        return 0.0
-    if values.size > 4096 and values.dtype.kind == "f":
-        peak = max(float(values.max()), -float(values.min()))
-    else:
-        # For a small array argmax takes a third of the time of max.
-        magnitudes = abs(values)
-        peak = float(magnitudes.item(magnitudes.argmax()))
-    if peak < math.inf:
-        return peak
-    return float(np.max(abs(values), where=np.isfinite(values), initial=0))
 
 
 HOST = Library()

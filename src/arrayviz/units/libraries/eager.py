@@ -191,6 +191,9 @@ class EagerLibrary(DeviceLibrary):
             return peak
         return float(xp.max(xp.where(xp.isfinite(magnitudes), magnitudes, 0)))
 
+    def glance(self, leaf: Any) -> float | None:
+        return None
+
     def as_float(self, leaf: Any) -> Any:
         return self.cast(leaf, self.default_float(leaf))
 

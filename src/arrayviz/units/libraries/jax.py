@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from arrayviz.units.libraries import NUMPY_HINTS, DeviceLibrary, Function, host_peak
+from arrayviz.units.libraries import NUMPY_HINTS, DeviceLibrary, Function, Rescaled, jax_products
+from arrayviz.units.libraries.ranges import host_glance, host_peak, is_normal
 
 ARRAY_TYPES = (jax.Array, jax.core.Tracer)
 DEVICE_TYPES = (jax.Device, jax.sharding.Sharding)
@@ -70,6 +71,42 @@ class Jax(DeviceLibrary):
         with jax.ensure_compile_time_eval():
             return float(_device_peak(leaf))
 
+    def glance(self, leaf: Any) -> float | None:
+        return host_glance(np.asarray(leaf)) if self._is_viewable(leaf) else None
+
+    def is_normal(self, leaf: Any) -> bool:
+        plain = leaf.dtype in (np.float16, np.float32) and leaf.size
+        return bool(plain) and self._is_viewable(leaf) and is_normal(np.asarray(leaf))
+
+    def _is_viewable(self, leaf: Any) -> bool:
+        return not self.is_traced(leaf) and _in_host_memory(leaf.sharding)
+
+    def remembers(self, leaves: Sequence[Any]) -> bool:
+        return any(map(self.is_traced, leaves)) and self.dtype(*leaves) in jax_products.DTYPES
+
+    def remember(self, result: Any, name: str, leaves: Sequence[Any], powers: Sequence[Any]) -> Any:
+        if not self.is_traced(result) or result.dtype not in jax_products.DTYPES:
+            return result
+        if name in ("add", "subtract"):
+            return jax_products.remember_sum(result, name, leaves)
+        return jax_products.remember(result, name, leaves, [float(each) for each in powers])
+
+    def is_product(self, leaf: Any) -> bool:
+        product = jax_products.product_of(leaf)
+        return bool(product and not product.is_linear)
+
+    def rescaled(self, leaf: Any, scale: float, typical: float, keep: bool) -> Rescaled | None:
+        product = jax_products.needing_range(leaf, scale)
+        if product and keep:
+            return jax_products.formed_again(leaf, product, 1.0, product.wide), scale, typical
+        return product and jax_products.rescaled(leaf, product, scale, typical)
+
+    def multiply(self, leaf: Any, factor: float) -> Any:
+        if product := jax_products.needing_range(leaf, factor):
+            return jax_products.formed_again(leaf, product, factor)
+        result = self.remember(super().multiply(leaf, factor), "multiply", (leaf, factor), (1, 1))
+        return jax_products.after_factor(result, factor)
+
     def place(self, leaf: Any) -> str:
         if self.is_traced(leaf):
             return "a traced JAX array"
@@ -89,7 +126,7 @@ class Jax(DeviceLibrary):
         return jax.lax.optimization_barrier(leaf) if self.is_traced(leaf) else leaf
 
     def compile(self, function: Function) -> Function:
-        return jax.jit(function)
+        return jax.jit(function, inline=True)
 
     def update(self, leaf: Any, index: Any, operation: str, values: Any, **options: Any) -> Any:
         return getattr(jnp.asarray(leaf).at[index], operation)(values, **options)

@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import torch
 
-from arrayviz.units.libraries import Function, host_peak, numpy_dtype
+from arrayviz.units.libraries import Function, host_glance, host_peak, numpy_dtype
 from arrayviz.units.libraries.eager import EagerLibrary
 from arrayviz.units.libraries.torch_functions import FUNCTIONS, torch_dtype
 
@@ -67,9 +67,11 @@ class Torch(EagerLibrary):
     def peak(self, leaf: Any) -> float | None:
         if self.is_traced(leaf):
             return None
-        if leaf.is_cpu and leaf.dtype in (torch.float32, torch.float64):
-            return host_peak(self.to_host(leaf))
-        return super().peak(leaf.detach())
+        return host_peak(self.to_host(leaf)) if _is_viewable(leaf) else super().peak(leaf.detach())
+
+    def glance(self, leaf: Any) -> float | None:
+        readable = not self.is_traced(leaf) and _is_viewable(leaf)
+        return host_glance(self.to_host(leaf)) if readable else None
 
     def select(self, leaf: Any, index: Any) -> Any:
         parts = list(self._index(leaf, index))
@@ -93,6 +95,12 @@ class Torch(EagerLibrary):
 
     def restored(self, array: Any, **traits: Any) -> Any:
         return self.from_host(array).requires_grad_(traits.get("requires_grad", False))
+
+
+def _is_viewable(tensor: Any) -> bool:
+    """Whether NumPy can read the tensor without a copy."""
+    dense = tensor.layout is torch.strided
+    return dense and tensor.is_cpu and tensor.dtype in (torch.float32, torch.float64)
 
 
 def _has_storage(tensor: Any) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-from arrayviz.units import rules, scaling
+from arrayviz.units import products, rules, scaling
 from arrayviz.units.conversion import convert
 from arrayviz.units.dispatch.by_signature import Relay, refuse_out
 from arrayviz.units.dispatch.signatures import Signature
@@ -48,8 +48,8 @@ def product(name: str, values: Sequence[Any], exponents: Sequence[Exponent], run
     operands = [split(value) for value in values]
     tags = [tag for _, tag in operands]
     rules.powers(*exponents)(name, *(tag and tag.plain for tag in tags))
-    leaves, scales = scaling.balanced(library_of(x for x, _ in operands), operands, exponents)
-    return scaling.monomial(name, run(*leaves), tags, scales, exponents)
+    leaves, scales = products.balanced(library_of(x for x, _ in operands), operands, exponents)
+    return products.monomial(name, run(*leaves), tags, scales, exponents)
 
 
 def value_in(name: str, value: Any, tag: Any) -> Any:

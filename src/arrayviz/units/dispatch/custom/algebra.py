@@ -1,11 +1,11 @@
 """Linear algebra and calculus whose units depend on shapes or options."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from arrayviz.units import rules, scaling
+from arrayviz.units import products, rules
 from arrayviz.units.dispatch.by_signature import number
 from arrayviz.units.dispatch.custom import bare_call, handles, product, single_group, value_in
 from arrayviz.units.dispatch.signatures import BARE, NUMBER, X
@@ -41,8 +41,12 @@ def _matrix_power(name: str, a: Any, n: int) -> Any:
 @handles("linalg.norm linalg.vector_norm")
 def _norm(name: str, x: Any, *args: Any, **kwargs: Any) -> Any:
     counts = (args[0] if args else kwargs.get("ord")) == 0
-    relay = single_group(name, "0", NUMBER if counts else X, logarithmic="refuse", degree=2)
-    return relay((x, *args), kwargs)
+    return _norm_relay(name, counts)((x, *args), kwargs)
+
+
+@cache
+def _norm_relay(name: str, counts: bool) -> Any:
+    return single_group(name, "0", NUMBER if counts else X, logarithmic="refuse", degree=2)
 
 
 @handles("linalg.svd")
@@ -91,13 +95,15 @@ def _gradient(name: str, f: Any, *spacings: Any, **kwargs: Any) -> Any:
     operands = [(leaf, tag and rules.step(tag)) for leaf, tag in map(split, (f, *spacings))]
     library = library_of(leaf for leaf, _ in operands)
     # Uneven spacings are squared on the way.
-    leaves, scales = scaling.balanced(library, operands, [1] + [2] * len(spacings))
+    leaves, scales = products.balanced(library, operands, [1] + [2] * len(spacings))
     results = bare_call(name, *leaves, **kwargs)
 
     def finish(axis: int, result: Any) -> Any:
         used = [0, min(axis + 1, len(spacings))] if spacings else [0]
         tags = [operands[i][1] for i in used]
-        return scaling.monomial(name, result, tags, [scales[i] for i in used], (1, -1)[: len(used)])
+        return products.monomial(
+            name, result, tags, [scales[i] for i in used], (1, -1)[: len(used)]
+        )
 
     if isinstance(results, (list, tuple)):
         return tuple(finish(axis, result) for axis, result in enumerate(results))

@@ -43,7 +43,7 @@ def _like(name: str, a: Any, *args: Any, subok: bool = True, **kwargs: Any) -> A
     if name != "ones_like" and is_inexact(result.dtype):
         # Zeros start a loop's carry or fill a branch, so they keep a scale that JAX would see.
         scale = scaling.fitted(leaf, tag, SINGLE)[1].scale if on_host(leaf) else tag.scale
-        if not scaling.within(scale, min(SINGLE.large, limits_of(result.dtype).large)):
+        if SINGLE.is_extreme(scale) or limits_of(result.dtype).is_extreme(scale):
             return wrap(result, tag.scaled(scale, tag.typical) if subok else None)
     return wrap(result, tag.plain if subok else None)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.units import scaling
+from arrayviz.units import products
 from arrayviz.units.dispatch.custom import as_quantity, bare_call, handles, value_in
 from arrayviz.units.libraries import library_of
 from arrayviz.units.operands import has_unit, split
@@ -36,7 +36,7 @@ def _counts(name: str, counts: Any, weights: Tag | None, axes: Sequence[Tag], de
     # The weights cancel in a density, but astropy keeps their unit, and so does this.
     tags = [weights and weights.plain, *axes]
     scales = [1.0, *(axis.scale for axis in axes)]
-    return scaling.monomial(name, counts, tags, scales, [1] + [-1] * len(axes))
+    return products.monomial(name, counts, tags, scales, [1] + [-1] * len(axes))
 
 
 @handles("histogram_bin_edges")
