@@ -18,8 +18,8 @@ from arrayviz.units.unitful.facts import Fact, Literals, Site
 # Here a missing radian is a factor of 2π or a surface brightness, and not a convention.
 _EXPLICIT_ABOUT_ANGLES = ("Hz", "sr", "Bq")
 _COMMON = (RADIAN, DEGREE, *map(tag_of, ("arcmin", "arcsec", "mas")))
-# Ratios of angle units that are as likely to be a count or a time.
-_ROUND = (60, 1000)
+# These may convert angles, or be a count or a time. 1000 is a product, as it is on kilometres.
+_SEXAGESIMAL = (60, 3600)
 _REMEMBERED = 4
 # 3.1416 is π. 3.14 may be, and is refused.
 _EXACT, _ROUGH = 2e-5, 1e-3
@@ -98,7 +98,8 @@ class _Conversion(NamedTuple):
         unit = rules.monomial("angle", tags, (1, self.power, -self.power))
         rest = math.pow(self.own.size / self.source.size, self.power)
         # `deg2rad(x) / 3600` is one conversion from arcseconds, in two steps.
-        literals = Literals(rest=rest) if rest < 0.1 and self.source is DEGREE else None
+        awaited = rest if rest < 0.1 and self.source is DEGREE else math.inf
+        literals = Literals(rest=awaited, converted=True)
         return product._replace(tag=unit.scaled(product.scale * rest), literals=literals)
 
 
@@ -123,7 +124,7 @@ def _conversions(tag: Tag) -> Iterator[_Conversion]:
 
 @lru_cache(CACHE_SIZE)
 def _recognised(
-    tag: Tag, numbers: tuple[float, ...], dtype: Any
+    tag: Tag, numbers: tuple[float, ...], converted: bool, dtype: Any
 ) -> tuple[_Conversion, bool] | None:
     """The conversion that some of the numbers make up, and whether there is no doubt of it."""
     exact = max(_EXACT, float(jnp.finfo(dtype).eps))
@@ -131,9 +132,13 @@ def _recognised(
     doubtful = None
     for conversion in _conversions(tag):
         if not conversion.holds_pi:
-            if numbers and abs(numbers[-1] / conversion.factor - 1) < exact:
-                is_round = round(max(numbers[-1], 1 / numbers[-1])) in _ROUND
-                return conversion, not is_round and tag.dimensions == RADIAN.dimensions
+            ratio = round(max(conversion.factor, 1 / conversion.factor))
+            if (
+                numbers
+                and abs(numbers[-1] / conversion.factor - 1) < exact
+                and ratio in _SEXAGESIMAL
+            ):
+                return conversion, converted and ratio != 60 and tag.dimensions == RADIAN.dimensions
             continue
         of_degrees = conversion.own is not ONE and DEGREE in conversion[2:]
         for multiple in (product / conversion.factor for product in products):
@@ -164,9 +169,9 @@ def after_product(site: Site, factors: Sequence[Fact], sign: int, product: Fact)
             tag=product.tag.scaled(product.scale / literals.rest), literals=None
         )
     tag, dtype = product.tag.plain, site.equation.outvars[0].aval.dtype
-    found = _recognised(tag, literals.numbers, dtype)
+    found = _recognised(tag, literals.numbers, literals.converted, dtype)
     if not found and literals.borrowed:
-        found = _recognised(tag, literals.borrowed + literals.numbers, dtype)
+        found = _recognised(tag, literals.borrowed + literals.numbers, literals.converted, dtype)
         found = (found[0], False) if found and found[0].own is found[0].source else None
     if not found:
         return product
@@ -187,7 +192,7 @@ def _literals(factors: Sequence[Fact], sign: int) -> Literals | None:
     numbers: list[float] = []
     borrowed: list[float] = []
     newest: list[float] = []
-    rest = math.inf
+    rest, converted = math.inf, False
     for fact, other, power in zip(factors, factors[::-1], (1, sign), strict=True):
         if isinstance(fact.known, (float, complex)):
             number = abs(fact.known) ** power
@@ -198,9 +203,11 @@ def _literals(factors: Sequence[Fact], sign: int) -> Literals | None:
             (borrowed if is_plain else numbers).extend(n**power for n in fact.literals.numbers)
             borrowed.extend(n**power for n in fact.literals.borrowed)
             rest = min(rest, fact.literals.rest) if power == 1 else rest
-    if not (numbers or borrowed or newest) and rest == math.inf:
+            converted |= fact.literals.converted
+    if not (numbers or borrowed or newest or converted):
         return None
-    return Literals(tuple(numbers + newest)[-_REMEMBERED:], tuple(borrowed[-_REMEMBERED:]), rest)
+    recent = tuple(numbers + newest)[-_REMEMBERED:], tuple(borrowed[-_REMEMBERED:])
+    return Literals(*recent, rest, converted=converted)
 
 
 def factor_of_conversion(site: Site, fact: Fact) -> Fact:

@@ -76,6 +76,8 @@ class Literals(NamedTuple):
     rest: float = math.inf
     # For a sum, the number of terms. Dividing by it makes a mean.
     terms: int = 1
+    # Whether it has been converted to or from radians, so that 3600 would go on with that.
+    converted: bool = False
 
 
 class Fact(NamedTuple):
