@@ -117,6 +117,12 @@ def test_branches_that_differ_in_an_extreme_scale_name_the_remedy():
         jax.lax.cond(True, lambda nu: h**2 * nu, lambda nu: Q(0, "J2 s"), Q(1e15, "Hz"))
 
 
+def test_waiting_computes_nothing():
+    energy = Q([1e14, 2e14], "Hz") * h
+    assert not jax.make_jaxpr(lambda: jax.block_until_ready(energy) is None)().eqns
+    assert jax.make_jaxpr(lambda: jax.tree.leaves(energy) is None)().eqns
+
+
 def test_sharding():
     mesh = Mesh(np.array(jax.devices()[:4]), "x")
     sharding = NamedSharding(mesh, PartitionSpec("x"))

@@ -34,6 +34,12 @@ def is_argument_check() -> bool:
     return sys._getframe(2).f_code.co_name == "_arraylike"
 
 
+def is_waiting() -> bool:
+    """For a pytree's flatten function: `jax.block_until_ready`, by way of `tree_leaves`."""
+    frame = sys._getframe(2).f_back
+    return frame is not None and frame.f_code.co_name == "block_until_ready" and _is_jax(frame)
+
+
 class _Seen(Exception):
     """Ends a probe before anything is compiled."""
 
@@ -49,11 +55,15 @@ def _module(frame: FrameType | None) -> str:
     return str(frame.f_globals.get("__name__", "")) if frame else ""
 
 
+def _is_jax(frame: FrameType) -> bool:
+    return _module(frame).startswith("jax.")
+
+
 def _jax_frames() -> list[CodeType]:
     """The JAX frames that lead straight to this package, outermost first."""
     frame = _caller()
     codes = []
-    while frame and _module(frame).startswith("jax."):
+    while frame and _is_jax(frame):
         codes.append(frame.f_code)
         frame = frame.f_back
     return codes[::-1]

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from arrayviz.units import scaling
-from arrayviz.units.interop.callers import can_rescale, keeps_any_structure
+from arrayviz.units.interop.callers import can_rescale, is_waiting, keeps_any_structure
 from arrayviz.units.libraries import SINGLE, is_inexact, jax_products, library_for, limits_of
 from arrayviz.units.tags import Tag, Tagged, TreeKey
 
@@ -61,7 +61,8 @@ def register(quantity: type[Tagged]) -> None:
 
     def flatten(q: Tagged) -> tuple[tuple[Any], TreeKey]:
         leaf, tag = q._leaf, q._tag
-        if tag.pending or type(leaf) in _DOUBLES:
+        # Who only waits for the leaf would throw a rescaled one away.
+        if (tag.pending or type(leaf) in _DOUBLES) and not is_waiting():
             leaf, tag = settled(leaf, tag)
         return (leaf,), tag.key
 
