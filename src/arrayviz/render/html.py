@@ -59,8 +59,8 @@ def draw(node: Block) -> str:
             )
         case nodes.Drawers(folds):
             return _div("display:flex;flex-wrap:wrap;gap:0 18px", _blocks(folds))
-        case nodes.Stack(children, indent):
-            style = f"margin-left:4px;padding-left:10px;border-left:1px solid {RULE}"
+        case nodes.Stack(children, indent, ruled):
+            style = "margin-left:4px;padding-left:10px" + f";border-left:1px solid {RULE}" * ruled
             return _div(style if indent else "min-width:0", _blocks(children))
         case nodes.Beside(children):
             style = "display:flex;flex-wrap:wrap;align-items:flex-start;gap:6px 20px;margin:6px 0"

@@ -107,8 +107,11 @@ class Drawers:
 
 @dataclass(slots=True)
 class Stack:
+    """Blocks one above the other. A rule beside indented ones ties them to the line above."""
+
     children: "Sequence[Block]"
     indent: bool = False
+    ruled: bool = True
 
 
 @dataclass(slots=True)

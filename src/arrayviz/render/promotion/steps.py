@@ -76,11 +76,11 @@ def _tree(steps: Sequence[Step], depth: int) -> Iterator[Block]:
             inner.append(step)
             continue
         if inner:
-            yield Stack(list(_tree(inner, depth + 1)), indent=True)
+            yield Stack(list(_tree(inner, depth + 1)), indent=True, ruled=False)
             inner = []
         yield from _step(step)
     if inner:
-        yield Stack(list(_tree(inner, depth + 1)), indent=True)
+        yield Stack(list(_tree(inner, depth + 1)), indent=True, ruled=False)
 
 
 def _step(step: Step) -> Iterator[Block]:
