@@ -38,7 +38,7 @@ BY_ELEMENTS = [
 BY_LEAVES = [
     "show(leaves)", "magic('arrays', '')", "av.result_type(*leaves.values())", "panel.variables()",
     "panel.children(['leaves'], 200)", "panel.devices(False)", "panel.names('lea', 3)",
-    "panel.memory()", "show(av.explain(total, leaves))",
+    "panel.memory()", "panel.search('leaf7 float32')", "show(av.explain(total, leaves))",
 ]  # fmt: skip
 
 

@@ -1,5 +1,6 @@
 """What `unitful` costs: compiled, while tracing, and eagerly beside unxt with quax."""
 
+import diffrax
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -52,6 +53,28 @@ def row(function, size, contenders, reference, calls):
     return [function.__name__, f"{size:,}", *map(duration, times.values()), ratio]
 
 
+def decay_row(size):
+    start, ts = jnp.linspace(1, 2, size), jnp.linspace(0, 5, 10)
+
+    def field(t, y, lifetime):
+        return -y / lifetime
+
+    def bare(y0, ts, lifetime):
+        options = {
+            "saveat": diffrax.SaveAt(ts=ts),
+            "stepsize_controller": diffrax.PIDController(rtol=1e-5, atol=2e-5),
+        }
+        term, solver = diffrax.ODETerm(field), diffrax.Tsit5()
+        return diffrax.diffeqsolve(term, solver, 0, ts[-1], None, y0, lifetime, **options).ys
+
+    ours = av.Quantity(start, "kg"), av.Quantity(ts, "min"), av.Quantity(90.0, "s")
+    contenders = {
+        "bare": call(jax.jit(bare), (start, ts, 1.5)),
+        "unitful": call(jax.jit(lambda *args: av.diffeqsolve(field, *args)), ours),
+    }
+    return row(field, size, contenders, "bare", 3)[1:]
+
+
 def main():
     compiled, traced, eager = [], [], []
     for function in FUNCTIONS:
@@ -78,6 +101,8 @@ def main():
     print_table("Under jit", [*header, "unitful", "ratio"], compiled)
     print_table("Tracing", [*header, "unitful", "ratio"], traced)
     print_table("Eager", [*header, "unxt with quaxify", "unitful", "ratio to unxt"], eager)
+    decays = list(map(decay_row, (10, 10_000, 100_000)))
+    print_table("An ODE under jit", ["elements", "diffrax", "`av.diffeqsolve`", "ratio"], decays)
 
 
 if __name__ == "__main__":
