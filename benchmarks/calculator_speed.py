@@ -1,5 +1,6 @@
 """The calculator: a scalar line, the one-shot command, and an array expression."""
 
+import os
 import subprocess
 import sys
 
@@ -43,6 +44,9 @@ def scalar_row(line, in_astropy):
 
 
 def command_row():
+    # The first round caches the bytecode, as an installation has.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
     def process(*arguments):
         return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
 

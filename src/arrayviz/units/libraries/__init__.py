@@ -155,7 +155,9 @@ class Library:
         if limits_of(dtype) is DOUBLE:
             return leaf * factor
         with np.errstate(over="ignore", under="ignore"):
-            return (leaf * np.float64(factor)).astype(dtype)
+            # In float64 a buffer at a time, where `astype` would need a wide copy of the whole.
+            product = np.empty_like(leaf, dtype)
+            return np.multiply(leaf, np.float64(factor), out=product, casting="unsafe")[()]
 
     def compile(self, function: Function) -> Function | None:
         """The function as one kernel, if the library can make such."""
