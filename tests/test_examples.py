@@ -1,4 +1,4 @@
-"""Every notebook, and the Python in every page of the docs, runs in a real kernel."""
+"""Every notebook with its solutions, and the Python in every page of the docs, runs in a real kernel."""
 
 import re
 from pathlib import Path
@@ -10,8 +10,9 @@ from nbclient import NotebookClient
 from tests.browser.lab import notebook_of
 
 ROOT = Path(__file__).parents[1]
+PYTHON = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = {
-    page.name: re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    page.name: PYTHON.findall(page.read_text())
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
 }
 
@@ -26,7 +27,12 @@ def assert_runs_cleanly(notebook, folder):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_notebook(path, tmp_path, monkeypatch):
     monkeypatch.delenv("JAX_NUM_CPU_DEVICES")
-    assert_runs_cleanly(nbformat.read(path, 4), tmp_path)
+    notebook = nbformat.read(path, 4)
+    folded = [cell.source for cell in notebook.cells if "<summary>Solution" in cell.source]
+    solutions = PYTHON.findall("\n".join(folded))
+    assert len(solutions) >= 3
+    notebook.cells += map(nbformat.v4.new_code_cell, solutions)
+    assert_runs_cleanly(notebook, tmp_path)
 
 
 @pytest.mark.parametrize("name", [name for name, examples in PAGES.items() if examples])
