@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from astropy import constants
 from astropy.table import Column
+from astropy.utils.masked import Masked
 from hypothesis import given, settings
 from hypothesis.extra import numpy as hnp
 from PIL import Image, ImageColor
@@ -150,6 +151,10 @@ def test_the_sharding_diagram_names_blocks_axes_and_replicas():
         assert said in text
 
 
+def catalogue(values, prefix):
+    return values.view([(f"{prefix}{i}", values.dtype) for i in range(values.shape[1])])[:, 0]
+
+
 def gappy(shape):
     return RNG.choice([np.nan, np.inf, 0, 0, 0, 0], shape) + RNG.uniform(-1, 1, shape) * 1e-200
 
@@ -168,6 +173,11 @@ def gappy(shape):
         lambda: np.full((40, 40), "<&>'🙂" * 500),
         lambda: np.full(999, "<"),
         lambda: np.ones(900, [(f"<{'&' * 90}{i}>", "f8") for i in range(500)]),
+        lambda: catalogue(RNG.normal(size=(45, 40)), "aperture_corrected_flux_"),
+        lambda: catalogue(RNG.normal(size=(45, 40)), "名" * 80),
+        lambda: Masked(catalogue(gappy((45, 40)), "flux") << u.Jy, RNG.random(45) < 0.1),
+        lambda: np.full((), "<" * 80, [(name, "U80", 12) for name in "abcdefghijkl"]),
+        lambda: np.zeros((), [("image", "f8", (1000, 1000))]),
         lambda: Column(np.ones(900), name="<" * 10**5, description="&" * 10**5, unit="<" * 10**4),
     ],
 )
@@ -226,3 +236,10 @@ def test_a_traced_quantity_says_so():
     texts = []
     jax.jit(lambda q: texts.append(repr(av.inspect(q))))(av.Quantity(jnp.ones(3), "m"))
     assert texts[0].startswith("jax Quantity tracer  float32  (3,)  m length")
+
+
+@pytest.mark.parametrize("shape", [(2000,), (40, 50)])
+def test_pictures_ignore_the_users_floating_point_traps(shape):
+    bell = 3 * np.exp(-(np.linspace(-40, 40, 2000) ** 2)).reshape(shape)
+    with np.errstate(all="raise"):
+        assert len(pictures(av.inspect(bell)._repr_html_())) == 2

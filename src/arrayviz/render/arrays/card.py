@@ -3,7 +3,7 @@
 from arrayviz.arrays.dtypes import is_time
 from arrayviz.arrays.preview import plot_origin
 from arrayviz.arrays.records import Summary
-from arrayviz.render import numbers
+from arrayviz.render import html, numbers
 from arrayviz.render.arrays import labels, plots, values
 from arrayviz.render.arrays.placement import chunk_layout, placement_details, placement_title
 from arrayviz.render.arrays.tree import field_table
@@ -13,6 +13,8 @@ from arrayviz.render.nodes import Beside, Block, Card, Code, Drawers, Fold, Line
 _TINY = 12
 # Up to here both are in view.
 _SMALL = 100
+# Of a card's 32 kB, what the table of fields may take, and what it and the values share.
+_FIELD_BYTES, _FIELD_AND_VALUE_BYTES = 23_000, 27_000
 
 
 def card(summary: Summary) -> Block:
@@ -24,8 +26,9 @@ def card(summary: Summary) -> Block:
     if summary.chunks:
         blocks.append(chunk_layout(summary))
     folds: list[Fold] = []
+    fields, field_bytes = _fields(summary)
     if summary.excerpt:
-        title, text = values.printed(summary.excerpt)
+        title, text = values.printed(summary.excerpt, _FIELD_AND_VALUE_BYTES - field_bytes)
         code = Code(text.split("\n"))
         if summary.size <= _SMALL and len(code.lines) <= 20:
             blocks.append(code)
@@ -33,8 +36,7 @@ def card(summary: Summary) -> Block:
             folds.append(Fold([Span(title, "muted")], [code], open=not summary.thumbnail))
     if summary.stats:
         blocks.append(Line(_statistics(summary)))
-    if summary.fields:
-        blocks.append(field_table(summary.fields))
+    blocks += fields
     if pictures := _pictures(summary):
         if summary.size > _TINY:
             blocks.append(pictures)
@@ -48,6 +50,16 @@ def card(summary: Summary) -> Block:
         fold.open = len(placement.shards) > placement.replicas
         (blocks if fold.open else folds).append(fold)
     return Card([*blocks, Drawers(folds)], _tone(summary))
+
+
+def _fields(summary: Summary) -> tuple[list[Block], int]:
+    """The table of as many fields as fit, and its bytes of HTML."""
+    for count in range(len(summary.fields), 0, -1):
+        table = field_table(summary.fields[:count])
+        if (nbytes := len(html.draw(table).encode())) <= _FIELD_BYTES:
+            note = Line([Span(f"only the first {numbers.counted(count, 'field')}", "muted")])
+            return [table, note] if count < len(summary.fields) else [table], nbytes
+    return [], 0
 
 
 def _tone(summary: Summary) -> Tone:

@@ -34,9 +34,10 @@ def fractions(values: Values, low: float, high: float) -> Values:
     """Where each value lies between `low` and `high`, even if their distance overflows."""
     if low == high:
         return np.asarray(values * 0 + 0.5)
-    if high - low == np.inf:
-        values, low, high = values / 2, low / 2, high / 2
-    return np.asarray((values - low) / (high - low))
+    with np.errstate(under="ignore"):
+        if high - low == np.inf:
+            values, low, high = values / 2, low / 2, high / 2
+        return np.asarray((values - low) / (high - low))
 
 
 def png(values: Values, scale: Scale) -> bytes:

@@ -1,6 +1,7 @@
 """An excerpt as NumPy would print it."""
 
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -16,18 +17,20 @@ def slice_label(where: tuple[int | None, ...]) -> str:
     return f"[{', '.join(':' if held is None else str(held) for held in where)}]"
 
 
-def printed(excerpt: Excerpt) -> tuple[str, str]:
-    """A title that says how much is shown, and the text."""
+def printed(excerpt: Excerpt, room: int) -> tuple[str, str]:
+    """A title that says how much is shown, and the text, in at most `room` bytes."""
     values, where = excerpt.values, excerpt.where
+    room = min(room, _MOST_CHARACTERS)
     if excerpt.edge is None:
         text = _text(values, None)
-        if _escaped_length(text) <= _MOST_CHARACTERS:
+        if _escaped_length(text) <= room:
             return "values", text
         where = (*[0] * (values.ndim - 2), *where[-2:])
-        values = values[where[:-2]]
-        values = values[np.ix_(*map(corner_indices, values.shape))]
+        # The ellipsis keeps the result an array when there are no axes.
+        corners: Any = (*where[:-2], *np.ix_(*map(corner_indices, values.shape[-2:])), ...)
+        values = values[corners]
     texts = (_text(values, edge) for edge in (EDGE, 1))
-    text = next((text for text in texts if _escaped_length(text) <= _MOST_CHARACTERS), "…")
+    text = next((text for text in texts if _escaped_length(text) <= room), "…")
     title = "first and last values" if len(where) == 1 else "corner values"
     return (f"{title} of {slice_label(where)}" if len(where) > 2 else title), text
 
@@ -66,7 +69,7 @@ def _text(values: Values, edge: int | None, precision: int | None = None) -> str
         max_line_width=_LINE_WIDTH,
         precision=precision,
         separator=", ",
-        threshold=sys.maxsize if edge is None else 0,
+        threshold=sys.maxsize if edge is None else 1,
         edgeitems=edge,
         formatter=None if as_numpy else {"object": lambda cell: str(cell).rjust(width)},
     )
