@@ -194,3 +194,14 @@ def test_each_field_has_statistics():
 def test_inspect_says_what_it_takes(thing):
     with pytest.raises(TypeError, match=f"array or a quantity.*got {type(thing).__name__}"):
         av.inspect(thing)
+
+
+def test_a_masked_array_keeps_the_unit_of_the_quantity_inside():
+    summary = av.inspect(np.ma.masked_invalid([1, np.nan, 3] * u.km))
+    assert (summary.unit, summary.stats.masked, summary.stats.mean) == ("km", 1, 2)
+
+
+@pytest.mark.parametrize("base", [np.ndarray, np.ma.MaskedArray])
+@pytest.mark.parametrize("attribute", ["unit", "units"])
+def test_a_subclass_keeps_its_unit(base, attribute):
+    assert av.inspect(np.ones(3).view(type("Length", (base,), {attribute: "m"}))).unit == "m"

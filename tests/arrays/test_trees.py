@@ -132,3 +132,17 @@ def test_paths_that_read_alike_lose_no_array():
 def test_a_repr_of_several_lines_takes_one_row():
     tree = av.inspect({"x": np.ones(1), "where": SkyCoord(1, 2, unit="deg")})
     assert tree.leaves[1].text == "<SkyCoord (ICRS): (ra, dec) in deg (1., 2.)>"
+
+
+def test_windows_and_views_of_one_buffer_count_once():
+    base, buffer = np.zeros(1000), bytes(800)
+    windows = np.lib.stride_tricks.sliding_window_view(base[10:], 5)
+    assert av.inspect([base, windows]).bytes_by_device == {"cpu": 8000}
+    views = [np.frombuffer(buffer), np.frombuffer(buffer), np.frombuffer(buffer, count=1)]
+    for ordered in (views, views[::-1]):
+        assert av.inspect(ordered).bytes_by_device == {"cpu": 800}
+
+
+def test_a_long_list_does_not_hide_the_arrays_beside_it():
+    tree = av.inspect({"losses": [0.5] * 250_000, "weights": [np.ones(3)]})
+    assert (list(tree.summaries), tree.incomplete) == (["weights[0]"], "")

@@ -1,3 +1,4 @@
+import astropy.units as u
 import numpy as np
 import pytest
 
@@ -54,3 +55,23 @@ def test_a_cluster_does_the_work_and_reports_progress(shares):
         array = da.from_array(VALUES, 100).map_blocks(only_on_a_worker, meta=VALUES[:0])
         assert_matches_float64(array, VALUES)
     assert shares[-3:] == [11 / 12, 1, None]
+
+
+@pytest.mark.parametrize("compute", [False, True])
+def test_chunks_that_are_quantities_give_their_unit(compute):
+    lengths = da.from_array([1, 2, 3] * u.m, 2)
+    assert av.inspect(lengths**2, compute=compute).unit == "m2"
+
+
+def test_structured_chunks():
+    rows = np.array([(1, 2.5), (3, 4.5), (5, 6.5)], "i4,f4")
+    summary, expected = av.inspect(da.from_array(rows, 2), compute=True), av.inspect(rows)
+    assert summary.dtype == expected.dtype
+    assert summary.excerpt.values.tolist() == expected.excerpt.values.tolist()
+
+
+def test_chunks_in_another_unit_are_not_read_as_numbers():
+    mixed = da.concatenate([da.from_array([1, 2] * unit) for unit in (u.m, u.km)])
+    summary = av.inspect(mixed, compute=True)
+    assert summary.stats is None
+    assert "a chunk has the unit km, where Dask inferred m" in summary.unread

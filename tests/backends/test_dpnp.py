@@ -61,3 +61,8 @@ def test_promotion_has_a_dpnp_column(shell):
     (step,) = shell.run_line_magic("promote", "--compare a + a").columns["dpnp"].steps
     assert (step.dtype, len(step.hazards)) == ("int8", 1)
     assert "wrap-around" in repr(shell.run_line_magic("promote", "b + b"))
+
+
+def test_a_broadcast_row_stores_one_row():
+    row = dpnp.ones((40, 50), dtype="float32")[7]
+    assert av.inspect(dpnp.broadcast_to(row, (9, 50))).placement.nbytes == 200

@@ -24,3 +24,14 @@ def test_storage_types(storage):
 def test_an_alias_counts_once():
     array = mx.np.ones(10)
     assert av.inspect([array, {"again": array}]).bytes_by_device == {"cpu(0)": 40}
+
+
+def test_csr_bytes_include_the_row_pointers():
+    array = mx.nd.array(np.eye(4)).tostype("csr")
+    buffers = (array.data, array.indices, array.indptr)
+    assert av.inspect(array).placement.nbytes == sum(each.asnumpy().nbytes for each in buffers)
+
+
+def test_bfloat16_is_named_and_not_read():
+    summary = av.inspect(mx.nd.amp_cast(mx.nd.ones(3), dtype=np.dtype([("bfloat16", "u2")])))
+    assert (summary.dtype, summary.nbytes, summary.stats) == ("bfloat16", 6, None)

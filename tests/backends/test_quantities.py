@@ -32,3 +32,9 @@ def test_an_unknown_quantity_is_not_taken_for_a_bare_array():
 
     with pytest.raises(TypeError, match="got Length"):
         av.inspect(Length())
+
+
+@pytest.mark.parametrize(("name", "unit"), [("radian", "rad"), ("UNITLESS", "")])
+def test_saiunit_angles_keep_their_unit(name, unit):
+    saiunit = needs("saiunit")
+    assert av.inspect(saiunit.Quantity(np.ones(2), unit=getattr(saiunit, name))).unit == unit

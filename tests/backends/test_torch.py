@@ -46,6 +46,15 @@ def test_unusual_tensors(name):
 def test_tensors_without_values():
     assert "meta" in repr(av.inspect(torch.empty(3, 4, device="meta")))
     assert "no shape yet" in repr(av.inspect(torch.nn.LazyLinear(2).weight))
+    assert av.inspect(torch.ones(3, 4).to_mkldnn()).shape == (3, 4)
+
+
+def test_stored_bytes_of_views():
+    tensor = torch.zeros(100, 100)
+    assert av.inspect(tensor[0].expand(100, 100)).placement.nbytes == 400
+    assert av.inspect([tensor, tensor.numpy(), tensor[0].numpy()]).bytes_by_device == {
+        "cpu": 40_000
+    }
 
 
 def test_looking_leaves_the_graph_and_the_tensor_alone():

@@ -34,7 +34,7 @@ class Source:
     summary: Summary
     # The distinct blocks within reach. None if there are no values: `summary.unread` says why.
     parts: Callable[[], Sequence[Part]] | None = None
-    # Arrays with the same owner share memory: its id, and the most bytes they can hold together.
+    # Arrays with the same owner share memory: its address or id, and its size in bytes.
     owner: tuple[int, int] | None = None
     # The columns of a structured array.
     fields: Mapping[str, object] = field(default_factory=dict)
@@ -47,6 +47,14 @@ class Source:
 
     def relabelled(self, **changes: Any) -> "Source":
         return replace(self, summary=replace(self.summary, **changes))
+
+    def in_unit_of(self, inner: object) -> "Source":
+        """For an array that is made of others, such as `inner`, which may be quantities."""
+        cls: type = type(inner)
+        if not adapter_for(cls):
+            return self
+        summary = source_of(inner).summary
+        return self.relabelled(unit=summary.unit, physical_type=summary.physical_type)
 
 
 Adapter: TypeAlias = Callable[[Any], Source]

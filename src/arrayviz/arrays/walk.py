@@ -12,6 +12,7 @@ from arrayviz.arrays.containers import children, is_container
 
 MOST_VISITS = 200_000
 _LONGEST_PATH = 400
+_FEW_ROWS = 200
 _PLAIN = frozenset({int, float, complex, bool, str, bytes, type(None), np.float64, np.int64})
 _SEQUENCES = frozenset({list, tuple})
 
@@ -99,5 +100,8 @@ def _plain_data(container: Any) -> bool:
     types = set(map(type, islice(container, MOST_VISITS)))
     if types <= _SEQUENCES or types == {dict}:
         rows = map(dict.values, container) if dict in types else container
+        # A few long rows are entered, or the first would hide the arrays in the others.
+        if len(container) <= _FEW_ROWS and sum(map(len, container)) > MOST_VISITS:
+            return False
         types = set(map(type, islice(chain.from_iterable(rows), MOST_VISITS)))
     return types <= _PLAIN

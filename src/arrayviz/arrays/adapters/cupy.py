@@ -9,6 +9,7 @@ import cupy
 from arrayviz.arrays.array_api_engine import ArrayApiEngine
 from arrayviz.arrays.boxes import Box
 from arrayviz.arrays.device import DevicePart, Kernel
+from arrayviz.arrays.memory import distinct_elements
 from arrayviz.arrays.records import Placement, Summary, Values
 from arrayviz.arrays.source import Source, adapts
 
@@ -28,10 +29,11 @@ class _CupyEngine(ArrayApiEngine):
 @adapts(cupy.ndarray)
 def adapt(array: Any) -> Source:
     memory, number = array.data.mem, array.device.id
+    stored = distinct_elements(array.shape, array.strides) * array.itemsize
     placement = Placement.on(
         f"cuda:{number}",
         array.shape,
-        min(array.nbytes, memory.size or array.nbytes),
+        min(stored, memory.size or stored),
         platform="cuda",
         device_kind=cupy.cuda.runtime.getDeviceProperties(number)["name"].decode(),
         memory="device",

@@ -4,7 +4,7 @@ import contextvars
 import math
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, product
 from typing import Any
 
@@ -14,6 +14,7 @@ from dask.callbacks import Callback
 from dask.delayed import delayed
 
 from arrayviz.arrays import progress
+from arrayviz.arrays.adapters.numpy import dtype_name
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Index, Placement, Summary, Values
 from arrayviz.arrays.source import Source, adapts, source_of
@@ -26,16 +27,21 @@ def adapt(array: Any) -> Source:
     summary = Summary(
         "dask",
         array.shape,
-        array.dtype.name,
+        dtype_name(array.dtype),
         array.nbytes if is_known else 0,
         Placement(),
         chunks=array.chunks if is_known else (),
         details=(("task", array.name.rpartition("-")[0] or array.name),),
         unread="" if is_known else "its shape is unknown until .compute_chunk_sizes()",
     )
+    # Dask's empty example of a chunk. It can be wrong, so each real chunk is checked against it.
+    summary = Source(summary).in_unit_of(array._meta).summary
+    if summary.unit is not None:
+        summary = replace(summary, traits=("unit inferred by Dask",))
     if not is_known:
         return Source(summary)
-    return Source(summary, lambda: [_DaskPart(array, (0,) * array.ndim, array.shape)], lazy=True)
+    part = _DaskPart(array, (0,) * array.ndim, array.shape, summary.unit)
+    return Source(summary, lambda: [part], lazy=True)
 
 
 @dataclass(frozen=True)
@@ -43,13 +49,14 @@ class _DaskPart:
     array: Any
     start: Index
     shape: Index
+    unit: str | None
 
     def tally(self) -> Tally:
         chunks = self.array.chunks
         starts = product(*(list(accumulate(lengths[:-1], initial=0)) for lengths in chunks))
         blocks = zip(self.array.to_delayed().flat, starts, product(*chunks), strict=True)
         tasks = [
-            (delayed(_tally_block)(block, start), math.prod(shape))
+            (delayed(_tally_block)(block, start, self.unit), math.prod(shape))
             for block, start, shape in blocks
             if math.prod(shape)
         ]
@@ -78,13 +85,19 @@ class _DaskPart:
             delayed(_gather_block)(blocks[number], [axis[chosen] for axis in local])
             for number, chosen in zip(numbers, np.split(order, firsts[1:]), strict=True)
         ]
-        values: Values = np.ma.concatenate(compute(*tasks))[np.argsort(order)]
-        return (values if np.ma.is_masked(values) else np.asarray(values)).reshape(points[0].shape)
+        pieces = compute(*tasks)
+        join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, pieces)) else np.concatenate
+        values: Values = join(pieces)[np.argsort(order)]
+        return values.reshape(points[0].shape)
 
 
-def _tally_block(block: Any, start: Index) -> Tally:
+def _tally_block(block: Any, start: Index, unit: str | None) -> Tally:
+    source = source_of(block)
+    if (source.summary.unit or "") != (unit or ""):
+        found, expected = source.summary.unit or "none", unit or "none"
+        raise ValueError(f"a chunk has the unit {found}, where Dask inferred {expected}")
     # In a context of its own, so that a scheduler in this thread does not count progress twice.
-    tally = contextvars.Context().run(Reader(source_of(block)).tally)
+    tally = contextvars.Context().run(Reader(source).tally)
     return tally.moved(start).detached()
 
 

@@ -29,6 +29,8 @@ def adapt(array: Any) -> Source:
         kind = type(array).__name__
     nbytes = math.prod(array.shape) * dtype.itemsize
     stored = nbytes if is_dense else int(array.data.size) * dtype.itemsize + 8 * array.indices.size
+    if array.stype == "csr":
+        stored += 8 * (array.shape[0] + 1)
     placement = Placement.on(
         str(context),
         array.shape,
@@ -46,6 +48,10 @@ def adapt(array: Any) -> Source:
         traits=() if is_dense else (array.stype,),
         details=(("storage type", array.stype),),
     )
+    if dtype.names == ("bfloat16",):
+        # Its DLPack capsule fails, and prints a traceback when it is freed.
+        unread = "not read: MXNet cannot export bfloat16"
+        return Source(summary, owner=(owner, stored)).relabelled(dtype="bfloat16", unread=unread)
     return Source(summary, lambda: [_part(array)], (owner, stored))
 
 

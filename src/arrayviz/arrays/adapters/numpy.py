@@ -1,6 +1,5 @@
 """NumPy arrays and scalars, masked arrays, memory maps and views."""
 
-import math
 import mmap
 from functools import lru_cache
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from arrayviz.arrays.host import HostPart
+from arrayviz.arrays.memory import distinct_elements
 from arrayviz.arrays.records import Placement, Summary, Values
 from arrayviz.arrays.source import Source, adapts, library_of
 
@@ -18,26 +18,34 @@ _FLOAT0 = "JAX's placeholder for the gradient of an integer; it has no values"
 
 @adapts(np.ndarray, np.generic)
 def adapt_array(array: Any) -> Source:
-    source = host_source(array, np.asarray(array))
-    # Subclasses from packages such as unyt carry a unit, which a table must not lose.
-    unit = getattr(array, "units", None) if source.summary.kind and not source.fields else None
-    return source if unit is None else source.relabelled(unit=str(unit))
+    return _with_own_unit(host_source(array, np.asarray(array)), array)
 
 
 @adapts(np.ma.MaskedArray)
 def adapt_masked(array: Any) -> Source:
     mask = np.ma.getmask(array)
-    return host_source(array, np.asarray(array), None if mask is np.ma.nomask else mask)
+    source = host_source(array, np.asarray(array), None if mask is np.ma.nomask else mask)
+    if array.baseclass is not np.ndarray:
+        source = source.in_unit_of(array.data)
+    return _with_own_unit(source, array)
+
+
+def _with_own_unit(source: Source, array: Any) -> Source:
+    """Subclasses from packages such as unyt carry a unit, which a table must not lose."""
+    if not source.summary.kind or source.fields:
+        return source
+    unit = getattr(array, "units", getattr(array, "unit", None))
+    return source if unit is None else source.relabelled(unit=str(unit))
 
 
 def host_source(array: Any, data: Values, mask: Values | None = None) -> Source:
     """The source of `array`, whose values are the plain NumPy array `data`."""
-    cls, dtype, origin = type(array), _dtype_name(data.dtype), (0,) * data.ndim
+    cls, dtype, origin = type(array), dtype_name(data.dtype), (0,) * data.ndim
     root, mapped = _root(data)
     distinct, stored = data.size, data.nbytes
     if not (data.flags.c_contiguous or data.flags.f_contiguous):
         steps = list(zip(data.shape, data.strides, strict=True))
-        distinct = math.prod(length for length, stride in steps if stride)
+        distinct = distinct_elements(data.shape, data.strides)
         span = data.itemsize + sum((length - 1) * abs(stride) for length, stride in steps)
         stored = min(distinct * data.itemsize, span)
     unread = _FLOAT0 if dtype == "float0" else ""
@@ -62,13 +70,13 @@ def host_source(array: Any, data: Values, mask: Values | None = None) -> Source:
     return Source(
         summary,
         lambda: [HostPart(data, origin, mask)],
-        (id(root), root.nbytes),
+        (root.ctypes.data, root.nbytes),
         {name: array[name] for name in data.dtype.names or ()},
     )
 
 
 @lru_cache(maxsize=256)
-def _dtype_name(dtype: np.dtype[Any]) -> str:
+def dtype_name(dtype: np.dtype[Any]) -> str:
     if dtype.names == ("float0",):
         return "float0"
     if dtype.names:
@@ -78,8 +86,12 @@ def _dtype_name(dtype: np.dtype[Any]) -> str:
 
 def _root(data: Values) -> tuple[Values, bool]:
     """The array that `data` is a view of, and whether its memory is a file's."""
-    while isinstance(data.base, np.ndarray):
-        data = data.base
+    base: object = data.base
+    # Sliding windows and `as_strided` put a stand-in between the view and its array.
+    while isinstance(base, np.ndarray) or isinstance(
+        base := getattr(base, "base", None), np.ndarray
+    ):
+        data, base = base, base.base
     return data, isinstance(data.base, mmap.mmap)
 
 

@@ -36,7 +36,8 @@ def adapt_pint(quantity: Any) -> Source:
 
 @adapts("saiunit.Quantity")
 def adapt_saiunit(quantity: Any) -> Source:
-    unit = "" if quantity.is_unitless else str(quantity.unit)
+    # Not `is_unitless`, which is true of radians too.
+    unit = "" if (name := str(quantity.unit)) == "1" else name
     return _tagged("saiunit", quantity, quantity.mantissa).relabelled(unit=unit)
 
 

@@ -11,6 +11,7 @@ from arrayviz.arrays.boxes import Box
 from arrayviz.arrays.copied import CopiedPart
 from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.host import HostPart
+from arrayviz.arrays.memory import distinct_elements
 from arrayviz.arrays.records import Placement, Summary, Values
 from arrayviz.arrays.source import Part, Source, adapts, library_of
 
@@ -28,7 +29,7 @@ def adapt_usm(array: Any) -> Source:
     placement = Placement.on(
         device_name(device),
         array.shape,
-        min(array.nbytes, memory.nbytes),
+        min(distinct_elements(array.shape, array.strides) * array.itemsize, memory.nbytes),
         platform=f"SYCL {device.backend.name}",
         device_kind=device.name,
         memory=f"USM {array.usm_type}",

@@ -9,6 +9,7 @@ import torch
 from arrayviz.arrays.array_api_engine import ArrayApiEngine
 from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.host import HostPart
+from arrayviz.arrays.memory import distinct_elements
 from arrayviz.arrays.records import Placement, Summary, Values
 from arrayviz.arrays.source import Part, Source, adapts
 from arrayviz.arrays.sparse import SparsePart
@@ -34,10 +35,13 @@ def adapt(tensor: Any) -> Source:
     if cls.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         # Reading a distributed or fake tensor runs its own code, which may start a collective.
         return Source(replace(summary, unread="not read: the subclass has operations of its own"))
+    if tensor.is_mkldnn:
+        return Source(replace(summary, unread="in oneDNN's own layout: .to_dense() reads it"))
     if tensor.layout != torch.strided:
         return _sparse_source(tensor.detach(), summary)
     storage = tensor.untyped_storage()
-    placement = _placement(tensor, min(nbytes, storage.nbytes()))
+    distinct = distinct_elements(shape, tensor.stride())
+    placement = _placement(tensor, min(distinct * tensor.element_size(), storage.nbytes()))
     details = {"strides": str(tensor.stride()) * bool(shape)}
     if tensor.is_quantized:
         details["quantization"] = _name(tensor.qscheme())
