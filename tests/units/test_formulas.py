@@ -236,3 +236,68 @@ def test_a_long_chain_leaks_no_tracer():
     with jax.checking_leaks():
         result = jax.jit(chain)(Quantity(jnp.float32(2e30), "kg"), Quantity(jnp.float32(1), ""))
     assert_matches(result, -constants.G * 2e30 * u.kg)
+
+
+@pytest.mark.parametrize("name", ["gravitational waves", "Saha", "Bohr radius", "mean density"])
+def test_jitted_derivatives_of_si_data(name):
+    formula, arguments, expected = prepared(name, "si")
+    arguments = {key: q.ravel()[0] for key, q in arguments.items()}
+    value, slopes = jax.jit(av.value_and_grad(formula))(arguments)
+    assert_matches(value, expected.ravel()[0])
+    point = {key: q.to_astropy().astype(float) for key, q in arguments.items()}
+    for key, x in point.items():
+        above, below = (formula(point | {key: x * (1 + step)}) for step in (1e-6, -1e-6))
+        slope = (above - below) / (2e-6 * x)
+        if abs(slope.value) > 1e-37:
+            np.testing.assert_allclose(slopes[key].to_value(slope.unit), slope.value, rtol=1e-4)
+
+
+def test_derivatives_beyond_float32_of_data_near_one():
+    mass, x = Quantity(jnp.float32(2), "Msun"), Quantity(jnp.float32(2), "m")
+    slope = jax.jit(av.grad(lambda M: (constants.G * M**2 / (1 * u.AU)).to("erg")))(mass)
+    assert_matches(slope, (4 * constants.G * u.Msun / u.AU).to("erg/Msun"))
+    curvature = av.hessian(lambda x: constants.h**2 * x**3)(x)
+    assert_matches(curvature, 12 * u.m * constants.h**2)
+
+
+def test_a_linear_product_can_be_transposed(either_method):
+    def pull(M, m):
+        return force(Quantity(M, "kg"), Quantity(m, "kg"), Quantity(1e11, "m")).value
+
+    @jax.custom_jvp
+    def custom(M, m):
+        return pull(M, m)
+
+    custom.defjvp(lambda x, dx: (pull(*x), pull(dx[0], x[1]) + pull(x[0], dx[1])))
+    M, m = jnp.float32(2e30), jnp.array([6e24, 1e25])
+    by_M, by_m = jax.jit(jax.grad(lambda *x: custom(*x).sum(), (0, 1)))(M, m)
+    np.testing.assert_allclose(by_M, constants.G.value * 1.6e25 / 1e22, rtol=1e-5)
+    np.testing.assert_allclose(by_m, [constants.G.value * 2e30 / 1e22] * 2, rtol=1e-5)
+
+
+def test_an_export_for_an_accelerator_has_no_float64():
+    formula, arguments, expected = prepared("gravity", "si")
+    function = jax.jit(lambda x: formula(x).value)
+    for platform in ("cuda", "tpu"):
+        assert (
+            "f64" not in jax.export.export(function, platforms=[platform])(arguments).mlir_module()
+        )
+    both = jax.export.export(function, platforms=["cpu", "tpu"])(arguments)
+    np.testing.assert_allclose(both.call(arguments), expected.value, rtol=2e-5)
+
+
+def test_a_numpy_factor_that_is_changed_after_its_use():
+    def weighted(M, m, a):
+        weights = np.ones(2, np.float32)
+        product = M * weights * m
+        weights[:] = 5
+        return (constants.G * product / a**2).to("N")
+
+    _, arguments, expected = prepared("gravity", "si")
+    assert_matches(jax.vmap(weighted)(*arguments.values())[:, 0], expected)
+
+
+def test_an_eager_product_of_data_put_on_several_devices():
+    _, arguments, expected = prepared("gravity", "si")
+    everywhere = jax.NamedSharding(jax.make_mesh((2,), ("x",)), jax.P())
+    assert_matches(force(*jax.device_put(list(arguments.values()), everywhere)), expected)

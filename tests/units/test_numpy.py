@@ -252,3 +252,20 @@ def test_every_numpy_function_is_classified():
     names |= {name_of(f) for f in public if isinstance(f, type(np.sum))}
     assert len(names) > 300
     assert names - set(classified) == set()
+
+
+def test_the_dtype_of_a_comparison_is_that_of_its_result():
+    x, y = Quantity(jnp.array([1.0, 2.0]), "km"), Quantity(jnp.array([1500.0, 1500.0]), "m")
+    assert np.less(x, y, dtype=bool).tolist() == [True, False]
+    assert np.isnan(x * np.nan, dtype=bool).all()
+    with pytest.raises(TypeError, match="add cannot give int"):
+        np.add(x, y, dtype=int)
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, jax.jit])
+@pytest.mark.parametrize("triangle", ["L", "U"])
+def test_eigenvalues_from_one_triangle(transform, triangle):
+    matrix = np.array([[2, 5 + 1j], [1 - 3j, 3]])
+    for function in (np.linalg.eigvalsh, lambda *args: np.linalg.eigh(*args).eigenvalues):
+        result = transform(lambda a, f=function: f(a, triangle))(Quantity(jnp.asarray(matrix), "m"))
+        np.testing.assert_allclose(result.to_value("m"), function(matrix, triangle), rtol=1e-5)

@@ -71,6 +71,8 @@ EAGER_CASES = [
     ("np.sin(x * 1e-50)", [1, 2] * u.rad),
     ("np.linalg.norm(x)", [3e20, 4e20] * u.m),
     ("np.linalg.norm(x)", [3e-27, 4e-27] * u.kg),
+    ("np.linalg.norm(x, 4)", [3e10, 4e10] * u.m),
+    ("np.linalg.vector_norm(x, ord=5)", [3e-10, 4e-10] * u.m),
     ("np.std(x)", [2e30, 6e31] * u.kg),
     ("np.sqrt(x @ x)", [2e30, 6e31] * u.kg),
     ("np.sqrt(np.dot(x, x) + np.square(x))", [2e30, 6e31] * u.kg),

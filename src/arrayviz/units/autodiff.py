@@ -9,9 +9,11 @@ import jax
 from arrayviz.units import products, rules, scaling
 from arrayviz.units.libraries import SINGLE, Function, library_named, library_of, on_host
 from arrayviz.units.operands import has_unit, split
-from arrayviz.units.tags import Tag, wrap
+from arrayviz.units.tags import Tag, Tagged, wrap
 
 Argnums = int | Sequence[int]
+# Units within this of SI's, as far as the erg, are not chosen to keep data near 1.
+_SI_OR_CGS = 2.0**24
 
 
 def _is_quantity(node: Any) -> bool:
@@ -50,6 +52,25 @@ def _near_one(leaf: Any, tag: Tag) -> tuple[Any, Tag]:
     return library.multiply(leaf, 1 / shift), tag.scaled(shift)
 
 
+def _may_be_far(leaves: Sequence[Any], tags: Sequence[Tag | None]) -> bool:
+    """Whether the variables are in units such as kg and cm, with values that cannot be read."""
+    measured = [pair for pair in zip(leaves, tags, strict=True) if pair[1] and pair[1].dimensions]
+    return bool(measured) and all(
+        isinstance(leaf, jax.core.Tracer)
+        and leaf.to_concrete_value() is None
+        and tag
+        and not tag.pending
+        and scaling.within(tag.size, _SI_OR_CGS)
+        for leaf, tag in measured
+    )
+
+
+def _in_own_unit(node: Any) -> Any:
+    """A product's pending scale was chosen to suit its value, and its derivative may be far off."""
+    is_product = isinstance(node, Tagged) and library_of((node._leaf,)).is_product(node._leaf)
+    return wrap(scaling.applied(node._leaf, node._tag), node._tag.plain) if is_product else node
+
+
 def _dress(tree: Any, tags: Sequence[Tag | None]) -> Any:
     leaves, structure = jax.tree.flatten(tree)
     return jax.tree.unflatten(structure, [wrap(*pair) for pair in zip(leaves, tags, strict=True)])
@@ -77,6 +98,7 @@ def _differentiate(
                 f" {len(args)} positional arguments given."
             )
         chosen, input_tags = _strip(tuple(args[position] for position in positions))
+        far = _may_be_far(jax.tree.leaves(chosen), input_tags)
         output_tags: list[Tag | None] = []
 
         def bare(variables: Any) -> Any:
@@ -88,6 +110,8 @@ def _differentiate(
             if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
                 raise TypeError("With has_aux=True the function must return (output, aux).")
             output, aux = result if has_aux else (result, None)
+            if far:
+                output = jax.tree.map(_in_own_unit, output, is_leaf=_is_quantity)
             output, output_tags[:] = _strip(output)
             return output, (output, aux)
 

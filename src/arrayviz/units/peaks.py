@@ -33,6 +33,12 @@ def look(quantity: Tagged) -> float:
     return peak
 
 
+def insist(quantity: Tagged) -> float:
+    """`look`, even if that means waiting for a device."""
+    quantity._peak = None
+    return look(quantity)
+
+
 def takes_at_once(quantity: Tagged, factor: float) -> bool:
     """Whether the kept peak shows that the factor leaves room for a square.
 

@@ -24,7 +24,7 @@ from arrayviz.units.libraries import (
     limits_of,
 )
 from arrayviz.units.operands import UnsupportedOperand, as_float, split
-from arrayviz.units.peaks import ELEMENTWISE, FAR, SUMMED, look, reach, takes_at_once
+from arrayviz.units.peaks import ELEMENTWISE, FAR, SUMMED, insist, look, reach, takes_at_once
 from arrayviz.units.scaling import scaled, times, within
 from arrayviz.units.tags import CACHE_SIZE, ONE, UNITS, Operand, Tag, Tagged, tag_of, wrap
 
@@ -155,11 +155,15 @@ def _product(name: str) -> Function:
                 return scaled(as_float(leaf), tag, factor) if waits else apply(name, x, y)
         p = (x._peak or look(x)) if type(x) is quantity else _bare_peak(a, y)
         q = (y._peak or look(y)) if type(y) is quantity else _bare_peak(b, x)
-        estimate = p / q if divides else p * q
-        if not 1 / bound < estimate < bound:
+        if 1 / FAR < (p / q if divides else p * q) < FAR:
+            return wrap(function(a, b), tag)
+        # Beside values far from 1, those on an accelerator are worth the wait.
+        p = insist(x) if p == 1 and type(x) is quantity else p
+        q = insist(y) if q == 1 and type(y) is quantity else q
+        if not 1 / bound < (p / q if divides else p * q) < bound:
             return apply(name, x, y)
         result = wrap(function(a, b), tag)
-        if tag and not 1 / FAR < estimate < FAR:
+        if tag:
             result._peak = None
         return result
 

@@ -17,6 +17,7 @@ from arrayviz.units.dispatch.custom import (
 from arrayviz.units.dispatch.fast_functions import COMPILED, DEGREES, Handler, compiled
 from arrayviz.units.dispatch.fast_ufuncs import OPERATIONS
 from arrayviz.units.dispatch.signatures import SIGNATURES, UNSUPPORTED
+from arrayviz.units.libraries import is_inexact, numpy_dtype
 from arrayviz.units.operands import UnsupportedOperand, split
 from arrayviz.units.tags import Tagged, wrap
 
@@ -100,6 +101,12 @@ def _with_options(name: str, inputs: Sequence[Any], options: dict[str, Any]) -> 
     if options.pop("where", True) is not True:
         raise TypeError(f"where= of {name} needs out=. Write np.where(mask, result, other).")
     dtype = options.pop("dtype", None)
+    if dtype is not None and not is_inexact(numpy_dtype(dtype)):
+        if numpy_dtype(dtype).kind == "b" and getattr(np, name).types[0].endswith("?"):
+            # It is the dtype of a comparison's result, and not of its operands.
+            dtype = None
+        elif options.get("casting") != "unsafe":
+            raise TypeError(f"{name} cannot give {numpy_dtype(dtype)}. Cast with q.astype(dtype).")
     if dtype is not None:
         pairs = map(split, inputs)
         inputs = [wrap(x, tag).astype(dtype) if tag or np.ndim(x) else x for x, tag in pairs]

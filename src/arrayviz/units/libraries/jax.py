@@ -29,13 +29,26 @@ def _in_host_memory(sharding: Any) -> bool:
     return [device.platform for device in sharding.device_set] == ["cpu"]
 
 
+def _by_triangle(function: Function) -> Function:
+    """NumPy reads only the triangle that `UPLO` names, where JAX would average the two."""
+
+    def eigen(a: Any, UPLO: str | None = None) -> Any:
+        if UPLO is not None:
+            lower = np.tri(a.shape[-1], dtype=bool)
+            a = jnp.where(lower if UPLO.upper() == "L" else lower.T, a, a.mT.conj())
+        return function(a, UPLO and UPLO.upper())
+
+    return eigen
+
+
 class Jax(DeviceLibrary):
     name = "jax"
     namespace = jnp
     tracer_types = (jax.core.Tracer,)
 
     def _function(self, name: str) -> Function:
-        return super()._function({"fix": "trunc"}.get(name, name))
+        function = super()._function({"fix": "trunc"}.get(name, name))
+        return _by_triangle(function) if name in ("linalg.eigh", "linalg.eigvalsh") else function
 
     def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         kwargs = {key: value for key, value in kwargs.items() if key not in NUMPY_HINTS}

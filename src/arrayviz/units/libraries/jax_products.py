@@ -62,7 +62,8 @@ def _is_number(leaf: Any) -> bool:
 
 
 def _part(leaf: Any) -> Product:
-    return product_of(leaf) or Product(None, (leaf,))
+    # A NumPy array may be changed in place before the product is formed again.
+    return product_of(leaf) or Product(None, (leaf.copy() if type(leaf) is np.ndarray else leaf,))
 
 
 def remember(result: Any, name: str, leaves: Sequence[Any], powers: Sequence[float]) -> Any:

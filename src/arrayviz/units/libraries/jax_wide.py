@@ -6,7 +6,7 @@ there each value's exponent is kept apart in an integer.
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
@@ -42,14 +42,16 @@ def has_fast_float64() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def _compute(*arrays: Any, tree: Tree, coefficient: float, dtype: Any, by: Sequence[int]) -> Any:
+def _compute(
+    for_cpu: bool, *arrays: Any, tree: Tree, coefficient: float, dtype: Any, by: Sequence[int]
+) -> Any:
     """The formula, differentiated `by` the arrays at these positions."""
 
     def run(formula: Function, working: Any) -> Any:
         derivative = reduce(_partial_derivative, by, formula)
         return derivative(*(jnp.asarray(each, working) for each in arrays)).astype(dtype)
 
-    if not has_fast_float64():
+    if not (for_cpu and has_fast_float64()):
         return run(lambda *values: _joined(*_in_parts(tree, iter(values)), coefficient), np.float32)
     with jax.enable_x64(True):
         return run(lambda *values: _in_float64(tree, iter(values)) * coefficient, np.float64)
@@ -78,9 +80,26 @@ def _tangent(arrays: Any, steps: Any, *, by: Sequence[int], **params: Any) -> An
     return result, reduce(add, terms) if terms else jnp.zeros_like(result)
 
 
-_WIDE.def_impl(_compute)
+def _transpose(cotangent: Any, *arrays: Any, **params: Any) -> list[Any]:
+    """For a formula that is linear in some arrays, as in a `custom_jvp` rule or a linear solve."""
+    linear = [i for i, each in enumerate(arrays) if ad.is_undefined_primal(each)]
+
+    def formula(point: dict[int, Any]) -> Any:
+        return _WIDE.bind(*(point.get(i, each) for i, each in enumerate(arrays)), **params)
+
+    # The derivative by those arrays is the same at any point.
+    ones = {i: ad.instantiate_zeros(ad.Zero(arrays[i].aval)) + 1 for i in linear}
+    (cotangents,) = jax.vjp(formula, ones)[1](ad.instantiate_zeros(cotangent))
+    return [cotangents.get(i) for i in range(len(arrays))]
+
+
+_WIDE.def_impl(partial(_compute, True))
 _WIDE.def_abstract_eval(_result_type)
-mlir.register_lowering(_WIDE, mlir.lower_fun(_compute, multiple_results=False))
+# A program may be exported from a CPU for another platform.
+mlir.register_lowering(_WIDE, mlir.lower_fun(partial(_compute, False), multiple_results=False))
+mlir.register_lowering(
+    _WIDE, mlir.lower_fun(partial(_compute, True), multiple_results=False), platform="cpu"
+)
 batching.defbroadcasting(_WIDE)
 ad.primitive_jvps[_WIDE] = _tangent
 
@@ -149,3 +168,6 @@ def _in_parts(tree: Tree, arrays: Iterator[Any]) -> tuple[Any, Any]:
     fraction = (real * coarse - whole) + real * (power - coarse)
     values = jnp.cbrt(values) if name == "cbrt" else values**power
     return values * jnp.exp2(fraction), whole.astype(np.int32)
+
+
+ad.primitive_transposes[_WIDE] = _transpose

@@ -1,6 +1,7 @@
 """Linear algebra and calculus whose units depend on shapes or options."""
 
-from functools import cache, partial
+import math
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -40,13 +41,15 @@ def _matrix_power(name: str, a: Any, n: int) -> Any:
 
 @handles("linalg.norm linalg.vector_norm")
 def _norm(name: str, x: Any, *args: Any, **kwargs: Any) -> Any:
-    counts = (args[0] if args else kwargs.get("ord")) == 0
-    return _norm_relay(name, counts)((x, *args), kwargs)
+    order = args[0] if args else kwargs.get("ord")
+    power = 2 if order is None or isinstance(order, str) else abs(float(order))
+    degree = math.ceil(power) if 2 < power < math.inf else 2
+    return _norm_relay(name, power == 0, degree)((x, *args), kwargs)
 
 
-@cache
-def _norm_relay(name: str, counts: bool) -> Any:
-    return single_group(name, "0", NUMBER if counts else X, logarithmic="refuse", degree=2)
+@lru_cache(64)
+def _norm_relay(name: str, counts: bool, degree: int) -> Any:
+    return single_group(name, "0", NUMBER if counts else X, logarithmic="refuse", degree=degree)
 
 
 @handles("linalg.svd")
