@@ -1,4 +1,4 @@
-"""The kernel's memory over 60,000 displays and panel requests, beside the same traffic alone."""
+"""The kernel's memory over 180,000 displays and panel requests, beside the same traffic alone."""
 
 import os
 import tempfile
@@ -7,7 +7,7 @@ from benchmarks.timing import print_table
 from tests.panel.client import new_kernel
 from tests.panel.test_soak import SETUP, requests, soak
 
-STEP, STEPS = 500, 6
+STEP, STEPS = 1500, 6
 RESIDENT = "print(psutil.Process().memory_info().rss)"
 # As many cells, arrays and messages, with nothing for arrayviz to do.
 IDLE_WORK = """

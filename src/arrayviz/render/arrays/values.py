@@ -81,8 +81,8 @@ def _cells(values: Values) -> Values:
     shown = np.ma.getdata(values)[visible]
     cells = np.full(values.shape, "--", object)
     if values.ndim and values.dtype.kind == "f" and values.dtype.isbuiltin != 2:
-        line = np.array2string(shown, sys.maxsize, separator="|", threshold=sys.maxsize)
-        cells[visible] = line[1:-1].split("|")
+        line = np.array2string(shown, sys.maxsize, separator="\0", threshold=sys.maxsize)
+        cells[visible] = line[1:-1].split("\0")
     else:
         cells[visible] = [str(item) for item in shown]
     return cells
