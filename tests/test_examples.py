@@ -1,4 +1,4 @@
-"""Every notebook with its solutions, and the Python in every page of the docs, runs in a real kernel."""
+"""Every notebook with its solutions, and the Python in the docs, runs in a real kernel."""
 
 import re
 from pathlib import Path
