@@ -9,21 +9,11 @@ import unxt
 
 import arrayviz as av
 from benchmarks.timing import duration, medians, print_table
+from tests.unitful.test_working_units import energy, relaxation
 
 
 def speed(near, far, time):
     return (near + far) / time
-
-
-def energy(near, far, time):
-    velocity = (far - near) / time
-    return jnp.sum(0.5 * velocity**2 + jnp.sqrt(near * near + far * far) * velocity[0] / time)
-
-
-def relaxation(near, far, time):
-    for _ in range(30):
-        near = near + 0.1 * (far - near) * (time / time[0])
-    return near
 
 
 FUNCTIONS = (speed, energy, relaxation)

@@ -1,7 +1,7 @@
 """The eager fast path of operators and ufuncs.
 
 For device arrays without pending scales, everything but the library's own call depends only on
-units and types. That part is worked out once and cached. All else goes to `elementwise.apply`.
+units and types. That part is worked out once and cached. All else goes to `ufuncs.apply`.
 """
 
 from functools import lru_cache

@@ -102,6 +102,7 @@ mlir.register_lowering(
 )
 batching.defbroadcasting(_WIDE)
 ad.primitive_jvps[_WIDE] = _tangent
+ad.primitive_transposes[_WIDE] = _transpose
 
 
 def _in_float64(tree: Tree, arrays: Iterator[Any]) -> Any:
@@ -168,6 +169,3 @@ def _in_parts(tree: Tree, arrays: Iterator[Any]) -> tuple[Any, Any]:
     fraction = (real * coarse - whole) + real * (power - coarse)
     values = jnp.cbrt(values) if name == "cbrt" else values**power
     return values * jnp.exp2(fraction), whole.astype(np.int32)
-
-
-ad.primitive_transposes[_WIDE] = _transpose

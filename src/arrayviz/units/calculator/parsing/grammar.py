@@ -1,4 +1,4 @@
-"""From tokens to a syntax tree. Products stay flat: `grouping` gives them their structure."""
+"""From tokens to a syntax tree. Products stay flat, until `ambiguity.slashes` groups them."""
 
 from collections.abc import Iterator
 from functools import cache
