@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from arrayviz.arrays.brief import is_array
-from arrayviz.arrays.inspection import Depth, tree_of
-from arrayviz.arrays.records import Tree
+from arrayviz.arrays.inspection import tree_of
+from arrayviz.arrays.summaries import Depth
+from arrayviz.arrays.trees import Tree
 from arrayviz.arrays.walk import Walk, walk
 
 

@@ -25,9 +25,10 @@ def record_for(obj: object, settings: ArrayViz, formatter: DisplayFormatter) -> 
     if "numpy" not in sys.modules:
         return None
     from arrayviz.arrays.brief import is_array
-    from arrayviz.arrays.inspection import Depth, record_of
+    from arrayviz.arrays.inspection import record_of
     from arrayviz.arrays.records import Summary
     from arrayviz.arrays.source import library_of
+    from arrayviz.arrays.summaries import Depth
 
     if library_of(cls) in ("jax", "jaxlib") and not is_array(obj):
         from arrayviz.trace.program import program_of

@@ -19,8 +19,8 @@ class ArraysMagics(Magics):
 
             %arrays --stats
         """
-        from arrayviz.arrays.inspection import Depth
         from arrayviz.arrays.listing import largest_first
+        from arrayviz.arrays.summaries import Depth
 
         assert self.shell
         depth = Depth.STATISTICS if parse_argstring(self.arrays, line).stats else Depth.LAYOUT

@@ -5,10 +5,11 @@ from itertools import islice
 
 from arrayviz.arrays.brief import is_array, reason
 from arrayviz.arrays.dtypes import has_statistics
-from arrayviz.arrays.inspection import Depth, record_of, summarise
+from arrayviz.arrays.inspection import record_of
 from arrayviz.arrays.memory import bytes_by_device
 from arrayviz.arrays.records import Summary
 from arrayviz.arrays.source import Source, source_of
+from arrayviz.arrays.summaries import Depth, summarise
 from arrayviz.arrays.walk import MOST_VISITS, walk
 from arrayviz.jupyter.panel.paths import named_children, resolve
 from arrayviz.jupyter.panel.protocol import Json, Path, Refusal

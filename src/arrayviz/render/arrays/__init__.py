@@ -1,6 +1,7 @@
 """The card of an array, and the table of a container."""
 
-from arrayviz.arrays.records import Summary, Tree
+from arrayviz.arrays.records import Summary
+from arrayviz.arrays.trees import Tree
 from arrayviz.render.arrays.card import card
 from arrayviz.render.arrays.tree import tree_card
 from arrayviz.render.display import view

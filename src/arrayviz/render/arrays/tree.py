@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from arrayviz.arrays.dtypes import is_time
-from arrayviz.arrays.records import Leaf, Summary, Tree
+from arrayviz.arrays.records import Leaf, Summary
+from arrayviz.arrays.trees import Tree
 from arrayviz.render import numbers
 from arrayviz.render.arrays import labels, values
 from arrayviz.render.nodes import Block, Card, Fold, Line, Phrase, Span, Table
