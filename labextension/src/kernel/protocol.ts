@@ -1,13 +1,14 @@
 /** The messages of the comm. arrayviz/jupyter/panel/requests.py answers them. */
 
+import { MemoryRequests } from './memory';
+import { ViewerRequests } from './viewing';
+
 export const TARGET = 'arrayviz.panel';
 export const VERSION = 1;
 
 /** A variable's name, then the step to each child. */
 export type Path = string[];
 export const keyOf = (path: Path) => JSON.stringify(path);
-/** Indices along one axis. */
-export type Span = [start: number, count: number, step: number];
 
 export interface Row {
   name: string;
@@ -45,39 +46,6 @@ export interface Found {
   complete: boolean;
 }
 
-export interface Layout {
-  /** The shape of the slice, in which every axis of the array remains. */
-  shape: number[];
-  axes: { start: number; step: number; size: number; mesh: string }[];
-  dtype: string;
-  numeric: boolean;
-  unit: string | null;
-  otherUnits: string[];
-  range: [number, number] | null;
-  /** Indices of NaN and inf from all over the slice. */
-  bad: number[][];
-  shards: { device: string; start: number[]; stop: number[] }[];
-  colours: { sequential: string[]; diverging: string[]; nan: string; inf: string };
-}
-
-export interface Amount {
-  nbytes: number;
-  size: string;
-}
-
-export type Holder = Amount & { name: string };
-
-export interface DeviceMemory {
-  name: string;
-  kind: string;
-  used: Amount;
-  capacity: Amount | null;
-  named: Amount;
-  unnamed: Amount;
-  variables: Holder[];
-  strays: Holder[];
-}
-
 export interface DeviceChoice {
   name: string;
   kind: string;
@@ -104,18 +72,10 @@ export interface Computed {
   pure: boolean;
 }
 
-export interface Encoding {
-  kind: string;
-  /** The digits that mean something, for values that were converted. */
-  digits: number | null;
-}
-
-type Nothing = Record<string, never>;
-type Sliced = { path: Path; cut: string };
-export type Sought = 'minimum' | 'maximum' | 'bad';
+export type Nothing = Record<string, never>;
 
 /** For each type of request, its params and its result. */
-export interface Requests {
+export interface Requests extends ViewerRequests, MemoryRequests {
   ping: [Nothing, object];
   variables: [Nothing, { revision: number; rows: Row[] }];
   children: [{ path: Path; limit: number }, { rows: Row[]; more: boolean }];
@@ -123,14 +83,7 @@ export interface Requests {
   /** After each cell the kernel sends, unasked, the cheap badges of the variables in `watch`. */
   badges: [{ paths: Path[]; watch: string[] }, { badges: (Badges | null)[] }];
   card: [{ path: Path }, { html: string; badges: Badges }];
-  layout: [Sliced & { unit: string }, Layout];
-  window: [Sliced & { unit: string; shape: number[]; spans: Span[] }, Encoding];
-  find: [
-    Sliced & { shape: number[]; what: Sought; after: number[] | null },
-    { index: number[] | null },
-  ];
   devices: [{ start: boolean }, { devices: DeviceChoice[]; dormant: string[] }];
-  memory: [Nothing, { devices: DeviceMemory[] }];
   compute: [{ expression: string; device: string | null }, Computed];
   jaxpr: [{ expression: string }, { html: string }];
   calculate: [{ text: string; steps: boolean }, { html: string; failed: boolean }];

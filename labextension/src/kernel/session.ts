@@ -4,15 +4,24 @@ import { Signal } from '@lumino/signaling';
 
 import { Closed, Role } from './channel';
 import { Link } from './link';
+import { SLOW_MEMORY_REQUESTS } from './memory';
 import { Completions, KernelEvent, Params, Reply, Requests, Scan } from './protocol';
 import { Variables } from './variables';
+import { SLOW_VIEWER_REQUESTS } from './viewing';
 
 export type State =
   | { is: 'kernelless' | 'dead' | 'connecting' | 'unloaded' | 'loading' | 'missing' | 'ready' }
   | { is: 'foreign' | 'failed'; detail: string }
   | { is: 'mismatched' };
 
-const SLOW: (keyof Requests)[] = ['search', 'badges', 'card', 'find', 'memory', 'devices'];
+const SLOW: (keyof Requests)[] = [
+  'search',
+  'badges',
+  'card',
+  'devices',
+  ...SLOW_VIEWER_REQUESTS,
+  ...SLOW_MEMORY_REQUESTS,
+];
 const ENDED: Kernel.Status[] = ['restarting', 'autorestarting', 'terminating', 'dead'];
 const FIRST_PATIENCE_MS = 4000;
 

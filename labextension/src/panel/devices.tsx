@@ -2,7 +2,7 @@ import React from 'react';
 
 import { Notice, Problem, Progress } from '../controls';
 import { useLatest } from '../hooks';
-import { Amount, DeviceMemory, Holder } from '../kernel/protocol';
+import { Amount, DeviceMemory, Holder } from '../kernel/memory';
 import { PageProps } from './panel';
 
 const DELAY_MS = 100;

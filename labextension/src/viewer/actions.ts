@@ -2,7 +2,7 @@ import { Clipboard } from '@jupyterlab/apputils';
 import { RefObject, useRef, useState } from 'react';
 
 import { useLatest } from '../hooks';
-import { Sought, Span } from '../kernel/protocol';
+import { Sought, Span } from '../kernel/viewing';
 import { Cells } from './cells';
 import { Cell, Pair, Plane } from './plane';
 import { Surface } from './surface';

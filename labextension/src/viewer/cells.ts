@@ -1,4 +1,5 @@
-import { Reply, Span } from '../kernel/protocol';
+import { Reply } from '../kernel/protocol';
+import { Span } from '../kernel/viewing';
 import { Cell, Pair, Plane } from './plane';
 
 type Numbers = ArrayLike<number | bigint>;

@@ -1,4 +1,4 @@
-import { Layout } from '../kernel/protocol';
+import { Layout } from '../kernel/viewing';
 import { ViewerState } from '../stored';
 import { Cells } from './cells';
 import { clamp } from './plane';

@@ -1,7 +1,7 @@
 import React from 'react';
 
 import { useLatest } from '../hooks';
-import { Span } from '../kernel/protocol';
+import { Span } from '../kernel/viewing';
 import { Cells, floatText } from './cells';
 import { Colouring } from './colouring';
 import { both, Cell, Pair } from './plane';

@@ -1,4 +1,4 @@
-import { Span } from '../kernel/protocol';
+import { Span } from '../kernel/viewing';
 import { both, Cell, clamp, Pair } from './plane';
 import { imageOf, MARGINS, paint } from './painting';
 import { Scene, Surface, SurfaceEvents } from './surface';

@@ -1,4 +1,4 @@
-import { Layout, Span } from '../kernel/protocol';
+import { Layout, Span } from '../kernel/viewing';
 import { ViewerState } from '../stored';
 
 /** A pair of things: that of the rows, then that of the columns. */

@@ -2,7 +2,7 @@ import { copyIcon } from '@jupyterlab/ui-components';
 import React, { useId } from 'react';
 
 import { Field, Select, Tabs, ToolButton } from '../controls';
-import { Layout } from '../kernel/protocol';
+import { Layout } from '../kernel/viewing';
 import { Update, ViewerState } from '../stored';
 import { Action } from './actions';
 import { clamp, Pair, Plane } from './plane';

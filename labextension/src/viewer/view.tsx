@@ -2,7 +2,7 @@ import React, { KeyboardEvent, useEffect, useMemo, useRef, useState } from 'reac
 
 import { Notice, Problem, Progress } from '../controls';
 import { useLatest } from '../hooks';
-import { Span } from '../kernel/protocol';
+import { Span } from '../kernel/viewing';
 import { Session } from '../kernel/session';
 import { Update, ViewerState } from '../stored';
 import { useActions } from './actions';

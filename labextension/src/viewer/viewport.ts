@@ -1,4 +1,4 @@
-import { Span } from '../kernel/protocol';
+import { Span } from '../kernel/viewing';
 import { both, Cell, clamp, Pair } from './plane';
 
 const LARGEST_CELL = 96;

@@ -11,17 +11,15 @@ from typing import TYPE_CHECKING, Any
 from IPython.core.interactiveshell import InteractiveShell
 
 from arrayviz.jupyter.namespace import user_variables
-from arrayviz.jupyter.panel.protocol import Binary, Json, Path, Refusal
+from arrayviz.jupyter.panel.memory_requests import MemoryRequests
+from arrayviz.jupyter.panel.protocol import Json, Path, Refusal
+from arrayviz.jupyter.panel.viewer_requests import ViewerRequests
 
 if TYPE_CHECKING:
     from arrayviz.jupyter.panel.catalogue import Catalogue
-    from arrayviz.jupyter.panel.viewing import View
     from arrayviz.jupyter.panel.watching import Seen
 
-_BROWSING = [
-    *("ping", "variables", "children", "search", "badges", "card", "devices", "memory", "names"),
-    *("layout", "window", "find"),
-]
+_BROWSING = ["ping", "variables", "children", "search", "badges", "card", "devices", "names"]
 # They run the user's code, which only the main shell can interrupt.
 _RUNNING = ["compute", "jaxpr", "calculate"]
 
@@ -29,6 +27,7 @@ _RUNNING = ["compute", "jaxpr", "calculate"]
 class Requests:
     def __init__(self, shell: InteractiveShell, tell: Callable[[Json], None]) -> None:
         self._shell, self._tell = shell, tell
+        self._parts = (ViewerRequests(shell), MemoryRequests(shell))
         self._catalogue: Catalogue | None = None
         self._watched: dict[str, Seen | None] = {}
         self._may_start_jax = False
@@ -39,9 +38,10 @@ class Requests:
     def handler(self, name: Any, on_main_shell: bool) -> Callable[..., Any]:
         if name in _RUNNING and not on_main_shell:
             raise Refusal(f"{name} is answered only on the main comm.")
-        if name not in _BROWSING + _RUNNING:
+        owner = next((part for part in self._parts if name in part.NAMES), self)
+        if owner is self and name not in _BROWSING + _RUNNING:
             raise Refusal(f"Unknown type of request: {str(name)[:100]}.")
-        handler: Callable[..., Any] = getattr(self, name)
+        handler: Callable[..., Any] = getattr(owner, name)
         return handler
 
     def report_changes(self, code: str) -> None:
@@ -71,11 +71,6 @@ class Requests:
         from arrayviz.jupyter.panel.paths import resolve
 
         return resolve(self._shell.user_ns, path)
-
-    def _view(self, path: Path, cut: str, unit: str = "") -> "View":
-        from arrayviz.jupyter.panel.viewing import View
-
-        return View(self._at(path), cut, unit)
 
     def ping(self) -> Json:
         return {}
@@ -111,25 +106,6 @@ class Requests:
 
         return card_of(self._at(path))
 
-    def layout(self, path: Path, cut: str, unit: str) -> Json:
-        return self._view(path, cut, unit).layout()
-
-    def window(
-        self, path: Path, cut: str, unit: str, shape: list[int], spans: list[list[int]]
-    ) -> Binary:
-        from arrayviz.jupyter.panel.encoding import encoded
-
-        view = self._view(path, cut, unit)
-        view.require_shape(shape)
-        return encoded(view.window(spans), view.digits)
-
-    def find(
-        self, path: Path, cut: str, shape: list[int], what: str, after: list[int] | None
-    ) -> Json:
-        view = self._view(path, cut)
-        view.require_shape(shape)
-        return {"index": view.find(what, after)}
-
     def devices(self, start: bool) -> Json:
         if _has_no_arrays():
             return {"devices": [], "dormant": []}
@@ -137,13 +113,6 @@ class Requests:
 
         self._may_start_jax |= start
         return device_choices(self._shell, self._may_start_jax)
-
-    def memory(self) -> Json:
-        if _has_no_arrays():
-            return {"devices": []}
-        from arrayviz.jupyter.panel.memory import memory_report
-
-        return memory_report(self._shell)
 
     def compute(self, expression: str, device: str | None) -> Json:
         from arrayviz.jupyter.panel.compute import compute
