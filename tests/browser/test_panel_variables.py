@@ -78,8 +78,9 @@ def test_the_list_and_the_devices(panel):
     expect(node.locator("[data-device^='cpu:']")).to_have_count(8)
     first = node.locator("[data-device='cpu:0']")
     expect(first.get_by_label("Variables")).to_contain_text("big128 KiB")
-    expect(first.get_by_label("No variable")).to_contain_text("Out[2], _4 MiB")
-    lab.run("%reset -f out")
+    expect(first.get_by_label("Output history")).to_contain_text("Out[2]4 MiB")
+    node.get_by_role("button", name="Release").click()
+    expect(node).to_contain_text("Freed 4 MiB.")
     expect(first).not_to_contain_text("Out[2]")
 
 

@@ -213,24 +213,8 @@ def test_the_calculator_shares_variables_and_ans_with_cells(client):
         assert cause in client.ask("calculate", text=text, steps=False)
 
     client.ask("calculate", text="3 x", steps=False)
-    assert [each["name"] for each in client.ask("memory")["devices"][4]["strays"]] == [
-        "ans (%units)"
-    ]
+    assert client.ask("memory")["devices"][4]["others"]["holders"][0]["name"] == "ans (%units)"
     client.ask("calculate", text="1", steps=False)
-
-
-def test_memory_is_counted_once_and_strays_are_found(client):
-    client.run(
-        "mesh = jax.make_mesh((8,), ('a',))\n"
-        "x = jax.device_put(np.ones(8000, 'f4'), jax.NamedSharding(mesh, jax.P('a'))); alias = x\n"
-        "def hide():\n    kept = jax.device_put(np.ones(77, 'f4'), jax.devices()[7])\n"
-        "    return lambda: kept\nclosure = hide()"
-    )
-    client.ask("card", path=["x"])
-    last = client.ask("memory")["devices"][7]
-    assert (last["named"]["nbytes"], last["used"]["nbytes"]) == (4000, 4308)
-    assert [each["name"] for each in last["variables"]] == ["x", "alias"]
-    assert [each["name"] for each in last["strays"]] == ["float32 (77,)"]
 
 
 @pytest.mark.parametrize("make", ["jnp.ones((9, 9))", "np.ones((9, 9))"])

@@ -7,21 +7,28 @@ export interface Amount {
   size: string;
 }
 
-export type Holder = Amount & { name: string };
+/** Holders of one kind, the largest first. What several share counts once in the amount. */
+export interface Holders extends Amount {
+  holders: (Amount & { name: string })[];
+  /** How many are too small to be listed. */
+  more: number;
+}
 
 export interface DeviceMemory {
   name: string;
   kind: string;
   used: Amount;
   capacity: Amount | null;
-  named: Amount;
-  unnamed: Amount;
-  variables: Holder[];
-  strays: Holder[];
+  variables: Holders;
+  /** What only the output history holds. */
+  history: Holders;
+  others: Holders;
 }
 
 export interface MemoryRequests {
-  memory: [Nothing, { devices: DeviceMemory[] }];
+  memory: [Nothing, { devices: DeviceMemory[]; releasable: Amount; complete: boolean }];
+  /** `kept` was let go by the history, and is still held by something that was not seen. */
+  release: [Nothing, { freed: Amount; kept: Amount }];
 }
 
-export const SLOW_MEMORY_REQUESTS: (keyof MemoryRequests)[] = ['memory'];
+export const SLOW_MEMORY_REQUESTS: (keyof MemoryRequests)[] = ['memory', 'release'];

@@ -1,23 +1,69 @@
-import React from 'react';
+import React, { useState } from 'react';
 
 import { Notice, Problem, Progress } from '../controls';
 import { useLatest } from '../hooks';
-import { Amount, DeviceMemory, Holder } from '../kernel/memory';
+import { DeviceMemory, Holders } from '../kernel/memory';
 import { PageProps } from './panel';
 
 const DELAY_MS = 100;
+const GROUPS = [
+  ['variables', 'Variables'],
+  ['history', 'Output history'],
+  ['others', 'No variable'],
+] as const;
 
 export function Devices({ session }: PageProps) {
-  const memory = useLatest(() => session.request('memory', {}), session.variables.clock, DELAY_MS);
-  const devices = memory.value?.devices;
+  const { clock } = session.variables;
+  const [outcome, setOutcome] = useState({ clock, releases: 0, text: '' });
+  const [releasing, setReleasing] = useState(false);
+  const inputs = [clock, outcome.releases];
+  const memory = useLatest(() => session.request('memory', {}), inputs, DELAY_MS);
+  const { devices, releasable, complete } = memory.value ?? {};
   const most = Math.max(1, ...(devices ?? []).map(device => device.used.nbytes));
+
+  const release = async () => {
+    setReleasing(true);
+    const text = await session.request('release', {}).then(
+      ({ freed, kept }) =>
+        `Freed ${freed.size}.${kept.nbytes ? ` Something else still holds ${kept.size}.` : ''}`,
+      (error: Error) => error.message,
+    );
+    setOutcome(({ releases }) => ({ clock, releases: releases + 1, text }));
+    setReleasing(false);
+  };
+  const said = outcome.clock === clock && outcome.text;
+
   return (
     <>
-      <Progress active={memory.pending} />
+      <Progress active={memory.pending || releasing} />
       <div className="av-scroll av-devices">
         {memory.error && <Problem>{memory.error}</Problem>}
+        {(said || !!releasable?.nbytes) && (
+          <div className="av-release">
+            <span role="status">
+              {said || `Only the results of earlier cells hold ${releasable?.size}.`}
+            </span>
+            {!said && (
+              <button
+                className="jp-mod-styled jp-mod-accept av-primary"
+                title="Remove these results from Out and _. What the notebook shows stays."
+                disabled={releasing}
+                onClick={() => void release()}
+              >
+                Release
+              </button>
+            )}
+          </div>
+        )}
+        {complete === false && (
+          <p className="av-release av-muted">
+            Some variables are too large to search to the end, so they may hold more.
+          </p>
+        )}
         {devices?.length === 0 && (
-          <Notice title="No device is in use">Devices appear here once there is an array.</Notice>
+          <Notice title="No array was found">
+            Devices appear here once a variable or a result holds one.
+          </Notice>
         )}
         {devices?.map(device => (
           <Device
@@ -33,9 +79,10 @@ export function Devices({ session }: PageProps) {
 }
 
 function Device({ device, most, open }: { device: DeviceMemory; most: number; open: boolean }) {
-  const { name, kind, used, capacity, named, unnamed } = device;
-  const [startsOpen] = React.useState(open);
+  const { name, kind, used, capacity } = device;
+  const [startsOpen] = useState(open);
   const width = (nbytes: number) => ({ width: `${(100 * nbytes) / (capacity?.nbytes ?? most)}%` });
+  const counted = GROUPS.reduce((sum, [group]) => sum + device[group].nbytes, 0);
   return (
     <details className="av-device" data-device={name} open={startsOpen}>
       <summary>
@@ -48,37 +95,37 @@ function Device({ device, most, open }: { device: DeviceMemory; most: number; op
           </span>
         </div>
         <div className="av-meter">
-          <span className="av-named" style={width(named.nbytes)} />
-          <span className="av-unnamed" style={width(unnamed.nbytes)} />
-          <span style={width(Math.max(0, used.nbytes - named.nbytes - unnamed.nbytes))} />
+          {GROUPS.map(([group]) => (
+            <span key={group} data-held-by={group} style={width(device[group].nbytes)} />
+          ))}
+          <span style={width(Math.max(0, used.nbytes - counted))} />
         </div>
       </summary>
-      <Holders title="Variables" tone="av-named" total={named} holders={device.variables} />
-      <Holders title="No variable" tone="av-unnamed" total={unnamed} holders={device.strays} />
-      {device.strays.some(({ name }) => name.startsWith('Out[')) && (
-        <p className="av-muted">
-          <code>%reset -f out</code> frees the results of earlier cells.
-        </p>
-      )}
-      {!device.variables.length && !device.strays.length && <p className="av-muted">No arrays.</p>}
+      {GROUPS.map(([group, title]) => (
+        <Group key={group} {...{ group, title }} held={device[group]} />
+      ))}
+      {!counted && <p className="av-muted">No arrays.</p>}
     </details>
   );
 }
 
-function Holders(props: { title: string; tone: string; total: Amount; holders: Holder[] }) {
-  return props.holders.length ? (
-    <ul aria-label={props.title}>
+function Group({ group, title, held }: { group: string; title: string; held: Holders }) {
+  return held.holders.length ? (
+    <ul aria-label={title}>
       <li className="av-line av-muted">
-        <span className={`av-swatch ${props.tone}`} />
-        {props.title}
-        <span className="av-end">{props.total.size}</span>
+        <span className="av-swatch" data-held-by={group} />
+        {title}
+        <span className="av-end">{held.size}</span>
       </li>
-      {props.holders.map(({ name, size }) => (
+      {held.holders.map(({ name, size }) => (
         <li key={name} className="av-line av-holder">
           <span className="av-clip av-code">{name}</span>
           <span className="av-end">{size}</span>
         </li>
       ))}
+      {held.more > 0 && (
+        <li className="av-line av-holder av-muted">and {held.more.toLocaleString('en')} more</li>
+      )}
     </ul>
   ) : null;
 }

@@ -1,30 +1,112 @@
 """What holds the memory of each device."""
 
+import gc
 import sys
+import weakref
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import chain
 
 from IPython.core.interactiveshell import InteractiveShell
 
-from arrayviz.arrays.memory import bytes_by_device
 from arrayviz.arrays.source import source_of
-from arrayviz.jupyter.namespace import user_variables
+from arrayviz.jupyter.panel import output_history
+from arrayviz.jupyter.panel.buffers import (
+    MAPPED,
+    Buffer,
+    allocations,
+    buffers_of,
+    bytes_on_each_device,
+)
 from arrayviz.jupyter.panel.devices import JAX, Offers, imported, offers
-from arrayviz.jupyter.panel.devices.library import HOST, Buffers, Device, Library
+from arrayviz.jupyter.panel.devices.library import HOST, Device
 from arrayviz.jupyter.panel.protocol import Json
-from arrayviz.jupyter.panel.rows import arrays_in
+from arrayviz.jupyter.panel.references import ArrayFinder
 from arrayviz.render import numbers
 
 _MOST_HOLDERS = 50
 
 
+class Holdings:
+    """The arrays that each variable, each result of a cell and each other holder keeps alive."""
+
+    def __init__(self, shell: InteractiveShell) -> None:
+        shared = (shell, getattr(shell, "kernel", None), shell.user_ns, shell.user_ns_hidden)
+        finder = ArrayFinder([*shared, shell.user_ns.get("_oh")])
+
+        def arrays_by_name(holders: Mapping[str, object]) -> dict[str, list[object]]:
+            found = {name: finder.arrays_held_by(holder) for name, holder in holders.items()}
+            return {name: arrays for name, arrays in found.items() if arrays}
+
+        self.results = output_history.results(shell)
+        self.variables = arrays_by_name(_variables(shell))
+        self.history = arrays_by_name(self.results)
+        self.others = arrays_by_name(_other_holders(shell))
+        self.complete = finder.complete
+
+    def arrays(self) -> list[object]:
+        groups = (self.variables, self.history, self.others)
+        return list(
+            {id(each): each for group in groups for each in chain(*group.values())}.values()
+        )
+
+
+def _variables(shell: InteractiveShell) -> dict[str, object]:
+    """With those that start with an underscore, which the list leaves out."""
+    hidden, absent = shell.user_ns_hidden, object()
+    return {
+        name: value
+        for name, value in dict(shell.user_ns).items()
+        if value is not hidden.get(name, absent)
+    }
+
+
+def _other_holders(shell: InteractiveShell) -> dict[str, object]:
+    holders: dict[str, object] = {"the last traceback": getattr(sys, "last_traceback", None)}
+    if "arrayviz.units.calculator.session" in sys.modules:
+        from arrayviz.jupyter.panel.calculating import calculator_of
+
+        holders["ans (%units)"] = calculator_of(shell).last
+    return holders
+
+
+class Ledger:
+    """Each allocation goes to the first of these that holds it: variables, others, the history.
+
+    So the history is left with what releasing it would free.
+    """
+
+    def __init__(self, holdings: Holdings, live: Sequence[object]) -> None:
+        arrays = {id(each): each for each in chain(holdings.arrays(), live)}
+        buffers = {key: buffers_of(each) for key, each in arrays.items()}
+        whole = allocations(chain(*buffers.values()))
+        self._of_array = {key: {whole[each] for each in found} for key, found in buffers.items()}
+        self.variables = self._by_holder(holdings.variables, set())
+        taken: set[Buffer] = set().union(*self.variables.values())
+        self.others = self._by_holder(holdings.others, taken)
+        taken = taken.union(*self.others.values())
+        self.history = self._by_holder(holdings.history, taken)
+        taken = taken.union(*self.history.values())
+        # The largest first, since the shards of an array are listed as arrays too.
+        for array in sorted(live, key=lambda each: -len(self.of(each))):
+            if unclaimed := self.of(array) - taken:
+                summary = source_of(array).summary
+                self.others.setdefault(f"{summary.dtype} {summary.shape}", set()).update(unclaimed)
+                taken |= unclaimed
+
+    def of(self, array: object) -> set[Buffer]:
+        return self._of_array[id(array)]
+
+    def _by_holder(
+        self, held: Mapping[str, list[object]], taken: set[Buffer]
+    ) -> dict[str, set[Buffer]]:
+        found = {name: set().union(*map(self.of, arrays)) - taken for name, arrays in held.items()}
+        return {name: buffers for name, buffers in found.items() if buffers}
+
+
 def offers_in(shell: InteractiveShell, start_jax: bool) -> Offers:
-    if not imported():
-        return {}
-    held = _arrays_by_name(user_variables(shell) | _hidden_variables(shell))
-    return offers(_all(held), start_jax)
+    return offers(Holdings(shell).arrays(), start_jax) if imported() else {}
 
 
 def device_choices(shell: InteractiveShell, start_jax: bool) -> Json:
@@ -57,114 +139,85 @@ def _merged(offered: Offers) -> dict[str, Device]:
     return merged
 
 
-def memory_report(shell: InteractiveShell) -> Json:
-    named = _arrays_by_name(user_variables(shell))
-    hidden = _arrays_by_name(_hidden_variables(shell))
-    offered = offers(_all(named | hidden))
-    variables: dict[str, Counter[str]] = defaultdict(Counter)
-    for name, arrays in named.items():
-        for device, nbytes in _bytes(arrays).items():
-            variables[device][name] = nbytes
-    in_variables = _bytes(_all(named))
-    unnamed = _unnamed(named, hidden, offered)
+def memory_report(shell: InteractiveShell, jax_has_started: bool) -> Json:
+    holdings = Holdings(shell)
+    offered = offers(holdings.arrays(), jax_has_started)
+    ledger = Ledger(holdings, [array for library in offered for array in library.live_arrays()])
+    groups = {
+        "variables": _Group(ledger.variables),
+        "history": _Group(ledger.history),
+        "others": _Group(ledger.others),
+    }
     devices = _merged(offered)
-    for name in (*variables, *unnamed):
-        devices.setdefault(name, HOST if name == HOST.name else Device(name, ""))
+    known = {each.name: each for each in (HOST, MAPPED)}
+    for name in sorted({name for group in groups.values() for name in group.totals}):
+        devices.setdefault(name, known.get(name) or Device(name, ""))
     return {
-        "devices": [
-            _device_report(device, in_variables.get(name, 0), variables[name], unnamed[name])
-            for name, device in devices.items()
-        ]
+        "devices": [_device_report(device, groups) for device in devices.values()],
+        "releasable": _amount(groups["history"].totals.total()),
+        "complete": holdings.complete,
+        "jax": JAX in offered,
     }
 
 
-def _device_report(
-    device: Device, named: int, variables: Counter[str], unnamed: Counter[str]
-) -> Json:
-    used = named + unnamed.total() if device.used is None else device.used
+class _Group:
+    """Holders of one kind. What several of them share counts once in the total."""
+
+    def __init__(self, held: Mapping[str, set[Buffer]]) -> None:
+        self.totals = bytes_on_each_device(set().union(*held.values()))
+        self._holders = {name: bytes_on_each_device(buffers) for name, buffers in held.items()}
+
+    def on(self, device: str) -> Json:
+        sizes = Counter({name: held[device] for name, held in self._holders.items()})
+        largest = (+sizes).most_common()
+        return _amount(self.totals[device]) | {
+            "holders": [{"name": name} | _amount(n) for name, n in largest[:_MOST_HOLDERS]],
+            "more": len(largest[_MOST_HOLDERS:]),
+        }
+
+
+def _device_report(device: Device, groups: Mapping[str, _Group]) -> Json:
+    counted = sum(group.totals[device.name] for group in groups.values())
     return {
         "name": device.name,
         "kind": device.kind,
-        "used": _amount(used),
+        "used": _amount(counted if device.used is None else device.used),
         "capacity": _amount(device.capacity) if device.capacity else None,
-        "named": _amount(named),
-        "unnamed": _amount(unnamed.total()),
-        "variables": _largest(variables),
-        "strays": _largest(unnamed),
-    }
+    } | {name: group.on(device.name) for name, group in groups.items()}
 
 
 def _amount(nbytes: int) -> Json:
     return {"nbytes": nbytes, "size": numbers.size(nbytes)}
 
 
-def _largest(holders: Counter[str]) -> list[Json]:
-    found = holders.most_common()
-    if rest := found[_MOST_HOLDERS:]:
-        found[_MOST_HOLDERS:] = [(f"{len(rest):,} more", sum(nbytes for _, nbytes in rest))]
-    return [{"name": name} | _amount(nbytes) for name, nbytes in found]
-
-
-def _hidden_variables(shell: InteractiveShell) -> dict[str, object]:
-    """IPython's own references to results, and the names that the list leaves out."""
-    namespace = dict(shell.user_ns)
-    results = {f"Out[{count}]": value for count, value in dict(namespace.get("_oh", {})).items()}
-    if "arrayviz.units.calculator.session" in sys.modules:
-        from arrayviz.jupyter.panel.calculating import calculator_of
-
-        results["ans (%units)"] = calculator_of(shell).last
-    return results | {
-        name: value
-        for name, value in namespace.items()
-        if name.startswith("_") and name not in ("_oh", "_ih") and not name[1:].isdigit()
+def release(shell: InteractiveShell) -> Json:
+    """Forgets the results that hold memory which nothing else does, and sees what that frees."""
+    doomed, witnesses = _releasable(shell)
+    output_history.forget(shell, doomed)
+    # A model's objects often refer to each other.
+    gc.collect()
+    kept = {buffer for buffer, array in witnesses if array() is not None}
+    freed = {buffer for buffer, _ in witnesses} - kept
+    return {
+        "freed": _amount(sum(each.nbytes for each in freed)),
+        "kept": _amount(sum(each.nbytes for each in kept)),
     }
 
 
-def _arrays_by_name(variables: Mapping[str, object]) -> dict[str, list[object]]:
-    return {name: arrays for name, value in variables.items() if (arrays := arrays_in(value)[0])}
+def _releasable(
+    shell: InteractiveShell,
+) -> tuple[set[int], list[tuple[Buffer, Callable[[], object]]]]:
+    """The ids of those results, and weak references to the arrays that have their memory."""
+    holdings = Holdings(shell)
+    ledger = Ledger(holdings, [])
+    witnesses = [
+        (buffer, weakref.ref(array) if type(array).__weakrefoffset__ else _gone)
+        for name, buffers in ledger.history.items()
+        for array in holdings.history[name]
+        for buffer in ledger.of(array) & buffers
+    ]
+    return {id(holdings.results[name]) for name in ledger.history}, witnesses
 
 
-def _all(held: Mapping[str, list[object]]) -> list[object]:
-    return [array for arrays in held.values() for array in arrays]
-
-
-def _bytes(arrays: Iterable[object]) -> dict[str, int]:
-    return bytes_by_device(map(source_of, {id(each): each for each in arrays}.values()))
-
-
-def _unnamed(
-    named: Mapping[str, list[object]],
-    hidden: Mapping[str, list[object]],
-    libraries: Iterable[Library],
-) -> dict[str, Counter[str]]:
-    """On each device, the bytes that no variable names, by what is known of their holder."""
-    holders: dict[Any, list[str]] = defaultdict(list)
-    sizes: Buffers = {}
-    for name, arrays in hidden.items():
-        for key, size in _buffers(arrays, libraries).items():
-            holders[key].append(name)
-            sizes[key] = size
-    # The largest first, since the shards of an array are listed as arrays too.
-    live = [array for library in libraries for array in library.live_arrays()]
-    for source, array in sorted(
-        zip(map(source_of, live), live, strict=True), key=lambda pair: -pair[0].summary.nbytes
-    ):
-        for key, size in _buffers([array], libraries).items():
-            if key not in sizes:
-                holders[key], sizes[key] = [f"{source.summary.dtype} {source.summary.shape}"], size
-    accounted = _buffers(_all(named), libraries)
-    found: dict[str, Counter[str]] = defaultdict(Counter)
-    for key, (device, nbytes) in sizes.items():
-        if key not in accounted:
-            found[device][", ".join(holders[key])] += nbytes
-    return found
-
-
-def _buffers(arrays: list[object], libraries: Iterable[Library]) -> Buffers:
-    found: Buffers = {}
-    for array in arrays:
-        own = {key: size for each in libraries for key, size in each.buffers(array).items()}
-        if not own and (source := source_of(array)).owner and source.summary.placement.shards:
-            own = {source.owner[0]: (source.summary.placement.devices[0], source.owner[1])}
-        found |= own
-    return found
+def _gone() -> None:
+    """Stands for a weak reference to an array whose type allows none."""

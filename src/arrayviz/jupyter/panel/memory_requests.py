@@ -11,14 +11,23 @@ from arrayviz.jupyter.panel.protocol import Json
 
 
 class MemoryRequests:
-    NAMES = ("memory",)
+    NAMES = ("memory", "release")
 
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
+        # Only an array shows that JAX may be asked for its list of them, so that is remembered.
+        self._jax_has_started = False
 
     def memory(self) -> Json:
         if "numpy" not in sys.modules:
-            return {"devices": []}
+            return {"devices": [], "releasable": {"nbytes": 0, "size": ""}, "complete": True}
         from arrayviz.jupyter.panel.memory import memory_report
 
-        return memory_report(self._shell)
+        report = memory_report(self._shell, self._jax_has_started)
+        self._jax_has_started = report.pop("jax")
+        return report
+
+    def release(self) -> Json:
+        from arrayviz.jupyter.panel.memory import release
+
+        return release(self._shell)
