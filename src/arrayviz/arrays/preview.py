@@ -166,3 +166,11 @@ def _item_text(item: Any, mask: Any, dtype: np.dtype[Any]) -> str:
         if dtype.kind in "biufcmM"
         else brief(item.item() if dtype.kind in "SUV" else item)
     )
+
+
+def sample_positions(size: int) -> Values:
+    return np.arange(size) if size <= _SAMPLES else _scattered(size)
+
+
+def as_floats(values: Values) -> Values:
+    return _floats(values, Tally())

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -11,6 +11,7 @@ from arrayviz.record import Record
 
 Index: TypeAlias = tuple[int, ...]
 Values: TypeAlias = NDArray[Any]
+Kind: TypeAlias = Literal["line", "heatmap", "image", "sheet", "cube", "projection", "histogram"]
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,32 @@ class Excerpt:
     edge: int | None
     # The slice: an index for each axis that is held, None for each that is shown.
     where: tuple[int | None, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which axes of an array a picture draws, and how."""
+
+    kind: Kind
+    # The axis along a line, or the rows and the columns of a plane.
+    axes: Index
+    # The axis of red, green, blue and perhaps alpha, if the planes are in colour.
+    channel: int | None = None
+    # The other axes that are longer than one: there is a line or a plane for each of their indices.
+    stack: Index = ()
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How values become colours or heights: `low` and `high` are the ends."""
+
+    low: float
+    high: float
+    stretch: str = "linear"
+    # Whether zero is in the middle, between two hues.
+    diverging: bool = False
+    # Whether some values lie beyond the ends.
+    clips: bool = False
 
 
 @dataclass(frozen=True, eq=False)
