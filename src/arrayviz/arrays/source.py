@@ -1,6 +1,6 @@
 """The adapter protocol: how an array library tells arrayviz about its arrays."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from importlib import import_module
@@ -44,6 +44,10 @@ class Source:
     lazy: bool = False
     # For a wrapper, the library of the array inside.
     inner_library: str = ""
+    # Equal for objects that are one and the same view of memory, as tied weights are.
+    identity: Hashable = None
+    # The array in which the library has accumulated this one's gradient, as in torch's `.grad`.
+    gradient: object = None
 
     def relabelled(self, **changes: Any) -> "Source":
         return replace(self, summary=replace(self.summary, **changes))

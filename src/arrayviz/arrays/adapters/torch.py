@@ -53,6 +53,13 @@ def adapt(tensor: Any) -> Source:
         ),
         lambda: [_part(tensor.detach())],
         (storage.data_ptr(), storage.nbytes()),
+        identity=(
+            (tensor.device, tensor.data_ptr(), shape, tensor.stride(), dtype, summary.traits)
+            if nbytes
+            else None
+        ),
+        # Asking any other tensor for its gradient makes torch warn.
+        gradient=tensor.grad if tensor.is_leaf or tensor.retains_grad else None,
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.arrays.preview import EDGE, corner_indices
+from arrayviz.arrays.excerpts import corner_indices, edge_items
 from arrayviz.arrays.records import Excerpt, Summary, Values
 
 # What a card has room for, once escaped.
@@ -20,16 +20,17 @@ def slice_label(where: tuple[int | None, ...]) -> str:
 def printed(excerpt: Excerpt, room: int) -> tuple[str, str]:
     """A title that says how much is shown, and the text, in at most `room` bytes."""
     values, where = excerpt.values, excerpt.where
-    room = min(room, _MOST_CHARACTERS)
+    room, edge = min(room, _MOST_CHARACTERS), excerpt.edge or edge_items()
     if excerpt.edge is None:
         text = _text(values, None)
         if _escaped_length(text) <= room:
             return "values", text
         where = (*[0] * (values.ndim - 2), *where[-2:])
+        ends = [corner_indices(length, edge) for length in values.shape[-2:]]
         # The ellipsis keeps the result an array when there are no axes.
-        corners: Any = (*where[:-2], *np.ix_(*map(corner_indices, values.shape[-2:])), ...)
+        corners: Any = (*where[:-2], *np.ix_(*ends), ...)
         values = values[corners]
-    texts = (_text(values, edge) for edge in (EDGE, 1))
+    texts = (_text(values, items) for items in (edge, min(edge, 3), 1))
     text = next((text for text in texts if _escaped_length(text) <= room), "…")
     title = "first and last values" if len(where) == 1 else "corner values"
     return (f"{title} of {slice_label(where)}" if len(where) > 2 else title), text
