@@ -4,6 +4,8 @@ import pytest
 from IPython.core.completer import provisionalcompleter
 from IPython.core.error import UsageError
 
+from arrayviz.jupyter.panel import calculating
+
 
 def test_it_reads_and_assigns_the_kernels_variables(shell):
     shell.run_cell("import astropy.units as u, jax.numpy as jnp; x = jnp.arange(50.0); t = 2 * u.s")
@@ -56,3 +58,32 @@ def test_unloading_removes_the_completer(shell):
     shell.run_line_magic("unload_ext", "arrayviz")
     assert not shell.Completer.custom_matchers
     shell.run_line_magic("load_ext", "arrayviz")
+
+
+def test_a_failed_line_changes_nothing(shell):
+    shell.run_cell("%units dist = 5 km")
+    for _ in range(2):
+        assert not shell.run_cell("%units dist = 2 dist; new = 1 m; dist to mii").success
+    assert "new" not in shell.user_ns
+    assert shell.run_cell("%units ans").result.text == "5 km"
+    shell.run_cell("%units dist = 2 dist; dist to mi")
+    assert shell.user_ns["dist"].to_value("km") == 10
+
+
+def test_a_failed_line_changes_nothing_in_the_panel(shell):
+    calculating.calculate(shell, "dist = 5 km", False)
+    reply, assigned = calculating.calculate(shell, "dist = 2 dist; dist to mii", False)
+    assert (reply["failed"], assigned) == (True, [])
+    assert "10 km" not in reply["html"]
+    assert shell.user_ns["dist"].to_value("km") == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "what"), [("u", "module"), ("np", "module"), ("f", "function"), ("Path", "class")]
+)
+def test_an_assignment_does_not_replace_code(shell, capsys, name, what):
+    shell.run_cell("import astropy.units as u, numpy as np; from pathlib import Path; f = len")
+    before = shell.user_ns[name]
+    assert not shell.run_cell(f"%units {name} = 3 m/s").success
+    assert f"{name} is a {what}" in capsys.readouterr().err
+    assert shell.user_ns[name] is before

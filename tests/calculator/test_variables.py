@@ -246,3 +246,10 @@ def test_a_container_of_other_things_does_not_hide_a_unit():
         assert av.calculate("3 s to ms", {"s": state}).value == 3000
         with pytest.raises(CalculatorError, match=r"length.*time"):
             av.calculate("1 km + 3 s", {"s": state})
+
+
+def test_a_call_that_raises_assigns_nothing():
+    names = {}
+    with pytest.raises(CalculatorError):
+        av.calculate("a = 1 m\nb = 2 m; b to s", names)
+    assert not names

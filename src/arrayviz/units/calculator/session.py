@@ -1,15 +1,17 @@
 """The calculator as front ends use it."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 from arrayviz.units.calculator.ambiguity import readings
 from arrayviz.units.calculator.answering import answers, lookup
 from arrayviz.units.calculator.errors import LONGEST_LINE, MOST_LINES, CalculatorError, Mark
 from arrayviz.units.calculator.evaluation.evaluator import explained
-from arrayviz.units.calculator.names.scope import Scope
+from arrayviz.units.calculator.names.scope import LAST_RESULT, Scope, is_usable
 from arrayviz.units.calculator.parsing import grammar, words
 from arrayviz.units.calculator.parsing.statements import Statement, statements
 from arrayviz.units.calculator.parsing.tokens import NAME, cleaned
@@ -35,34 +37,62 @@ class Calculator:
         except CalculatorError as error:
             return Sheet((Failure.of(error),))
         for number, line in lines:
-            name = ""
+            assigned: list[str] = []
+            results: list[Outcome] = []
+            unusable = set(failed)
             try:
-                with _located(line, number):
-                    for statement in statements(line, steps, digits):
-                        name = statement.name
+                with _located(line, number), self._draft() as draft:
+                    parsed = list(statements(line, steps, digits))
+                    assigned = [statement.name for statement in parsed]
+                    for statement in parsed:
                         with _located(statement.line, number):
-                            _refuse_failed(statement, failed)
-                            outcomes.append(self._outcome(statement))
-                        failed -= {name, "ans", "_"} if statement.expression else set()
+                            _refuse_failed(statement, unusable)
+                            results.append(draft.outcome(statement))
+                        unusable -= (
+                            {statement.name, *LAST_RESULT} if statement.expression else set()
+                        )
             except CalculatorError as error:
                 outcomes.append(Failure.of(error))
-                failed |= {name, "ans", "_"}
+                failed |= {*assigned, *LAST_RESULT}
+            else:
+                outcomes += results
+                failed = unusable
         return Sheet(tuple(outcomes))
 
     def evaluate(self, text: str) -> Quantity:
-        """The value of the last statement. Raises CalculatorError at the first that fails."""
+        """The value of the last statement. If any fails, it raises and assigns nothing."""
         value = None
-        for number, line in _lines(text):
-            with _located(line, number):
-                for statement in statements(line):
-                    if statement.expression:
-                        with _located(statement.line, number):
-                            value = self._value(statement)
+        with self._draft() as draft:
+            for number, line in _lines(text):
+                with _located(line, number):
+                    for statement in statements(line):
+                        if statement.expression:
+                            with _located(statement.line, number):
+                                value = draft.value(statement)
         if value is None:
             raise CalculatorError("There is nothing to calculate.", "Try 60 miles/hour to m/s.")
         return value
 
-    def _value(self, statement: Statement) -> Quantity:
+    @contextmanager
+    def _draft(self) -> Iterator["_Draft"]:
+        """What the block assigns reaches the namespace only if all of it succeeds."""
+        draft = _Draft(self.namespace, self.last)
+        yield draft
+        for name, value in draft.assigned.items():
+            self.namespace[name] = value  # type: ignore[index]
+        self.last = draft.last
+
+
+class _Draft:
+    """Works out statements, and holds what they assign apart from the user's variables."""
+
+    def __init__(self, namespace: Mapping[str, Any], last: Any) -> None:
+        self.is_writable = isinstance(namespace, MutableMapping)
+        self.assigned: dict[str, Any] = {}
+        self.namespace = ChainMap(self.assigned, namespace)  # type: ignore[arg-type]
+        self.last = last
+
+    def value(self, statement: Statement) -> Quantity:
         if not statement.name:
             lookup.refuse_two_meanings(statement, Scope(self.namespace, self.last))
         reading = self._reading(statement)
@@ -73,7 +103,7 @@ class Calculator:
         self._keep(statement, value)
         return result  # type: ignore[return-value]
 
-    def _outcome(self, statement: Statement) -> Outcome:
+    def outcome(self, statement: Statement) -> Outcome:
         if not statement.expression:
             return Remark(statement.comment)
         scope = Scope(self.namespace, self.last)
@@ -95,12 +125,26 @@ class Calculator:
         return readings.settle(grammar.parse(tokens))
 
     def _keep(self, statement: Statement, value: Any) -> None:
-        if statement.name:
-            if not isinstance(self.namespace, MutableMapping):
-                place = Mark(0, statement.start)
+        if name := statement.name:
+            start = statement.line.rfind(name, 0, statement.start)
+            place = Mark(start, start + len(name))
+            if not self.is_writable:
                 raise CalculatorError("The namespace is read-only.", "Pass a dict.", place)
-            self.namespace[statement.name] = value
+            _refuse_replacing_code(name, self.namespace.get(name), place)
+            self.assigned[name] = value
         self.last = value
+
+
+def _refuse_replacing_code(name: str, old: object, place: Mark) -> None:
+    """`u = 3 m/s` would break every cell that uses astropy's `u`."""
+    is_module = isinstance(old, ModuleType)
+    if is_module or (callable(old) and not is_usable(old)):
+        what = "module" if is_module else "class" if isinstance(old, type) else "function"
+        raise CalculatorError(
+            f"{name} is a {what}, which this would replace.",
+            f"Choose another name, such as {name}0, or run del {name} in Python first.",
+            place,
+        )
 
 
 def calculate(text: str, namespace: Mapping[str, Any] | None = None) -> Quantity:
