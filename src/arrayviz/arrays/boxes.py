@@ -1,7 +1,7 @@
 """Cutting an array into boxes, and finding flagged elements in one."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,20 +9,35 @@ import numpy as np
 from arrayviz.arrays.records import Index, Values
 
 Box: TypeAlias = tuple[slice, ...]
+MOST_STRETCHES = 2048
 
 
-def boxes(shape: Index, limit: int) -> Iterator[Box]:
-    """Boxes of at most `limit` elements that cover `shape`, in C order."""
+def boxes(
+    shape: Index, limit: int, borders: Sequence[tuple[int, int]] | None = None
+) -> Iterator[Box]:
+    """Boxes of at most `limit` elements that cover `shape`, in C order.
+
+    `borders` has a (step, offset) for each axis: a box ends, if it can, at an index that is a
+    multiple of the step once the offset is added.
+    """
     whole = tuple(slice(0, length) for length in shape)
     if math.prod(shape) <= limit:
         yield whole
         return
     axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= limit)
-    step = limit // math.prod(shape[axis + 1 :])
+    most = limit // math.prod(shape[axis + 1 :])
+    cuts = list(_cuts(shape[axis], most, *(borders[axis] if borders else (1, 0))))
     for outer in np.ndindex(shape[:axis]):
-        for start in range(0, shape[axis], step):
-            cut = slice(start, min(start + step, shape[axis]))
+        for cut in cuts:
             yield (*(slice(i, i + 1) for i in outer), cut, *whole[axis + 1 :])
+
+
+def _cuts(length: int, most: int, step: int, offset: int) -> Iterator[slice]:
+    start = 0
+    while length - start > most:
+        border = start + most - (start + most + offset) % step
+        yield slice(start, start := border if border > start else start + most)
+    yield slice(start, length)
 
 
 def box_at(start: Index, shape: Index) -> Box:
@@ -42,8 +57,8 @@ def unravel(flat: int, shape: Index) -> Index:
 
 
 def stretches_per_box(box_count: int) -> int:
-    """Enough stretches to mark bad values all over a thumbnail, in bounded memory."""
-    return max(4, min(2048, 2**15 // box_count))
+    """Enough stretches to mark bad values all over a picture, in bounded memory."""
+    return max(4, min(MOST_STRETCHES, 2**15 // box_count))
 
 
 def first_in_each_stretch(xp: Any, flags: Any, stretches: int) -> Any:
@@ -59,7 +74,7 @@ def first_in_each_stretch(xp: Any, flags: Any, stretches: int) -> Any:
 
 
 def index_rows(found: Values, shape: Index) -> Values:
-    """What `first_in_each_stretch` found, as one row of indices for each."""
+    """One row of indices for each of the flat positions `found`."""
     if not shape:
         return np.zeros((1, 0), np.intp)
-    return np.stack(np.unravel_index(found[found >= 0], shape), axis=1)
+    return found[:, None] if len(shape) == 1 else np.array(np.unravel_index(found, shape)).T

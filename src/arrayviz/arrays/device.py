@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeAlias
 from arrayviz.arrays import boxes, progress
 from arrayviz.arrays import device_kernels as kernels
 from arrayviz.arrays.boxes import Box
+from arrayviz.arrays.grid import Extent, Grid, block_sizes, boxes_for
 from arrayviz.arrays.records import Index, Values
 from arrayviz.arrays.tally import Tally, merge
 
@@ -37,10 +38,31 @@ class DevicePart:
     def gather(self, indices: Sequence[Values]) -> Values:
         return self.engine.gather(indices)
 
-    def tally(self) -> Tally:
-        pieces = list(boxes.boxes(self.shape, self.engine.box_elements))
+    def tally(self, grid: Grid | None = None) -> Tally:
+        pieces = list(boxes_for(grid, self.shape, self.engine.box_elements))
         stretches = boxes.stretches_per_box(len(pieces))
-        return merge([self._tally_box(box, stretches) for box in pieces])
+        tallies = []
+        for box in pieces:
+            tally = self._tally_box(box, stretches)
+            if grid:
+                self._draw(grid, box, tally)
+            tallies.append(tally.moved(boxes.start_of(box)))
+        return merge(tallies)
+
+    def _draw(self, grid: Grid, box: Box, tally: Tally) -> None:
+        runs, has_gaps = grid.runs(box), bool(tally.nan or tally.inf)
+        found = self.engine.run(
+            kernels.blocks, box, runs, grid.components, grid.with_means, has_gaps
+        )
+        gaps = {name: found[name] for name in ("nan", "inf") if name in found}
+        extents = []
+        for each in grid.components:
+            total = None
+            if grid.with_means:
+                counts = block_sizes(runs) - sum(gaps.values())
+                total = found[f"{each} total"] + counts * found[f"{each} origin"].item()
+            extents.append(Extent(found[f"{each} low"], found[f"{each} high"], total))
+        grid.send(box, extents, gaps, tally)
 
     def _tally_box(self, box: Box, stretches: int) -> Tally:
         engine, shape = self.engine, boxes.shape_of(box)
@@ -60,10 +82,12 @@ class DevicePart:
             tally.std = math.sqrt(max(mean_square - mean**2, 0)) * 2 * found["half_spread"]
         if tally.nan or tally.inf:
             bad = engine.run(kernels.bad_values, box, stretches)
-            tally.nan_at = boxes.index_rows(bad["nan"], shape) if tally.nan else None
-            tally.inf_at = boxes.index_rows(bad["inf"], shape) if tally.inf else None
+            tally.nan_at, tally.inf_at = (
+                boxes.index_rows(first[first >= 0], shape) if is_present else None
+                for first, is_present in ((bad["nan"], tally.nan), (bad["inf"], tally.inf))
+            )
         progress.advance(size)
-        return tally.scaled(2 if "halved" in found else 1).moved(boxes.start_of(box))
+        return tally.scaled(2 if "halved" in found else 1)
 
     def _statistics(self, box: Box) -> dict[str, Any]:
         def run(kernel: Kernel) -> dict[str, Any]:

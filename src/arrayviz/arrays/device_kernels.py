@@ -1,9 +1,11 @@
 """Reductions written against the Array API. None branches on the values, so they can be fused."""
 
 import math
+from functools import partial
 from typing import Any
 
 from arrayviz.arrays import boxes
+from arrayviz.arrays.grid import Component, Runs, reduce_blocks
 
 
 def _reals(xp: Any, x: Any) -> Any:
@@ -67,6 +69,42 @@ def _moments(xp: Any, values: Any, finite: Any, count: Any, low: Any, high: Any)
 def extremes(xp: Any, x: Any) -> dict[str, Any]:
     lows, highs = _candidates(xp, x)
     return {"low": xp.argmin(lows), "high": xp.argmax(highs)}
+
+
+def blocks(
+    xp: Any,
+    x: Any,
+    runs: tuple[Runs, ...],
+    components: tuple[Component, ...],
+    with_means: bool,
+    has_gaps: bool,
+) -> dict[str, Any]:
+    """Each block's extremes and total. Totals are about an origin, so that they keep digits."""
+
+    def reduced(fold: Any, values: Any, neutral: float | None = None) -> Any:
+        if has_gaps and neutral is not None:
+            values = xp.where(xp.isfinite(x), values, neutral)
+        return reduce_blocks(xp, lambda each: fold(each, axis=2), values, runs)
+
+    found = {}
+    is_complex = xp.isdtype(x.dtype, "complex floating")
+    for name in components:
+        values = getattr(xp, "abs" if name == "value" else name)(x) if is_complex else x
+        low, high = reduced(xp.min, values, math.inf), reduced(xp.max, values, -math.inf)
+        found |= {f"{name} low": low, f"{name} high": high}
+        if with_means:
+            least, greatest = xp.min(low), xp.max(high)
+            origin = xp.minimum(xp.maximum(xp.zeros_like(least), least), greatest)
+            origin = xp.where(least <= greatest, origin, xp.zeros_like(origin))
+            offsets = values - origin
+            if xp.isdtype(offsets.dtype, "integral"):
+                offsets = xp.astype(offsets, xp.float32)
+            found |= {f"{name} origin": origin, f"{name} total": reduced(xp.sum, offsets, 0)}
+    if has_gaps:
+        nan = xp.isnan(x)
+        for kind, flags in (("nan", nan), ("inf", xp.isinf(x) & ~nan)):
+            found[kind] = reduced(partial(xp.sum, dtype=xp.int32), xp.astype(flags, xp.int8))
+    return found
 
 
 def bad_values(xp: Any, x: Any, stretches: int) -> dict[str, Any]:

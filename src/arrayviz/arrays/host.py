@@ -1,20 +1,26 @@
 """A block in memory that the CPU can address, read in place."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from arrayviz.arrays import boxes, progress
+from arrayviz.arrays import boxes, host_blocks, progress
 from arrayviz.arrays.boxes import Box
-from arrayviz.arrays.host_kernel import as_numbers, selected, tally_if_finite
+from arrayviz.arrays.grid import Extent, Grid, Patch, Runs, block_sizes, boxes_for
+from arrayviz.arrays.host_blocks import reduced
+from arrayviz.arrays.host_kernel import as_numbers, tally_if_finite, without
 from arrayviz.arrays.records import Index, Values
 from arrayviz.arrays.tally import Tally, merge
 from arrayviz.arrays.threads import THREADS, map_in_threads
 
 # Large chunks pass the GIL between threads less often. Together they still fit a shared cache.
 _CHUNK_BYTES = 2**23 // max(THREADS, 2)
+# With fewer elements than this, a thread would finish in about the time that it takes to wake.
+_LEAST_FOR_A_THREAD = 2**18
+_NOT_A_TIME = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True)
@@ -35,96 +41,202 @@ class HostPart:
             return values
         return np.ma.MaskedArray(values, self.mask[where].copy())
 
-    def tally(self) -> Tally:
-        stored = self._without_repeats()
-        tally = stored._tally_chunks()
-        if stored is self:
-            return tally
-        progress.advance(self.data.size - stored.data.size)
-        return tally.repeated(self.data.size // stored.data.size)
-
-    def _without_repeats(self) -> "HostPart":
-        """One item along each broadcast axis."""
+    def tally(self, grid: Grid | None = None) -> Tally:
         if all(self.data.strides):
-            return self
+            return self._tally_chunks(grid)
         mask_strides = self.data.strides if self.mask is None else self.mask.strides
-        once = tuple(
-            slice(None if stride or mask_stride else 1)
-            for stride, mask_stride in zip(self.data.strides, mask_strides, strict=True)
+        repeats = tuple(
+            1 if stride or mask_stride else length
+            for length, stride, mask_stride in zip(
+                self.shape, self.data.strides, mask_strides, strict=True
+            )
         )
-        return HostPart(self.data[once], self.start, None if self.mask is None else self.mask[once])
+        once = tuple(slice(None if times == 1 else 1) for times in repeats)
+        mask = None if self.mask is None else self.mask[once]
+        stored = HostPart(self.data[once], self.start, mask)
+        tally = stored._tally_chunks(grid and _repeating(grid, repeats))
+        progress.advance(self.data.size - stored.data.size)
+        return tally.repeated(math.prod(repeats))
 
-    def _tally_chunks(self) -> Tally:
+    def _tally_chunks(self, grid: Grid | None) -> Tally:
         data = self.data
-        order = sorted(range(data.ndim), key=lambda axis: -abs(data.strides[axis]))
         limit = _CHUNK_BYTES // max(data.itemsize, 4)
-        chunks = [
-            _Chunk(self, tuple(box[order.index(axis)] for axis in range(data.ndim)), order)
-            for box in boxes.boxes(tuple(data.shape[axis] for axis in order), limit)
-        ]
-        stretches = boxes.stretches_per_box(len(chunks))
-        return merge(map_in_threads(lambda chunk: chunk.tally(stretches), chunks, data.size))
+        if (threads := min(THREADS, data.size // _LEAST_FOR_A_THREAD)) > 1:
+            limit = min(limit, -(-data.size // threads))
+        order: Index = ()
+        if not data.flags.c_contiguous:
+            order = tuple(sorted(range(data.ndim), key=lambda axis: -abs(data.strides[axis])))
+        if data.size <= limit and not grid:
+            # Logs and tables read many small arrays, so these skip the cutting and the threads.
+            progress.advance(data.size)
+            with np.errstate(all="ignore"):
+                return _Chunk(data, self.mask, order, boxes.MOST_STRETCHES).tally()
+        pieces = list(boxes_for(grid, data.shape, limit, order))
+        stretches = boxes.stretches_per_box(len(pieces))
+
+        def read(box: Box) -> Tally:
+            # The ellipsis keeps the result an array when there are no axes.
+            where: Any = (*box, ...)
+            mask = None if self.mask is None else self.mask[where]
+            chunk = _Chunk(data[where], mask, order, stretches)
+            return (chunk.draw(grid, box) if grid else chunk.tally()).moved(boxes.start_of(box))
+
+        return merge(map_in_threads(read, pieces, data.size))
+
+
+def _repeating(grid: Grid, repeats: Index) -> Grid:
+    """A grid for what a broadcast array stores, whose patches stand for all of their copies."""
+    copies = grid.runs(boxes.box_at((0,) * len(repeats), repeats))
+    weights = block_sizes(copies)
+    lanes = 1 if grid.lane_axis is None else repeats[grid.lane_axis]
+
+    def receive(patch: Patch) -> None:
+        runs = zip(patch.runs, copies, repeats, strict=True)
+        grid.receive(
+            Patch(
+                patch.start,
+                tuple(own if times == 1 else copied for own, copied, times in runs),
+                [
+                    Extent(low, high, None if total is None else total * weights)
+                    for low, high, total in patch.extents
+                ],
+                {name: counts * weights for name, counts in patch.gaps.items()},
+                patch.tally.repeated(math.prod(repeats) // lanes),
+            )
+        )
+
+    return replace(grid, receive=receive)
 
 
 @dataclass(slots=True)
 class _Chunk:
-    """A box of a part, read with its axes in `order`: the order that they have in memory."""
+    """A box of a part, read with its axes in `order`: that of memory, or () for C order."""
 
-    part: HostPart
-    box: Box
-    order: list[int]
+    data: Values
+    mask: Values | None
+    order: Index
+    stretches: int
 
-    def tally(self, stretches: int) -> Tally:
-        numbers, visible = self._numbers(), self._visible()
-        is_time = self.part.data.dtype.kind in "mM"
-        tally = None if is_time or visible is not None else tally_if_finite(numbers)
-        if tally is None:
-            tally = self._tally_with_gaps(numbers, visible, is_time, stretches)
-        low, high = tally.low, tally.high
-        tally.find_low, tally.find_high = lambda: self._find(low), lambda: self._find(high)
-        return tally.moved(boxes.start_of(self.box))
+    def tally(self) -> Tally:
+        numbers = self._numbers()
+        tally = tally_if_finite(numbers) if self._only_nan_can_hide() else None
+        return self._with_finders(tally or self._tally_with_gaps(numbers, self._gaps(numbers)))
 
-    def _tally_with_gaps(
-        self, numbers: Values, visible: Values | None, is_time: bool, stretches: int
-    ) -> Tally:
-        nan = numbers == np.iinfo(np.int64).min if is_time else np.isnan(numbers)
-        good = ~nan if is_time else np.isfinite(numbers)
-        shown = numbers.size
-        if visible is not None:
-            nan, good, shown = nan & visible, good & visible, int(np.count_nonzero(visible))
-        tally = tally_if_finite(selected(numbers, good))
+    def draw(self, grid: Grid, box: Box) -> Tally:
+        """Like `tally`, and sends the chunk's patch to `grid`."""
+        numbers, runs = self._numbers(), grid.runs(box)
+        if self.order:
+            runs = tuple(runs[axis] for axis in self.order)
+        tally, gaps = None, {}
+        if self._only_nan_can_hide() and grid.components == ("value",):
+            # The blocks' extremes give the chunk's, so those two passes are made only once.
+            shaped = self._shaped(numbers)
+            low, high = reduced(np.minimum, shaped, runs), reduced(np.maximum, shaped, runs)
+            if tally := tally_if_finite(numbers, low, high):
+                dtype = host_blocks.sum_type(numbers, tally)
+                total = reduced(np.add, shaped, runs, dtype) if grid.with_means else None
+                extents = [Extent(low, high, total)]
+        if not tally:
+            positions = self._gaps(numbers)
+            tally = self._tally_with_gaps(numbers, positions)
+            extents = self._extents(numbers, positions, tally, grid, runs)
+            gaps = {
+                name: self._in_array_order(self._counts(positions[chosen], runs))
+                for name, chosen in self._sorted_gaps(numbers, positions).items()
+            }
+        if self.order:
+            extents = [
+                Extent(*map(self._in_array_order, (low, high)), self._in_array_order(total))
+                for low, high, total in extents
+            ]
+        grid.send(box, extents, gaps, tally)
+        return self._with_finders(tally)
+
+    def _extents(
+        self, numbers: Values, gaps: Values, tally: Tally, grid: Grid, runs: tuple[Runs, ...]
+    ) -> list[Extent]:
+        dtype = host_blocks.sum_type(numbers, tally) if grid.with_means else None
+        data, shaped = self._in_memory_order(self.data), self._shaped(numbers)
+        return [
+            host_blocks.extent_with_gaps(
+                host_blocks.component_of(data, shaped, each), gaps, runs, dtype
+            )
+            for each in grid.components
+        ]
+
+    def _only_nan_can_hide(self) -> bool:
+        """Whether any element that must be left out shows in the minimum or the maximum."""
+        return self.mask is None and self.data.dtype.kind not in "mM"
+
+    def _gaps(self, numbers: Values) -> Values:
+        """The rising positions in `numbers` of what is NaN, infinite or masked."""
+        is_time = self.data.dtype.kind in "mM"
+        flags = numbers == _NOT_A_TIME if is_time else ~np.isfinite(numbers)
+        if self.mask is not None:
+            flags |= self._flat(self.mask)
+        return flags.nonzero()[0]
+
+    def _sorted_gaps(self, numbers: Values, gaps: Values) -> dict[str, Values]:
+        """Which of `gaps` are "nan", "inf" and "masked", for each of those that some are."""
+        inf = np.isinf(numbers[gaps])
+        kinds = {"nan": ~inf, "inf": inf}
+        if self.mask is not None:
+            masked = self._flat(self.mask)[gaps]
+            kinds = {name: flags & ~masked for name, flags in kinds.items()} | {"masked": masked}
+        return {name: flags for name, flags in kinds.items() if np.count_nonzero(flags)}
+
+    def _tally_with_gaps(self, numbers: Values, gaps: Values) -> Tally:
+        tally = tally_if_finite(without(numbers, gaps))
         assert tally is not None
-        tally.nan, tally.masked = int(np.count_nonzero(nan)), numbers.size - shown
-        tally.inf = shown - tally.count - tally.nan
-        if tally.nan:
-            tally.nan_at = self._locate(nan, stretches)
-        if tally.inf:
-            inf = np.isinf(numbers)
-            tally.inf_at = self._locate(inf if visible is None else inf & visible, stretches)
+        for name, chosen in self._sorted_gaps(numbers, gaps).items():
+            positions = gaps[chosen]
+            setattr(tally, name, positions.size)
+            if name != "masked":
+                setattr(tally, f"{name}_at", self._locate(positions))
         return tally
 
+    def _with_finders(self, tally: Tally) -> Tally:
+        low, high = tally.low, tally.high
+        tally.find_low, tally.find_high = lambda: self._find(low), lambda: self._find(high)
+        return tally
+
+    def _in_memory_order(self, array: Values) -> Values:
+        return array.transpose(self.order) if self.order else array
+
+    def _in_array_order(self, array: Any) -> Any:
+        return (
+            array.transpose(np.argsort(self.order)) if self.order and array is not None else array
+        )
+
     def _flat(self, array: Values) -> Values:
-        return np.ravel(np.transpose(array[self.box], self.order))
+        return self._in_memory_order(array).ravel()
+
+    def _shaped(self, flat: Values) -> Values:
+        return flat.reshape(self._in_memory_order(self.data).shape)
 
     def _numbers(self) -> Values:
-        return as_numbers(self._flat(self.part.data))
+        return as_numbers(self._flat(self.data))
 
-    def _visible(self) -> Values | None:
-        return None if self.part.mask is None else ~self._flat(self.part.mask)
+    def _flags(self, positions: Values) -> Values:
+        flags = np.zeros(self.data.size, np.uint8)
+        flags[positions] = 1
+        return self._shaped(flags)
 
-    def _unflattened(self, flags: Values) -> Values:
-        shape = boxes.shape_of(self.box)
-        in_memory_order = flags.reshape([shape[axis] for axis in self.order])
-        return in_memory_order.transpose([self.order.index(axis) for axis in range(len(shape))])
+    def _counts(self, positions: Values, runs: tuple[Runs, ...]) -> Values:
+        return reduced(np.add, self._flags(positions), runs, np.int32)
 
-    def _locate(self, flags: Values, stretches: int) -> Values:
-        import array_api_compat.numpy as xp
-
-        found = boxes.first_in_each_stretch(xp, self._unflattened(flags), stretches)
-        return boxes.index_rows(found, boxes.shape_of(self.box))
+    def _locate(self, positions: Values) -> Values:
+        """Rows of indices for the first of `positions` in C order, and others from all over."""
+        if self.order:
+            positions = np.flatnonzero(self._in_array_order(self._flags(positions)))
+        if positions.size > self.stretches:
+            stretch = positions // -(-self.data.size // self.stretches)
+            positions = positions[np.concatenate([[True], stretch[1:] != stretch[:-1]])]
+        return boxes.index_rows(positions, self.data.shape)
 
     def _find(self, value: float) -> Index:
         matches = self._numbers() == value
-        if (visible := self._visible()) is not None:
-            matches &= visible
-        return boxes.unravel(int(self._unflattened(matches).argmax()), boxes.shape_of(self.box))
+        if self.mask is not None:
+            matches &= ~self._flat(self.mask)
+        first = self._in_array_order(self._shaped(matches)).argmax()
+        return boxes.unravel(int(first), self.data.shape)

@@ -14,6 +14,8 @@ from arrayviz.arrays.tally import Tally, nearest_zero
 
 # Short rows keep float32 sums exact to about 1e-7, and enough of them make NumPy release the GIL.
 _ROW = 1024
+# The longest dot product that BLAS leaves in the calling thread.
+_ONE_DOT = 10_000
 # Up to here float64 costs next to nothing.
 _ALWAYS_FLOAT64 = 2**15
 
@@ -53,26 +55,42 @@ def _magnitudes(flat: Values) -> Values:
     return np.where(np.isnan(wide), np.nan, np.abs(wide))
 
 
-def selected(values: Values, keep: Values) -> Values:
-    """`values[keep]` in another order, which is several times as fast when most are kept."""
-    count = np.count_nonzero(keep)
+def without(values: Values, gaps: Values) -> Values:
+    """`values` but for those at the rising positions `gaps`, in another order.
+
+    The last values move into the gaps, which is several times as fast as a boolean index.
+    """
+    if not gaps.size:
+        return values
+    count = values.size - gaps.size
+    holes = gaps.searchsorted(count)
+    is_kept = np.ones(gaps.size, bool)
+    is_kept[gaps[holes:] - count] = False
     kept = values[:count].copy()
-    kept[np.flatnonzero(~keep[:count])] = values[count:].compress(keep[count:])
+    kept[gaps[:holes]] = values[count:].compress(is_kept)
     return kept
 
 
-def tally_if_finite(values: Values) -> Tally | None:
-    """The tally of what `as_numbers` gave, or None if a NaN or inf is among them."""
+def tally_if_finite(
+    values: Values, lows: Values | None = None, highs: Values | None = None
+) -> Tally | None:
+    """The tally of what `as_numbers` gave, or None if a NaN or inf is among them.
+
+    `lows` and `highs` are the extremes of its blocks, if those are known.
+    """
     if not values.size:
         return Tally()
-    low = np.minimum.reduce(values).item()
-    if not -math.inf < low or not (high := np.maximum.reduce(values).item()) < math.inf:
+    low = np.minimum.reduce(values if lows is None else lows, None).item()
+    if not low > -math.inf:
+        return None
+    high = np.maximum.reduce(values if highs is None else highs, None).item()
+    if not high < math.inf:
         return None
     if values.itemsize > 8:
         if math.isinf(float(low)) or math.isinf(float(high)):
             raise OverflowError("the values are beyond the range of a Python float")
         low, high = float(low), float(high)
-    zeros = int(np.count_nonzero(values == 0)) if low <= 0 <= high else 0
+    zeros = _zeros(values) if low <= 0 <= high else 0
     tally = Tally(count=values.size, zeros=zeros, low=low, high=high, origin=low)
     if low == high:
         return tally
@@ -82,10 +100,17 @@ def tally_if_finite(values: Values) -> Tally | None:
     tally.origin = nearest_zero(low, high)
     offsets = values - tally.origin if tally.origin else values
     largest = max(tally.origin - low, high - tally.origin)
-    floats = offsets.astype(np.float32 if largest < 2**8 else np.float64)
+    is_exact = largest * _ROW < 2**24 and values.size > _ALWAYS_FLOAT64
+    floats = offsets.astype(np.float32 if is_exact else np.float64)
     centre, offset, tally.std = _moments(floats, largest)
     tally.offset = centre + offset
     return tally
+
+
+def _zeros(values: Values) -> int:
+    # NumPy counts integers and booleans with vector instructions, but not floats.
+    nonzero = values != 0 if values.dtype.kind == "f" else values
+    return values.size - int(np.count_nonzero(nonzero))
 
 
 def _moments(values: Values, largest: float) -> tuple[float, float, float]:
@@ -111,7 +136,8 @@ def _moments(values: Values, largest: float) -> tuple[float, float, float]:
 
 def _means(values: Values) -> tuple[float, float]:
     """The mean of the values and of their squares."""
-    whole, ones = values.size - values.size % _ROW, _ones(values.dtype)
+    is_short = values.size <= _ONE_DOT and values.itemsize > 4
+    whole, ones = 0 if is_short else values.size - values.size % _ROW, _ones(values.dtype)
     total = squares = 0.0
     if (rest := values[whole:]).size:
         total, squares = float(rest.dot(ones[: rest.size])), float(rest.dot(rest))
@@ -119,7 +145,7 @@ def _means(values: Values) -> tuple[float, float]:
         # A stack of dot products: one matrix product would start BLAS's own threads.
         rows = values[:whole].reshape(-1, 1, _ROW)
         sums = np.empty((2, len(rows), 1, 1), values.dtype)
-        np.matmul(rows, ones[:, None], out=sums[0])
+        np.matmul(rows, ones[:_ROW, None], out=sums[0])
         np.matmul(rows, rows.swapaxes(1, 2), out=sums[1])
         row_total, row_squares = np.add.reduce(sums.reshape(2, -1), 1, np.float64).tolist()
         total, squares = total + row_total, squares + row_squares
@@ -128,4 +154,4 @@ def _means(values: Values) -> tuple[float, float]:
 
 @cache
 def _ones(dtype: np.dtype[np.floating]) -> Values:
-    return np.ones(_ROW, dtype)
+    return np.ones(_ONE_DOT, dtype)

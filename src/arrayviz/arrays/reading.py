@@ -7,6 +7,7 @@ import numpy as np
 
 from arrayviz.arrays import boxes
 from arrayviz.arrays.boxes import Box
+from arrayviz.arrays.grid import Grid
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.records import Index, Values
 from arrayviz.arrays.source import Part, Source
@@ -18,10 +19,15 @@ class Reader:
         assert source.parts is not None
         self.shape: Index = source.summary.shape
         self.parts: Sequence[Part] = [part for part in source.parts() if math.prod(part.shape)]
-        self._scale = source.scale
+        # What stored values are multiplied by. Tallies and gathered values have been.
+        self.scale = source.scale
 
-    def tally(self) -> Tally:
-        return merge([part.tally().moved(part.start) for part in self.parts]).scaled(self._scale)
+    def tally(self, grid: Grid | None = None) -> Tally:
+        """Statistics of every element. A grid gets the blocks of the values as they are stored."""
+        tallies = [
+            part.tally(grid and grid.at(part.start)).moved(part.start) for part in self.parts
+        ]
+        return merge(tallies).scaled(self.scale)
 
     def gather(self, indices: Sequence[Values]) -> Values:
         """The elements at `indices`, masked where they are masked or in another process."""
@@ -41,10 +47,10 @@ class Reader:
         return self._scaled(_assembled(self.shape, blocks))
 
     def _scaled(self, values: Values) -> Values:
-        if self._scale == 1:
+        if self.scale == 1:
             return values
         scaled: Values = values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
-        scaled *= self._scale
+        scaled *= self.scale
         return scaled
 
     def _gather_across_parts(self, indices: Sequence[Values]) -> Values:

@@ -32,6 +32,14 @@ class Stats:
     std: float | None
     first_nan: Index | None
     first_inf: Index | None
+    # The rest comes with a card's pictures, and is None in a table's rows.
+    min_at: Index | None = None
+    max_at: Index | None = None
+    median: float | None = None
+    p1: float | None = None
+    p99: float | None = None
+    # Whether the median and the 1% and 99% points come from a sample.
+    sampled: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,20 @@
 """A NumPy slice of an array, and statistics and searches over it that stay on the device."""
 
 import ast
-import math
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from arrayviz.arrays.boxes import Box, boxes
-from arrayviz.arrays.device import DevicePart, Engine, Kernel
-from arrayviz.arrays.host import HostPart
+from arrayviz.arrays.boxes import boxes
+from arrayviz.arrays.cropping import Selection as Selection
+from arrayviz.arrays.cropping import cropped, cut_from
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Index, Values
-from arrayviz.arrays.source import Part
 from arrayviz.arrays.tally import Tally, merge
-
-# The indices taken along each axis. An axis that an integer picks from keeps a length of one.
-Selection: TypeAlias = tuple[range, ...]
 
 _LONGEST_SLICE = 500
 _SEARCH_ELEMENTS = 2**25
-_GATHERED_ELEMENTS = 2**20
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "…": "...", "：": ":", "，": ","})
 _HINT = "Write integers, slices and ..., as in 0, 10:20, ::2."
 
@@ -93,9 +85,7 @@ def indices_of(taken: range) -> Values:
 def tally_of(reader: Reader, selection: Selection) -> Tally:
     """Statistics of the stored values in `selection`, with indices into it."""
     with np.errstate(all="ignore"):
-        is_whole = selection == tuple(map(range, reader.shape))
-        cropped = (piece for part in reader.parts for piece in _cropped(part, selection))
-        parts = reader.parts if is_whole else cropped
+        parts = cropped(reader, selection).parts
         return merge([part.tally().moved(part.start) for part in parts])
 
 
@@ -105,9 +95,9 @@ def next_bad_value(reader: Reader, selection: Selection, after: Index | None) ->
     for region in [*_following(whole, after or ()), whole]:
         # In pieces, so that a near one is found without reading the rest.
         for box in boxes(tuple(map(len, region)), _SEARCH_ELEMENTS):
-            piece = _cut(region, box)
+            piece = cut_from(region, box)
             cuts = tuple(slice(each.start, each.stop) for each in piece)
-            tally = tally_of(reader, _cut(selection, cuts))
+            tally = tally_of(reader, cut_from(selection, cuts))
             stats = tally.moved(tuple(each.start for each in piece)).stats()
             if found := [each for each in (stats.first_nan, stats.first_inf) if each is not None]:
                 return min(found)
@@ -118,96 +108,3 @@ def _following(whole: Selection, position: Index) -> Iterator[Selection]:
     for axis in reversed(range(len(position))):
         held = (range(index, index + 1) for index in position[:axis])
         yield (*held, whole[axis][position[axis] + 1 :], *whole[axis + 1 :])
-
-
-def _cut(selection: Selection, box: Box) -> Selection:
-    return tuple(taken[cut] for taken, cut in zip(selection, box, strict=True))
-
-
-def _cropped(part: Part, selection: Selection) -> Iterator[Part]:
-    """What `part` holds of `selection`, as parts of the sliced array."""
-    spans = [_overlap(*each) for each in zip(selection, part.start, part.shape, strict=True)]
-    local = tuple(
-        range(taken.start - start, taken.stop - start, taken.step)
-        for taken, start in zip(_cut(selection, tuple(spans)), part.start, strict=True)
-    )
-    if not all(local):
-        return
-    start, shape = tuple(span.start for span in spans), tuple(map(len, local))
-    if isinstance(part, DevicePart):
-        yield DevicePart(_CroppedEngine(part.engine, local), start, shape)
-    elif isinstance(part, HostPart):
-        cuts: Any = (*(slice(r.start, r.stop if r.stop >= 0 else None, r.step) for r in local), ...)
-        yield HostPart(part.data[cuts], start, None if part.mask is None else part.mask[cuts])
-    else:
-        for box in boxes(shape, _GATHERED_ELEMENTS):
-            corner = tuple(first + cut.start for first, cut in zip(start, box, strict=True))
-            yield _GatheredPart(part, _cut(local, box), corner)
-
-
-@dataclass(frozen=True)
-class _GatheredPart:
-    """A piece of a lazy or sparse part, which is on the host only while it is being read."""
-
-    part: Part
-    selection: Selection
-    start: Index
-
-    @property
-    def shape(self) -> Index:
-        return tuple(map(len, self.selection))
-
-    def gather(self, indices: Sequence[Values]) -> Values:
-        return self.part.gather(_within(self.selection, indices))
-
-    def tally(self) -> Tally:
-        values = self.gather(np.ix_(*(np.arange(length) for length in self.shape)))
-        return (
-            HostPart(np.ma.getdata(values), self.start, np.ma.getmaskarray(values))
-            .tally()
-            .detached()
-        )
-
-
-def _within(selection: Selection, indices: Sequence[Values]) -> list[Values]:
-    return [r.start + r.step * along for r, along in zip(selection, indices, strict=True)]
-
-
-def _overlap(taken: range, start: int, length: int) -> slice:
-    """Which items of `taken` are among the `length` indices from `start`."""
-    rising = taken if taken.step > 0 else taken[::-1]
-    first, last = bisect_left(rising, start), bisect_left(rising, start + length)
-    return slice(first, last) if taken.step > 0 else slice(len(taken) - last, len(taken) - first)
-
-
-@dataclass(frozen=True)
-class _CroppedEngine:
-    engine: Engine
-    selection: Selection
-
-    @property
-    def box_elements(self) -> int:
-        return max(1, self.engine.box_elements // math.prod(abs(r.step) for r in self.selection))
-
-    def run(self, kernel: Kernel, box: Box, *constants: object) -> dict[str, Values]:
-        taken = _cut(self.selection, box)
-        bounds = tuple(slice(min(r[0], r[-1]), max(r[0], r[-1]) + 1) for r in taken)
-        steps = tuple(r.step for r in taken)
-        stepped = kernel if set(steps) <= {1} else _Stepped(kernel, steps)
-        return self.engine.run(stepped, bounds, *constants)
-
-    def gather(self, indices: Sequence[Values]) -> Values:
-        return self.engine.gather(_within(self.selection, indices))
-
-
-@dataclass(frozen=True)
-class _Stepped:
-    """A class, so that equal kernels are compiled once."""
-
-    kernel: Kernel
-    steps: Index
-
-    def __call__(self, xp: Any, values: Any, *constants: object) -> dict[str, Any]:
-        values = values[tuple(slice(None, None, abs(step)) for step in self.steps)]
-        backwards = tuple(axis for axis, step in enumerate(self.steps) if step < 0)
-        return self.kernel(xp, xp.flip(values, axis=backwards) if backwards else values, *constants)

@@ -7,6 +7,7 @@ from importlib import import_module
 from itertools import chain, takewhile
 from typing import Any, Protocol, TypeAlias, TypeVar
 
+from arrayviz.arrays.grid import Grid
 from arrayviz.arrays.records import Index, Summary, Values
 from arrayviz.arrays.tally import Tally
 
@@ -20,8 +21,11 @@ class Part(Protocol):
     @property
     def shape(self) -> Index: ...
 
-    def tally(self) -> Tally:
-        """Statistics of every element, worked out where they are, with the part's own indices."""
+    def tally(self, grid: Grid | None = None) -> Tally:
+        """Statistics of every element, worked out where they are, with the part's own indices.
+
+        In the same pass, it sends the blocks of a picture to `grid`.
+        """
 
     def gather(self, indices: Sequence[Values]) -> Values:
         """A host copy of the elements at `indices`: one array for each axis, which broadcast."""

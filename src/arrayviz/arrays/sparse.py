@@ -6,7 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from arrayviz.arrays import boxes, progress
+from arrayviz.arrays.boxes import Box
+from arrayviz.arrays.grid import Extent, Grid, block_sizes, boxes_for
 from arrayviz.arrays.host import HostPart
+from arrayviz.arrays.host_blocks import component_of
+from arrayviz.arrays.host_kernel import as_numbers
 from arrayviz.arrays.records import Index, Values
 from arrayviz.arrays.tally import Tally, merge
 
@@ -21,7 +25,22 @@ class SparsePart:
         self._positions = np.add.outer(firsts, np.arange(block)).ravel()
         self._values = values.ravel()
 
-    def tally(self) -> Tally:
+    def tally(self, grid: Grid | None = None) -> Tally:
+        if not grid:
+            return self._tally()
+        indices = np.array(np.unravel_index(self._positions, self.shape))
+        tallies = []
+        for box in boxes_for(grid, self.shape, math.prod(self.shape)):
+            start, shape = boxes.start_of(box), boxes.shape_of(box)
+            local = indices - np.array(start)[:, None]
+            within = ((local >= 0) & (local < np.array(shape)[:, None])).all(axis=0)
+            local, values = local[:, within], self._values[within]
+            tally = SparsePart(shape, local, values)._tally()
+            grid.send(box, *_blocks(grid, box, local, values), tally)
+            tallies.append(tally.moved(start))
+        return merge(tallies)
+
+    def _tally(self) -> Tally:
         stored, positions = HostPart(self._values, (0,)).tally(), self._positions
         find_low, find_high = stored.find_low, stored.find_high
         stored.find_low = lambda: boxes.unravel(positions[find_low()], self.shape)
@@ -48,3 +67,31 @@ class SparsePart:
     def _first_gap(self) -> Index:
         in_place = np.count_nonzero(self._positions == np.arange(self._positions.size))
         return boxes.unravel(int(in_place), self.shape)
+
+
+def _blocks(
+    grid: Grid, box: Box, indices: Values, values: Values
+) -> tuple[list[Extent], dict[str, Values]]:
+    """The blocks of a box that is zero but for `values`, which are at the columns of `indices`."""
+    sizes = block_sizes(grid.runs(box))
+    steps = np.array(grid.steps)[:, None]
+    phases = np.add(grid.offset, boxes.start_of(box))[:, None] % steps
+    cells = np.ravel_multi_index(tuple((indices + phases) // steps), sizes.shape)
+
+    def totals(cells: Values, weights: Values | None = None) -> Values:
+        return np.bincount(cells, weights, sizes.size).reshape(sizes.shape)
+
+    numbers = as_numbers(values)
+    finite, has_zeros = np.isfinite(numbers), totals(cells) < sizes
+    extents = []
+    for component in grid.components:
+        stored = component_of(values, numbers, component)[finite]
+        ends = []
+        for ufunc, neutral in ((np.minimum, np.max), (np.maximum, np.min)):
+            end = np.where(has_zeros, 0, neutral(stored, initial=0)).astype(stored.dtype)
+            ufunc.at(end.reshape(-1), cells[finite], stored)
+            ends.append(end)
+        total = totals(cells[finite], stored) if grid.with_means else None
+        extents.append(Extent(ends[0], ends[1], total))
+    gaps = {"nan": totals(cells[np.isnan(numbers)]), "inf": totals(cells[np.isinf(numbers)])}
+    return extents, gaps

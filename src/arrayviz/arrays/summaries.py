@@ -10,7 +10,7 @@ from arrayviz.arrays import preview, progress
 from arrayviz.arrays.brief import reason
 from arrayviz.arrays.dtypes import has_statistics
 from arrayviz.arrays.reading import Reader
-from arrayviz.arrays.records import Leaf, Placement, Summary
+from arrayviz.arrays.records import Leaf, Placement, Stats, Summary
 from arrayviz.arrays.source import Source, library_of, source_of
 
 _MOST_FIELDS = 40
@@ -30,6 +30,14 @@ class Depth(IntEnum):
 def summarise(source: Source, depth: Depth) -> Summary:
     with progress.task(source.summary.size * max(len(source.fields), 1)):
         return summary_of(source, depth)
+
+
+def statistics_of(source: Source) -> Stats | None:
+    """The statistics alone, at the least cost. None if there are no numbers to read now."""
+    summary = source.summary
+    if source.parts is None or source.lazy or not (summary.size and has_statistics(summary.dtype)):
+        return None
+    return Reader(source).tally().stats()
 
 
 def source_or_excuse(array: object) -> Source:

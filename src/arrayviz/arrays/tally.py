@@ -26,7 +26,7 @@ class Tally:
     # Finding an extreme costs another look at its block, so that waits until it is wanted.
     find_low: Callable[[], Index] = tuple
     find_high: Callable[[], Index] = tuple
-    # Rows of indices: the first NaN or inf, and others from all over the block.
+    # Rows of indices: first the first NaN or inf, then others from all over the block.
     nan_at: Values | None = None
     inf_at: Values | None = None
 
@@ -121,13 +121,11 @@ def merge(tallies: Sequence[Tally]) -> Tally:
 
 
 def _stacked(found: Sequence[Values | None]) -> Values | None:
-    present = [rows for rows in found if rows is not None]
+    present = sorted(
+        (rows for rows in found if rows is not None), key=lambda rows: rows[0].tolist()
+    )
     return np.concatenate(present) if present else None
 
 
 def _first(rows: Values | None) -> Index | None:
-    if rows is None:
-        return None
-    for axis in range(rows.shape[1]):
-        rows = rows[rows[:, axis] == rows[:, axis].min()]
-    return tuple(rows[0].tolist())
+    return None if rows is None else tuple(rows[0].tolist())

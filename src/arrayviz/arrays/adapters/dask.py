@@ -5,7 +5,8 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, product
+from functools import partial
+from itertools import accumulate, chain, product
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,13 @@ from dask.delayed import delayed
 
 from arrayviz.arrays import progress
 from arrayviz.arrays.adapters.numpy import dtype_name
+from arrayviz.arrays.grid import Grid, Patch
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Index, Placement, Summary, Values
 from arrayviz.arrays.source import Source, adapts, source_of
 from arrayviz.arrays.tally import Tally, merge
+
+_Result = tuple[Tally, list[Patch]]
 
 
 @adapts("dask.Array")
@@ -51,18 +55,23 @@ class _DaskPart:
     shape: Index
     unit: str | None
 
-    def tally(self) -> Tally:
+    def tally(self, grid: Grid | None = None) -> Tally:
         chunks = self.array.chunks
         starts = product(*(list(accumulate(lengths[:-1], initial=0)) for lengths in chunks))
         blocks = zip(self.array.to_delayed().flat, starts, product(*chunks), strict=True)
+        # Workers return their patches, since the canvas is in this process.
+        portable = grid and replace(grid, receive=_discard)
         tasks = [
-            (delayed(_tally_block)(block, start, self.unit), math.prod(shape))
+            (delayed(partial(_tally_block, start, self.unit, portable))(block), math.prod(shape))
             for block, start, shape in blocks
             if math.prod(shape)
         ]
-        return merge(
-            _with_progress([task for task, _ in tasks], {task.key: size for task, size in tasks})
-        )
+        sizes = {task.key: size for task, size in tasks}
+        results = _with_progress([task for task, _ in tasks], sizes)
+        for patch in chain.from_iterable(patches for _, patches in results):
+            assert grid
+            grid.receive(patch)
+        return merge([tally for tally, _ in results])
 
     def gather(self, indices: Sequence[Values]) -> Values:
         if not indices:
@@ -91,21 +100,27 @@ class _DaskPart:
         return values.reshape(points[0].shape)
 
 
-def _tally_block(block: Any, start: Index, unit: str | None) -> Tally:
+def _discard(patch: Patch) -> None:
+    pass
+
+
+def _tally_block(start: Index, unit: str | None, grid: Grid | None, block: Any) -> _Result:
     source = source_of(block)
     if (source.summary.unit or "") != (unit or ""):
         found, expected = source.summary.unit or "none", unit or "none"
         raise ValueError(f"a chunk has the unit {found}, where Dask inferred {expected}")
+    patches: list[Patch] = []
+    grid = grid and replace(grid.at(start), receive=patches.append)
     # In a context of its own, so that a scheduler in this thread does not count progress twice.
-    tally = contextvars.Context().run(Reader(source).tally)
-    return tally.moved(start).detached()
+    tally = contextvars.Context().run(Reader(source).tally, grid)
+    return tally.moved(start).detached(), patches
 
 
 def _gather_block(block: Any, indices: Sequence[Values]) -> Values:
     return Reader(source_of(block)).gather(indices)
 
 
-def _with_progress(tasks: list[Any], sizes: dict[object, int]) -> Sequence[Tally]:
+def _with_progress(tasks: list[Any], sizes: dict[object, int]) -> Sequence[_Result]:
     """Local schedulers report progress through callbacks, and a cluster through futures."""
     client = getattr(get_scheduler(collections=tasks), "__self__", None)
     distributed = sys.modules.get("distributed")

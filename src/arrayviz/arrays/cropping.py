@@ -1,0 +1,127 @@
+"""A reader of a slice of an array, which leaves the data where it is."""
+
+import copy
+import math
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from arrayviz.arrays.boxes import Box, boxes
+from arrayviz.arrays.device import DevicePart, Engine, Kernel
+from arrayviz.arrays.grid import Grid
+from arrayviz.arrays.host import HostPart
+from arrayviz.arrays.reading import Reader
+from arrayviz.arrays.records import Index, Values
+from arrayviz.arrays.source import Part
+from arrayviz.arrays.tally import Tally
+
+# The indices taken along each axis. An axis that an integer picks from keeps a length of one.
+Selection: TypeAlias = tuple[range, ...]
+
+_GATHERED_ELEMENTS = 2**20
+
+
+def cropped(reader: Reader, selection: Selection) -> Reader:
+    """Reads `selection` as an array of its own. It has no parts if other processes hold it."""
+    if selection == tuple(map(range, reader.shape)):
+        return reader
+    crop = copy.copy(reader)
+    crop.shape = tuple(map(len, selection))
+    crop.parts = [piece for part in reader.parts for piece in _cropped(part, selection)]
+    return crop
+
+
+def cut_from(selection: Selection, box: Box) -> Selection:
+    return tuple(taken[cut] for taken, cut in zip(selection, box, strict=True))
+
+
+def _cropped(part: Part, selection: Selection) -> Iterator[Part]:
+    """What `part` holds of `selection`, as parts of the sliced array."""
+    spans = [_overlap(*each) for each in zip(selection, part.start, part.shape, strict=True)]
+    local = tuple(
+        range(taken.start - start, taken.stop - start, taken.step)
+        for taken, start in zip(cut_from(selection, tuple(spans)), part.start, strict=True)
+    )
+    if not all(local):
+        return
+    start, shape = tuple(span.start for span in spans), tuple(map(len, local))
+    if isinstance(part, DevicePart):
+        yield DevicePart(_CroppedEngine(part.engine, local), start, shape)
+    elif isinstance(part, HostPart):
+        cuts: Any = (*(slice(r.start, r.stop if r.stop >= 0 else None, r.step) for r in local), ...)
+        yield HostPart(part.data[cuts], start, None if part.mask is None else part.mask[cuts])
+    else:
+        for box in boxes(shape, _GATHERED_ELEMENTS):
+            corner = tuple(first + cut.start for first, cut in zip(start, box, strict=True))
+            yield _GatheredPart(part, cut_from(local, box), corner)
+
+
+@dataclass(frozen=True)
+class _GatheredPart:
+    """A piece of a lazy or sparse part, which is on the host only while it is being read."""
+
+    part: Part
+    selection: Selection
+    start: Index
+
+    @property
+    def shape(self) -> Index:
+        return tuple(map(len, self.selection))
+
+    def gather(self, indices: Sequence[Values]) -> Values:
+        return self.part.gather(_within(self.selection, indices))
+
+    def tally(self, grid: Grid | None = None) -> Tally:
+        values = self.gather(np.ix_(*(np.arange(length) for length in self.shape)))
+        return (
+            HostPart(np.ma.getdata(values), self.start, np.ma.getmaskarray(values))
+            .tally(grid)
+            .detached()
+        )
+
+
+def _within(selection: Selection, indices: Sequence[Values]) -> list[Values]:
+    return [r.start + r.step * along for r, along in zip(selection, indices, strict=True)]
+
+
+def _overlap(taken: range, start: int, length: int) -> slice:
+    """Which items of `taken` are among the `length` indices from `start`."""
+    rising = taken if taken.step > 0 else taken[::-1]
+    first, last = bisect_left(rising, start), bisect_left(rising, start + length)
+    return slice(first, last) if taken.step > 0 else slice(len(taken) - last, len(taken) - first)
+
+
+@dataclass(frozen=True)
+class _CroppedEngine:
+    engine: Engine
+    selection: Selection
+
+    @property
+    def box_elements(self) -> int:
+        return max(1, self.engine.box_elements // math.prod(abs(r.step) for r in self.selection))
+
+    def run(self, kernel: Kernel, box: Box, *constants: object) -> dict[str, Values]:
+        taken = cut_from(self.selection, box)
+        bounds = tuple(slice(min(r[0], r[-1]), max(r[0], r[-1]) + 1) for r in taken)
+        steps = tuple(r.step for r in taken)
+        stepped = kernel if set(steps) <= {1} else _Stepped(kernel, steps)
+        return self.engine.run(stepped, bounds, *constants)
+
+    def gather(self, indices: Sequence[Values]) -> Values:
+        return self.engine.gather(_within(self.selection, indices))
+
+
+@dataclass(frozen=True)
+class _Stepped:
+    """A class, so that equal kernels are compiled once."""
+
+    kernel: Kernel
+    steps: Index
+
+    def __call__(self, xp: Any, values: Any, *constants: object) -> dict[str, Any]:
+        values = values[tuple(slice(None, None, abs(step)) for step in self.steps)]
+        backwards = tuple(axis for axis, step in enumerate(self.steps) if step < 0)
+        return self.kernel(xp, xp.flip(values, axis=backwards) if backwards else values, *constants)
