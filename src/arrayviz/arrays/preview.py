@@ -2,29 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from arrayviz.arrays.brief import brief
 from arrayviz.arrays.host_kernel import as_numbers
 from arrayviz.arrays.reading import Reader
-from arrayviz.arrays.records import Excerpt, Index, Spread, Summary, Thumbnail, Values
+from arrayviz.arrays.records import Index, Spread, Thumbnail, Values
 from arrayviz.arrays.tally import Tally
 
 Where = tuple[int | None, ...]
 
-# NumPy's own limits for printing an array whole, and for its corners.
-MOST_PRINTED = 1000
-EDGE = 3
-_MOST_PRINTED_BYTES = 2**20
 # Noise does not compress, and this much of it fills half of a card's 32 kB.
 _THUMBNAIL_CELLS = 11_000
 _THUMBNAIL_ROWS, _THUMBNAIL_COLUMNS = 104, 320
 _READ_WHOLE = 2**16
 _SAMPLES = 4096
 _LINE_STRETCHES = 1024
-_MOST_IN_ITEM = 12
 # Each sample is offset within its stretch, so that periodic data does not alias.
 _STRETCH_OFFSETS = np.arange(_SAMPLES) + np.random.default_rng(0).random(_SAMPLES)
 
@@ -33,21 +26,6 @@ def choose_slice(shape: Index, through: Index) -> Where:
     """The plane of the two longest axes that holds the index `through`."""
     shown = sorted(range(len(shape)), key=lambda axis: shape[axis])[-2:]
     return tuple(None if axis in shown else through[axis] for axis in range(len(shape)))
-
-
-def excerpt(reader: Reader, summary: Summary, where: Where) -> Excerpt:
-    shape = reader.shape
-    if summary.size <= MOST_PRINTED and summary.nbytes <= _MOST_PRINTED_BYTES:
-        values = reader.window([np.arange(length) for length in shape])
-        return Excerpt(_printable(values), None, (None,) * len(shape))
-    corners = [corner_indices(length) for length in _shown(shape, where)]
-    return Excerpt(_printable(_read_slice(reader, where, corners)), EDGE, where)
-
-
-def corner_indices(length: int) -> Values:
-    if length <= 2 * EDGE:
-        return np.arange(length)
-    return np.array([*range(EDGE + 1), *range(length - EDGE, length)])
 
 
 def thumbnail(reader: Reader, tally: Tally, where: Where) -> Thumbnail:
@@ -137,35 +115,6 @@ def _mark(cells: Values, lengths: Index, where: Where, rows: Values | None, valu
             rows = rows[rows[:, axis] == held]
     in_plane = rows[:, [held is None for held in where]]
     cells[tuple((in_plane * (np.array(cells.shape) / lengths)).astype(np.intp).T)] = value
-
-
-def _printable(values: Values) -> Values:
-    """Numbers and dates as they are. The rest becomes text, which keeps no object alive."""
-    if values.dtype.kind not in "OSUT" and values.dtype.type not in (np.void, np.record):
-        return values
-    texts = np.empty(values.size, object)
-    items = zip(np.ma.getdata(values).flat, np.ma.getmaskarray(values).flat, strict=True)
-    texts[:] = [_item_text(item, mask, values.dtype) for item, mask in items]
-    return texts.reshape(values.shape)
-
-
-def _item_text(item: Any, mask: Any, dtype: np.dtype[Any]) -> str:
-    if dtype.subdtype:
-        items = zip(item.flat[:_MOST_IN_ITEM], mask.flat, strict=False)
-        texts = [_item_text(*each, dtype.base) for each in items]
-        return f"[{', '.join(texts)}{', ...' * (item.size > len(texts))}]"
-    if dtype.names:
-        texts = [
-            _item_text(item[name], mask[name], dtype[name]) for name in dtype.names[:_MOST_IN_ITEM]
-        ]
-        return f"({', '.join(texts)}{', ...' * (len(dtype.names) > len(texts))})"
-    if mask:
-        return "--"
-    return (
-        str(item)
-        if dtype.kind in "biufcmM"
-        else brief(item.item() if dtype.kind in "SUV" else item)
-    )
 
 
 def sample_positions(size: int) -> Values:

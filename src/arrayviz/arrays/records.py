@@ -180,6 +180,8 @@ class Summary(Record):
     unread: str = ""
     stats: Stats | None = None
     fields: "tuple[Leaf, ...]" = ()
+    # Of the gradient that the library keeps beside the array, as in torch's `.grad`.
+    gradient: "Summary | None" = None
     excerpt: Excerpt | None = field(default=None, compare=False)
     thumbnail: Thumbnail | None = field(default=None, compare=False)
     spread: Spread | None = field(default=None, compare=False)

@@ -2,18 +2,15 @@
 
 from dataclasses import replace
 from enum import IntEnum
-from itertools import islice
 
 import numpy as np
 
-from arrayviz.arrays import preview, progress
+from arrayviz.arrays import excerpts, preview, progress
 from arrayviz.arrays.brief import reason
 from arrayviz.arrays.dtypes import has_statistics
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Leaf, Placement, Stats, Summary
 from arrayviz.arrays.source import Source, library_of, source_of
-
-_MOST_FIELDS = 40
 
 
 class Depth(IntEnum):
@@ -54,7 +51,8 @@ def summary_of(source: Source, depth: Depth) -> Summary:
     if depth == Depth.LAYOUT or source.parts is None or not summary.size:
         return summary
     if source.lazy and depth < Depth.COMPUTED:
-        return replace(summary, unread="not computed: av.inspect(x, compute=True) reads it")
+        state = "computed" if summary.chunks else "read"
+        return replace(summary, unread=f"not {state}: av.inspect(x, compute=True) reads it")
     try:
         with np.errstate(all="ignore"):
             return _read(source, depth)
@@ -62,22 +60,31 @@ def summary_of(source: Source, depth: Depth) -> Summary:
         return replace(summary, unread=reason(error))
 
 
+def _attached(array: object) -> Summary:
+    """Of a field or a gradient, which is read whenever its array is, lazy or not."""
+    return summary_of(replace(source_or_excuse(array), lazy=False), Depth.STATISTICS)
+
+
 def _read(source: Source, depth: Depth) -> Summary:
     summary, reader = source.summary, Reader(source)
     tally = reader.tally() if has_statistics(summary.dtype) else None
     stats = tally.stats() if tally else None
-    fields = tuple(
-        Leaf(name, summary_of(source_or_excuse(column), Depth.STATISTICS))
-        for name, column in islice(source.fields.items(), _MOST_FIELDS)
-    )
+    fields = tuple(Leaf(name, _attached(column)) for name, column in source.fields.items())
+    gradient = None if source.gradient is None else _attached(source.gradient)
     excerpt = thumbnail = spread = None
     if depth >= Depth.VALUES:
         first_bad = stats and (stats.first_nan or stats.first_inf)
         where = preview.choose_slice(summary.shape, first_bad or reader.parts[0].start)
-        excerpt = preview.excerpt(reader, summary, where)
+        excerpt = excerpts.excerpt(reader, summary, where)
         if depth >= Depth.PICTURES and tally and tally.count and summary.size > 1:
             thumbnail = preview.thumbnail(reader, tally, where)
             spread = preview.spread(reader, tally, thumbnail)
     return replace(
-        summary, stats=stats, fields=fields, excerpt=excerpt, thumbnail=thumbnail, spread=spread
+        summary,
+        stats=stats,
+        fields=fields,
+        gradient=gradient,
+        excerpt=excerpt,
+        thumbnail=thumbnail,
+        spread=spread,
     )

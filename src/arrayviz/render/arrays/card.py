@@ -1,13 +1,26 @@
 """The card of one array."""
 
+from arrayviz.arrays.bad_values import has_bad_values
 from arrayviz.arrays.dtypes import is_time
 from arrayviz.arrays.preview import plot_origin
 from arrayviz.arrays.records import Summary
 from arrayviz.render import html, numbers
-from arrayviz.render.arrays import labels, plots, values
+from arrayviz.render.arrays import flags, labels, plots, values
 from arrayviz.render.arrays.placement import chunk_layout, placement_details, placement_title
 from arrayviz.render.arrays.tree import field_table
-from arrayviz.render.nodes import Beside, Block, Card, Code, Drawers, Fold, Line, Phrase, Span, Tone
+from arrayviz.render.nodes import (
+    Beside,
+    Block,
+    Card,
+    Code,
+    Drawers,
+    Fold,
+    Line,
+    Phrase,
+    Span,
+    Stack,
+    Tone,
+)
 
 # Up to here the values are what people came for, and the picture folds away.
 _TINY = 12
@@ -15,12 +28,15 @@ _TINY = 12
 _SMALL = 100
 # Of a card's 32 kB, what the table of fields may take, and what it and the values share.
 _FIELD_BYTES, _FIELD_AND_VALUE_BYTES = 23_000, 27_000
+_MOST_FIELDS = 40
 
 
 def card(summary: Summary) -> Block:
     if not summary.shape and summary.excerpt and not summary.fields:
-        return _scalar(summary)
-    blocks: list[Block] = [Line([*_header(summary), *labels.badges(summary, with_index=True)])]
+        line, gradient = _scalar(summary), flags.gradient_lines(summary.gradient)
+        return Stack([line, *gradient]) if gradient else line
+    badges = [*labels.badges(summary, with_index=True), *flags.field_badges(summary)]
+    blocks: list[Block] = [Line([*_header(summary), *badges])]
     if summary.unread or not summary.size:
         blocks.append(Line([Span(summary.unread or "empty: no elements", "muted")]))
     if summary.chunks:
@@ -36,7 +52,7 @@ def card(summary: Summary) -> Block:
             folds.append(Fold([Span(title, "muted")], [code], open=not summary.thumbnail))
     if summary.stats:
         blocks.append(Line(_statistics(summary)))
-    blocks += fields
+    blocks += [*flags.gradient_lines(summary.gradient), *fields]
     if pictures := _pictures(summary):
         if summary.size > _TINY:
             blocks.append(pictures)
@@ -53,17 +69,20 @@ def card(summary: Summary) -> Block:
 
 
 def _fields(summary: Summary) -> tuple[list[Block], int]:
-    """The table of as many fields as fit, and its bytes of HTML."""
-    for count in range(len(summary.fields), 0, -1):
-        table = field_table(summary.fields[:count])
+    """The table of the fields that fit, those with bad values above all, and its bytes."""
+    fields = summary.fields
+    is_clean = [not (each.summary and has_bad_values(each.summary)) for each in fields]
+    ranked = sorted(range(len(fields)), key=is_clean.__getitem__)
+    for count in range(min(len(fields), _MOST_FIELDS), 0, -1):
+        table = field_table([fields[number] for number in sorted(ranked[:count])])
         if (nbytes := len(html.draw(table).encode())) <= _FIELD_BYTES:
-            note = Line([Span(f"only the first {numbers.counted(count, 'field')}", "muted")])
-            return [table, note] if count < len(summary.fields) else [table], nbytes
+            note = Line([Span(f"only {count} of {len(fields):,} fields", "muted")])
+            return [table, note] if count < len(fields) else [table], nbytes
     return [], 0
 
 
 def _tone(summary: Summary) -> Tone:
-    if summary.stats and (summary.stats.nan or summary.stats.inf):
+    if has_bad_values(summary) or (summary.gradient and has_bad_values(summary.gradient)):
         return "bad"
     if summary.unread:
         return "neutral"
