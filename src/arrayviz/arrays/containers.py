@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from arrayviz.arrays.brief import brief, is_array
 from arrayviz.record import Record
 
@@ -15,7 +17,7 @@ _BARE_KEY = re.compile(r"\w[\w./-]{0,199}")
 
 
 def is_container(cls: type) -> bool:
-    if issubclass(cls, (dict, list, tuple, deque)) or _is_pytree(cls) or _is_torch_module(cls):
+    if issubclass(cls, (dict, list, tuple, deque)) or _is_pytree(cls) or is_torch_module(cls):
         return True
     return _is_dataclass(cls) and not issubclass(cls, Record)
 
@@ -24,31 +26,47 @@ def children(container: Any) -> Iterator[tuple[str, object]]:
     """Each child with the step that leads to it, such as `.weight` or `[0]`."""
     cls = type(container)
     if issubclass(cls, dict):
-        return ((_key_step(key), child) for key, child in container.items())
-    if issubclass(cls, tuple) and hasattr(cls, "_fields"):
-        return zip((f".{name}" for name in container._fields), container, strict=True)
+        return ((key_step(key), child) for key, child in container.items())
+    if issubclass(cls, tuple) and hasattr(cls, "_asdict"):
+        # SciPy's results have more fields than items.
+        return ((f".{name}", child) for name, child in container._asdict().items())
+    if issubclass(cls, tuple) and hasattr(cls, "n_sequence_fields"):
+        # The named tuples of C extensions, such as the result of `torch.topk`.
+        return zip((f".{name}" for name in container.__match_args__), container, strict=True)
     if issubclass(cls, (list, tuple, deque)):
         return ((f"[{position}]", child) for position, child in enumerate(container))
-    if _is_torch_module(cls):
+    if is_torch_module(cls):
         named = chain(
-            container.named_parameters(recurse=False),
-            container.named_buffers(recurse=False),
-            container.named_children(),
+            container.named_parameters(recurse=False, remove_duplicate=False),
+            container.named_buffers(recurse=False, remove_duplicate=False),
+            # Not `named_children`, which leaves out the second use of a shared layer.
+            container.named_modules(remove_duplicate=False),
         )
-        return ((f".{name}", child) for name, child in named)
+        return ((f".{name}", child) for name, child in named if name and "." not in name)
     if _is_pytree(cls):
         steps = ((_pytree_step(key), child) for key, child in _pytree_children(container))
         return ((step, child) for step, child in steps if not _is_bookkeeping(step, child))
     return _dataclass_children(container)
 
 
+def children_with_static_fields(container: Any) -> Iterator[tuple[str, object]]:
+    """As `children`, with the fields that a dataclass keeps from JAX but prints in its repr."""
+    cls = type(container)
+    if not (_is_dataclass(cls) and _is_pytree(cls)):
+        return children(container)
+    return iter((dict(_dataclass_children(container)) | dict(children(container))).items())
+
+
 def _is_pytree(cls: type) -> bool:
     # Without JAX imported, nothing can have been registered with it.
     jax = sys.modules.get("jax")
-    return cls is not type(None) and jax is not None and jax.tree_util.is_tree_node(cls)
+    # A subclass of NumPy's array, such as astropy's quantity, is a leaf even if it is registered.
+    if jax is None or cls is type(None) or issubclass(cls, np.ndarray):
+        return False
+    return bool(jax.tree_util.is_tree_node(cls))
 
 
-def _is_torch_module(cls: type) -> bool:
+def is_torch_module(cls: type) -> bool:
     nn = sys.modules.get("torch.nn")
     return nn is not None and issubclass(cls, nn.Module)
 
@@ -59,7 +77,9 @@ def _pytree_children(node: object) -> list[tuple[object, object]]:
 
 def _is_bookkeeping(step: str, child: object) -> bool:
     """A private node with nothing in it, such as flax puts in every module."""
-    return step.startswith("._") and _is_pytree(type(child)) and not _pytree_children(child)
+    if not step.startswith("._") or is_array(child):
+        return False
+    return _is_pytree(type(child)) and not _pytree_children(child)
 
 
 def _is_dataclass(cls: type) -> bool:
@@ -74,9 +94,9 @@ def _dataclass_children(container: Any) -> Iterator[tuple[str, object]]:
             yield f".{field.name}", child
 
 
-def _key_step(key: object) -> str:
+def key_step(key: object) -> str:
     return f".{key}" if type(key) is str and _BARE_KEY.fullmatch(key) else f"[{brief(key)}]"
 
 
 def _pytree_step(key: Any) -> str:
-    return _key_step(key.key) if hasattr(key, "key") else str(key)
+    return key_step(key.key) if hasattr(key, "key") else str(key)

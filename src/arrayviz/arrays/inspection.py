@@ -1,33 +1,35 @@
 """From an object to its record."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from typing import Any
 
-from arrayviz.arrays import progress
-from arrayviz.arrays.brief import brief, is_array
-from arrayviz.arrays.memory import bytes_by_device
-from arrayviz.arrays.records import Leaf, Summary
+import numpy as np
+
+from arrayviz.arrays.brief import is_array
+from arrayviz.arrays.layers import boxed_array
+from arrayviz.arrays.records import Summary
+from arrayviz.arrays.series import series_in
 from arrayviz.arrays.source import Source, source_of
-from arrayviz.arrays.summaries import Depth, source_or_excuse, summarise, summary_of
+from arrayviz.arrays.summaries import Depth, source_or_excuse, summarise
+from arrayviz.arrays.tabulation import tabulate
 from arrayviz.arrays.trees import Tree
-from arrayviz.arrays.walk import MOST_VISITS, Remark, Walk, walk
+from arrayviz.arrays.walk import walk
 
-# A table row has room for this many values.
-_ROW_VALUES = 8
+# A list of NumPy scalars has a line of repr for each, which up to here is easy to read.
+_MOST_SCALARS = 100
 
 
 def inspect(x: object, *, compute: bool = False) -> Summary | Tree:
     """The summary of an array or quantity, or the tree of summaries of a container with some.
 
-    A lazy array, such as Dask's, has statistics only with `compute=True`.
+    A lazy array, such as Dask's or a large memory map, has statistics only with `compute=True`.
 
-    >>> import numpy as np
     >>> inspect(np.arange(5.0)).stats.mean
     2.0
     """
     depth = Depth.COMPUTED if compute else Depth.PICTURES
-    return record_of(x, depth) or summarise(source_of(x), depth)
+    if record := record_of(x, depth):
+        return record
+    return tabulate(x, depth) if series_in(x) else summarise(source_of(x), depth)
 
 
 def describe(array: object) -> Summary:
@@ -37,36 +39,24 @@ def describe(array: object) -> Summary:
 
 def record_of(obj: object, depth: Depth = Depth.PICTURES) -> Summary | Tree | None:
     """None if `obj` is not an array and holds none."""
+    if source := lone_source(obj):
+        return summarise(source, depth)
+    return tabulate(obj, depth) if walk(obj).arrays or _is_numpy_history(obj) else None
+
+
+def lone_source(obj: object) -> Source | None:
+    """The source of an array, or of a variable that only wraps one. None for anything else."""
     if is_array(obj):
-        return summarise(source_or_excuse(obj), depth)
-    walked = walk(obj)
-    return tree_of(type(obj).__name__, walked, depth) if walked.arrays else None
+        return source_or_excuse(obj)
+    if (array := boxed_array(obj)) is None:
+        return None
+    source = source_or_excuse(array)
+    return source.relabelled(kind=f"{type(obj).__name__} {source.summary.kind}".rstrip())
 
 
-def tree_of(kind: str, walked: Walk, depth: Depth) -> Tree:
-    sources = {id(obj): source_or_excuse(obj) for _, obj in walked.found if is_array(obj)}
-    with progress.task(sum(each.summary.size for each in sources.values() if each.parts)):
-        summaries = {key: _row(source, depth) for key, source in sources.items()}
-    leaves = tuple(
-        Leaf(path, summaries[id(obj)])
-        if id(obj) in summaries
-        else Leaf(path, text=obj.text if type(obj) is Remark else brief(obj))
-        for path, obj in _distinct(walked.found)
-    )
-    incomplete = "" if walked.complete else f"only the first {MOST_VISITS:,} items were looked at"
-    return Tree(kind, leaves, bytes_by_device(sources.values()), incomplete)
-
-
-def _distinct(found: list[tuple[str, object]]) -> Iterator[tuple[str, object]]:
-    """Numbers the paths that read alike, such as those to `{"a.b": x}` and `{"a": {"b": y}}`."""
-    seen: Counter[str] = Counter()
-    for path, obj in found:
-        seen[path] += 1
-        yield path if seen[path] == 1 else f"{path} ({seen[path]})", obj
-
-
-def _row(source: Source, depth: Depth) -> Summary:
-    most = Depth.VALUES if source.summary.size <= _ROW_VALUES else Depth.STATISTICS
-    return summary_of(
-        replace(source, lazy=False) if depth == Depth.COMPUTED else source, min(depth, most)
-    )
+def _is_numpy_history(obj: Any) -> bool:
+    """Whether it is a long list of steps whose numbers are NumPy's floats."""
+    if type(obj) is not list or len(obj) <= _MOST_SCALARS:
+        return False
+    last = obj[-1].values() if type(obj[-1]) is dict else obj[-1:]
+    return any(issubclass(type(each), np.floating) for each in last) and bool(series_in(obj))

@@ -1,6 +1,6 @@
 """Finding the arrays in a container, whatever its size, depth or cycles."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
@@ -24,12 +24,25 @@ class Remark:
     text: str
 
 
+@dataclass(frozen=True)
+class Entered:
+    """A container with more than plain data in it, which is `Walk.found[start:stop]`."""
+
+    path: str
+    container: object
+    depth: int
+    start: int
+    stop: int
+
+
 @dataclass
 class Walk:
     # Arrays, and between them the largest parts of the container that hold no array.
     found: list[tuple[str, object]] = field(default_factory=list)
     arrays: int = 0
     complete: bool = True
+    # Each container comes after those inside it.
+    entered: list[Entered] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -41,41 +54,65 @@ class _Level:
     has_more_than_data: bool = False
 
 
-def walk(root: object, name: str = "") -> Walk:
-    """Keeps its own stack, because recursion ends at 1,000 levels and JAX's crashes on a cycle."""
+def walk(
+    root: object,
+    name: str = "",
+    children_of: Callable[[Any], Iterator[tuple[str, object]]] = children,
+    stand_in_for: Callable[[Any], object] = lambda container: None,
+) -> Walk:
+    """The arrays in `root`, with paths that begin with `name`.
+
+    A container for which `stand_in_for` gives something is not entered, and that is found in its
+    place. The walk keeps its own stack, because recursion ends at 1,000 levels and JAX's crashes
+    on a cycle.
+    """
     result = Walk()
     stack = [_Level("", None, iter([(name, root)]), 0)]
-    entered: dict[int, str] = {}
+    open_paths: dict[int, str] = {}
+
+    def leave() -> None:
+        level = stack.pop()
+        del open_paths[id(level.container)]
+        if level.has_more_than_data:
+            stack[-1].has_more_than_data = True
+            span = level.found_before, len(result.found)
+            result.entered.append(Entered(level.path, level.container, len(stack) - 1, *span))
+        else:
+            result.found[level.found_before :] = [(level.path, level.container)]
+
+    def lazily(container: object) -> Iterator[tuple[str, object]]:
+        yield from children_of(container)
+
     for _ in range(MOST_VISITS):
         level = stack[-1]
         entry = _next_child(level)
         if entry is None:
             if len(stack) == 1:
                 return result
-            del entered[id(stack.pop().container)]
-            if level.has_more_than_data:
-                stack[-1].has_more_than_data = True
-            else:
-                result.found[level.found_before :] = [(level.path, level.container)]
+            leave()
             continue
         step, child = entry
         path = _extended(level.path, step)
+        found = child
         if is_array(child):
             result.arrays += 1
-        elif id(child) in entered:
-            child = Remark(f"cycle back to {entered[id(child)] or 'the top'}")
-        elif type(child) not in _PLAIN and is_container(type(child)) and not _plain_data(child):
-            entered[id(child)] = path
-            stack.append(_Level(path, child, _lazily(child), len(result.found)))
-            continue
-        level.has_more_than_data |= is_array(child) or type(child) is Remark
-        result.found.append((path, child))
+            level.has_more_than_data = True
+        elif id(child) in open_paths:
+            found = Remark(f"cycle back to {open_paths[id(child)] or 'the top'}")
+        elif type(child) not in _PLAIN and is_container(type(child)):
+            if (stand_in := stand_in_for(child)) is not None:
+                found = stand_in
+            elif not _plain_data(child):
+                open_paths[id(child)] = path
+                stack.append(_Level(path, child, lazily(child), len(result.found)))
+                continue
+        level.has_more_than_data |= found is not child or type(child) is Remark
+        result.found.append((path, found))
     result.complete = False
+    while len(stack) > 1:
+        stack[-1].has_more_than_data = True
+        leave()
     return result
-
-
-def _lazily(container: object) -> Iterator[tuple[str, object]]:
-    yield from children(container)
 
 
 def _next_child(level: _Level) -> tuple[str, object] | None:

@@ -11,6 +11,7 @@ from arrayviz.jupyter.completer import units_matcher
 from arrayviz.jupyter.formatter import ArrayFormatter
 from arrayviz.jupyter.magics import magics_classes
 from arrayviz.jupyter.progress import ProgressLine
+from arrayviz.jupyter.recognition import catch_all_printer
 from arrayviz.jupyter.settings import ArrayViz
 
 # For each shell, the steps that undo loading.
@@ -33,6 +34,14 @@ def load(shell: InteractiveShell) -> None:
 
             undo.callback(Server(shell).close)
         _loaded[shell] = undo.pop_all()
+    assert shell.display_formatter
+    if (printer := catch_all_printer(shell.display_formatter)) and not settings.override:
+        # Otherwise loading would seem to have done nothing.
+        package = str(getattr(printer, "__module__", "another printer")).partition(".")[0]
+        print(
+            f"arrayviz leaves arrays to {package}, which displays every object. "
+            "For cards and tables, run %config ArrayViz.override = True"
+        )
 
 
 def unload(shell: InteractiveShell) -> None:

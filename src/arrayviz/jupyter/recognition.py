@@ -35,9 +35,9 @@ def record_for(obj: object, settings: ArrayViz, formatter: DisplayFormatter) -> 
 
         if program := program_of(obj):
             return program
-    if not (settings.cards if is_array(obj) else settings.trees) or _has_own_display(
-        obj, formatter
-    ):
+    if not (settings.cards if is_array(obj) else settings.trees) or _has_own_display(obj):
+        return None
+    if not settings.override and _has_printer(cls, formatter):
         return None
     try:
         return record_of(obj, Depth.PICTURES if settings.pictures else Depth.VALUES)
@@ -48,27 +48,41 @@ def record_for(obj: object, settings: ArrayViz, formatter: DisplayFormatter) -> 
         return layout and replace(layout, incomplete=_INTERRUPTED)
 
 
-def _has_own_display(obj: object, formatter: DisplayFormatter) -> bool:
-    """Whether the user, or the author of the class, has already chosen how it looks."""
-    from arrayviz.arrays.brief import is_array
-    from arrayviz.arrays.source import unadapted_bases
+def catch_all_printer(formatter: DisplayFormatter) -> object | None:
+    """What draws every object as HTML, if the user has installed such a thing, as treescope is."""
+    printer: object = formatter.formatters["text/html"].type_printers.get(object)
+    return printer if _is_chosen(printer) else None
 
-    cls: type = type(obj)
+
+def _has_printer(cls: type, formatter: DisplayFormatter) -> bool:
+    """Whether the user has registered a printer for the type, itself or by name."""
     registries = (
         formatter.ipython_display_formatter,
         formatter.mimebundle_formatter,
         *formatter.formatters.values(),
     )
-    # A printer for `object` is a catch-all, not a choice.
+    # A text printer for `object` is a fallback, and no reason to go without cards.
     bases = cls.__mro__[:-1]
-    printers = [each.type_printers.get(base) for each in registries for base in bases]
-    if any(printer and not _is_ipython_default(printer) for printer in printers):
-        return True
+    return catch_all_printer(formatter) is not None or any(
+        _is_chosen(each.type_printers.get(base))
+        or _is_chosen(each.deferred_printers.get((base.__module__, base.__name__)))
+        for each in registries
+        for base in bases
+    )
+
+
+def _has_own_display(obj: object) -> bool:
+    """Whether the author of the class has chosen how it looks."""
+    from arrayviz.arrays.brief import is_array
+    from arrayviz.arrays.source import unadapted_bases
+
     # A subclass of an array with its own repr may carry something, such as a unit, that the
     # adapter knows nothing of.
     methods = (*_DISPLAY_METHODS, "__repr__") if is_array(obj) else _DISPLAY_METHODS
-    return any(name in vars(base) for base in unadapted_bases(cls) for name in methods)
+    return any(name in vars(base) for base in unadapted_bases(type(obj)) for name in methods)
 
 
-def _is_ipython_default(printer: object) -> bool:
-    return str(getattr(printer, "__module__", "")).startswith("IPython.")
+def _is_chosen(printer: object) -> bool:
+    """False for no printer, and for those that come with the shell."""
+    module = str(getattr(printer, "__module__", ""))
+    return printer is not None and not module.startswith(("IPython.", "google.colab"))

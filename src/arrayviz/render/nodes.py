@@ -4,8 +4,8 @@ A view turns a record into these nodes; `html` and `text` draw them. Every strin
 text, never markup.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 Tone: TypeAlias = Literal[
@@ -38,11 +38,17 @@ Inline: TypeAlias = "str | Span | Picture"
 Phrase: TypeAlias = "Inline | Sequence[Inline]"
 
 
+def inlines(phrase: Phrase) -> Sequence[Inline]:
+    return [phrase] if isinstance(phrase, str | Span | Picture) else phrase
+
+
 @dataclass(slots=True)
 class Line:
     """Phrases with a gap between them, which wrap in a narrow window."""
 
     items: Sequence[Phrase]
+    # False for the caption of what text does not draw.
+    in_text: bool = True
 
 
 @dataclass(slots=True)
@@ -52,15 +58,41 @@ class Code:
     lines: Sequence[Phrase]
 
 
+Cell: TypeAlias = "Phrase | Code"
+
+
 @dataclass(slots=True)
 class Table:
     """`align` has "l" or "r" for each column. Cells keep their spacing, so they can indent.
 
-    The last cell of a short row runs across the columns that are left.
+    The last cell of a short row runs across the columns that are left. The last cell of any row
+    may be `Code`, for several lines.
     """
 
     header: Sequence[str]
-    rows: Sequence[Sequence[Phrase]]
+    rows: Sequence[Sequence[Cell]]
+    align: str
+    # By the number of a row, what it unfolds into. Text has none of this.
+    unfolds: "Mapping[int, Block]" = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Entry:
+    """A row of an `Outline`, and those indented under it. Unless `open` is None, they fold."""
+
+    cells: Sequence[Phrase]
+    children: "Sequence[Entry]" = ()
+    open: bool | None = None
+    # Whether text, which cannot unfold, has the children.
+    in_text: bool = True
+
+
+@dataclass(slots=True)
+class Outline:
+    """A monospaced table whose rows nest. Columns and short rows are as in a `Table`."""
+
+    header: Sequence[str]
+    entries: Sequence[Entry]
     align: str
 
 
@@ -129,4 +161,6 @@ class Card:
     tone: Tone = "info"
 
 
-Block: TypeAlias = Line | Code | Table | Picture | Tiles | Fold | Drawers | Stack | Beside | Card
+Block: TypeAlias = (
+    Line | Code | Table | Outline | Picture | Tiles | Fold | Drawers | Stack | Beside | Card
+)

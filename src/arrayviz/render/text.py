@@ -1,11 +1,10 @@
 """Nodes as lines of styled text, for `text/plain` and for terminals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import assert_never
 
-from rich.cells import cell_len
-
 from arrayviz.render import nodes
+from arrayviz.render.columns import GAP, INDENT, Columns
 from arrayviz.render.nodes import Block, Phrase, Picture, Span, Tone
 from arrayviz.render.theme import CATEGORIES
 
@@ -26,25 +25,27 @@ _STYLES: dict[Tone, str] = {
     "highlight": "yellow",
     "underline": "underline red",
 }
-_GAP: Pieces = [("  ", "")]
+_GAP: Pieces = [(GAP, "")]
 # Control characters in users' text would otherwise drive the terminal.
 _VISIBLE = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
 
 
 def draw(node: Block) -> list[Pieces]:
     match node:
+        case nodes.Line(in_text=False):
+            return []
         case nodes.Line(items):
             return [_joined([pieces for item in items if (pieces := _phrase(item))])]
         case nodes.Code(lines):
             return [_phrase(line) for line in lines]
-        case nodes.Table(header, rows, align):
-            titles = [[[(title, "dim")] for title in header]] if header else []
-            return _aligned(titles + [[_phrase(cell) for cell in row] for row in rows], align)
+        case nodes.Table():
+            return list(_table(node))
+        case nodes.Outline(header, entries):
+            return list(_entries([nodes.Entry(_titles(header)), *entries], Columns.of(node), 0))
         case nodes.Picture():
             return [[(line, _STYLES["info"])] for line in node.sketch().splitlines()]
         case nodes.Tiles(rows):
-            cells = [[_tile(tile) for tile in row] for row in rows]
-            return _aligned(cells, "l" * max(map(len, rows)))
+            return list(_tiles(rows))
         case nodes.Fold(summary, body, _, in_text):
             return draw(nodes.Line(summary)) + draw(nodes.Stack(body if in_text else (), True))
         case nodes.Drawers(folds):
@@ -64,7 +65,7 @@ def _phrase(phrase: Phrase) -> Pieces:
         return [(_visible(phrase.text), _STYLES[phrase.tone])]
     if isinstance(phrase, Picture):
         return [(phrase.sketch(), _STYLES["info"])]
-    return [piece for part in phrase for piece in _phrase(part)]
+    return _phrases(phrase)
 
 
 def _visible(text: str) -> str:
@@ -75,31 +76,47 @@ def _joined(cells: Sequence[Pieces]) -> Pieces:
     return [piece for cell in cells for piece in _GAP + cell][1:]
 
 
-def _tile(tile: nodes.Tile) -> Pieces:
+def _tile(tile: nodes.Tile) -> Phrase:
     text = " ".join("".join(text for text, _ in _phrase(line)) for line in tile.lines)
-    if tile.colour is None:
-        return [(text, "dim")]
-    return [(f"│ {text}", CATEGORIES[tile.colour % len(CATEGORIES)])]
+    return Span(text, "muted") if tile.colour is None else f"│ {text}"
 
 
-def _aligned(rows: list[list[Pieces]], align: str) -> list[Pieces]:
-    columns = len(align)
-    # The last cell of a short row runs on, and sets no width.
-    lengths = [
-        [
-            cell_len("".join(text for text, _ in cell))
-            for cell in row[: -1 if len(row) < columns else None]
+def _tiles(rows: Sequence[Sequence[nodes.Tile]]) -> Iterator[Pieces]:
+    cells = [[_tile(tile) for tile in row] for row in rows]
+    columns = Columns([(0, row) for row in cells], "l" * max(map(len, rows)))
+    for tiles, row in zip(rows, cells, strict=True):
+        styles = [
+            "dim" if tile.colour is None else CATEGORIES[tile.colour % len(CATEGORIES)]
+            for tile in tiles
         ]
-        for row in rows
+        # A line has a gap between each cell and the next.
+        padded = zip(columns.line(row)[::2], styles, strict=True)
+        yield _joined([[(text, style) for text, _ in _phrase(cell)] for cell, style in padded])
+
+
+def _table(table: nodes.Table) -> Iterator[Pieces]:
+    rows = [_titles(table.header), *table.rows] if table.header else table.rows
+    first_lines = [
+        [cell.lines[0] if isinstance(cell, nodes.Code) else cell for cell in row] for row in rows
     ]
-    widths = [max((row[i] for row in lengths if i < len(row)), default=0) for i in range(columns)]
-    lines = []
-    for row, row_lengths in zip(rows, lengths, strict=True):
-        cells = list(row)
-        for column, (length, width, side) in enumerate(
-            zip(row_lengths, widths, align, strict=False)
-        ):
-            padding = [(" " * (width - length), "")]
-            cells[column] = row[column] + padding if side == "l" else padding + row[column]
-        lines.append(_joined(cells))
-    return lines
+    columns = Columns([(0, row) for row in first_lines], table.align)
+    for row, first_line in zip(rows, first_lines, strict=True):
+        yield _phrases(columns.line(first_line))
+        if row and isinstance(last := row[-1], nodes.Code):
+            margin = " " * columns.start_of(len(row) - 1)
+            yield from (_phrases([margin, line]) for line in last.lines[1:])
+
+
+def _entries(entries: Sequence[nodes.Entry], columns: Columns, indent: int) -> Iterator[Pieces]:
+    for entry in entries:
+        yield _phrases([" " * indent, *columns.line(entry.cells, indent)])
+        if entry.in_text:
+            yield from _entries(entry.children, columns, indent + INDENT)
+
+
+def _titles(header: Sequence[str]) -> list[Phrase]:
+    return [Span(title, "muted") for title in header]
+
+
+def _phrases(phrases: Sequence[Phrase]) -> Pieces:
+    return [piece for phrase in phrases for piece in _phrase(phrase)]

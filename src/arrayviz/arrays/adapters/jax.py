@@ -12,7 +12,7 @@ from arrayviz.arrays.adapters.jax_engine import JaxEngine
 from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.records import Index, MeshAxis, Placement, Shard, Summary
-from arrayviz.arrays.source import Part, Source, adapts
+from arrayviz.arrays.source import Part, Source, adapts, source_of
 
 # Where NumPy can view a buffer without a copy.
 HOST_PLATFORMS = frozenset({"cpu"})
@@ -45,7 +45,12 @@ def adapt_array(array: Any) -> Source:
 
 @adapts(jax.core.Tracer)
 def adapt_tracer(tracer: Any) -> Source:
-    return _valueless(tracer, "tracer", "it stands for a value while JAX transforms a function")
+    # Outside `jit` and `vmap`, differentiation carries the real values along.
+    if (value := tracer.to_concrete_value()) is None:
+        why = "it stands for a value while JAX transforms a function"
+        return _valueless(tracer, "tracer", why)
+    source = source_of(value if isinstance(value, jax.Array) else np.asarray(value, tracer.dtype))
+    return source.relabelled(library="jax", kind="tracer", weak_type=tracer.weak_type)
 
 
 @adapts(jax.ShapeDtypeStruct)

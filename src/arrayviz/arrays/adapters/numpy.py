@@ -13,6 +13,8 @@ from arrayviz.arrays.source import Source, adapts, library_of
 
 # Overlapping windows can make a few megabytes into more elements than could ever be read.
 _MOST_OVERLAPPING = 2**32
+# More of a mapped file than this is read only when the user asks. The disk gives whole pages.
+_MOST_MAPPED_BYTES = 2**30
 _FLOAT0 = "JAX's placeholder for the gradient of an integer; it has no values"
 
 
@@ -42,7 +44,7 @@ def host_source(array: Any, data: Values, mask: Values | None = None) -> Source:
     """The source of `array`, whose values are the plain NumPy array `data`."""
     cls, dtype, origin = type(array), dtype_name(data.dtype), (0,) * data.ndim
     root, mapped = _root(data)
-    distinct, stored = data.size, data.nbytes
+    distinct, stored, span = data.size, data.nbytes, data.nbytes
     if not (data.flags.c_contiguous or data.flags.f_contiguous):
         steps = list(zip(data.shape, data.strides, strict=True))
         distinct = distinct_elements(data.shape, data.strides)
@@ -72,6 +74,7 @@ def host_source(array: Any, data: Values, mask: Values | None = None) -> Source:
         lambda: [HostPart(data, origin, mask)],
         (root.ctypes.data, root.nbytes),
         {name: array[name] for name in data.dtype.names or ()},
+        lazy=mapped and min(span, distinct * mmap.PAGESIZE) > _MOST_MAPPED_BYTES,
     )
 
 
@@ -92,7 +95,8 @@ def _root(data: Values) -> tuple[Values, bool]:
         base := getattr(base, "base", None), np.ndarray
     ):
         data, base = base, base.base
-    return data, isinstance(data.base, mmap.mmap)
+    buffer = data.base.obj if isinstance(data.base, memoryview) else data.base
+    return data, isinstance(buffer, mmap.mmap)
 
 
 def _traits(data: Values, mapped: bool, repeats: bool, overlaps: bool) -> tuple[str, ...]:

@@ -43,6 +43,7 @@ def adapt(tensor: Any) -> Source:
     distinct = distinct_elements(shape, tensor.stride())
     placement = _placement(tensor, min(distinct * tensor.element_size(), storage.nbytes()))
     details = {"strides": str(tensor.stride()) * bool(shape)}
+    signs = tensor.is_conj(), tensor.is_neg()
     if tensor.is_quantized:
         details["quantization"] = _name(tensor.qscheme())
     return Source(
@@ -53,11 +54,7 @@ def adapt(tensor: Any) -> Source:
         ),
         lambda: [_part(tensor.detach())],
         (storage.data_ptr(), storage.nbytes()),
-        identity=(
-            (tensor.device, tensor.data_ptr(), shape, tensor.stride(), dtype, summary.traits)
-            if nbytes
-            else None
-        ),
+        identity=(tensor.device, tensor.data_ptr(), shape, tensor.stride(), dtype, signs),
         # Asking any other tensor for its gradient makes torch warn.
         gradient=tensor.grad if tensor.is_leaf or tensor.retains_grad else None,
     )

@@ -1,12 +1,16 @@
 """Badges for bad values, and the state of a gradient."""
 
 import math
+from collections.abc import Sequence
 
-from arrayviz.arrays.bad_values import statistics_in
+from arrayviz.arrays.bad_values import BadValues, statistics_in
 from arrayviz.arrays.records import Summary
-from arrayviz.render import numbers
+from arrayviz.arrays.trees import Row
+from arrayviz.render import fitting, numbers
 from arrayviz.render.arrays import labels
 from arrayviz.render.nodes import Block, Line, Phrase, Span
+
+_LONGEST_NAMED = 100
 
 
 def field_badges(summary: Summary) -> list[Span]:
@@ -22,6 +26,47 @@ def field_badges(summary: Summary) -> list[Span]:
             place = f" in {first}" if len(counts) == 1 else f", first in {first}"
             badges.append(Span(f"{sum(counts.values()):,} {name}{place}", "bad"))
     return badges
+
+
+def totals(rows: Sequence[Row], *, with_paths: bool = False) -> list[Span]:
+    """A badge for each kind of bad value in the rows, which may name the first leaf with some."""
+    by_kind: dict[str, list[BadValues]] = {}
+    for row in rows:
+        for bad in row.bad:
+            by_kind.setdefault("grad " * bad.in_gradient + bad.kind, []).append(bad)
+    badges = []
+    for kind, found in by_kind.items():
+        text, first = f"{sum(bad.count for bad in found):,} {kind}", found[0].path
+        if with_paths:
+            among = f" in {len(found):,} leaves, first" * (len(found) > 1)
+            text += f"{among} in {fitting.path(first, _LONGEST_NAMED)}" * bool(first)
+        badges.append(Span(text, "bad", first))
+    return badges
+
+
+def first_bad_rows(rows: Sequence[Row]) -> set[int]:
+    """The numbers of the rows that `totals` names."""
+    firsts: dict[tuple[str, bool], int] = {}
+    for number, row in enumerate(rows):
+        for bad in row.bad:
+            firsts.setdefault((bad.kind, bad.in_gradient), number)
+    return set(firsts.values())
+
+
+def gradient_norm(rows: Sequence[Row]) -> float | None:
+    """The norm of all the rows' gradients together. None if there are none, or one is unread."""
+    return joint_norm(
+        [row.counted.gradient for row in rows if row.counted and row.counted.gradient]
+    )
+
+
+def joint_norm(summaries: Sequence[Summary]) -> float | None:
+    norms = [norm(each) for each in summaries if each.size]
+    known = [each for each in norms if each is not None]
+    if not known or len(known) < len(norms):
+        return None
+    # hypot gives inf for an inf and a NaN.
+    return math.nan if any(map(math.isnan, known)) else math.hypot(*known)
 
 
 def norm(summary: Summary) -> float | None:

@@ -1,49 +1,86 @@
-"""The table of a container's arrays."""
+"""The display of a container: one line, a table, curves or an outline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from arrayviz.arrays.dtypes import is_time
 from arrayviz.arrays.records import Leaf, Summary
-from arrayviz.arrays.trees import Tree
-from arrayviz.render import numbers
-from arrayviz.render.arrays import labels, values
-from arrayviz.render.nodes import Block, Card, Fold, Line, Phrase, Span, Table
+from arrayviz.arrays.trees import Branch, Row, Tree
+from arrayviz.render import fitting, numbers
+from arrayviz.render.arrays import flags, labels, table, values
+from arrayviz.render.arrays.curves import curve_table
+from arrayviz.render.arrays.outline import outline
+from arrayviz.render.columns import width_of
+from arrayviz.render.nodes import Block, Card, Inline, Line, Phrase, Span, Table
 
-_ROWS_IN_VIEW = 16
-_MOST_ROWS = 300
-_COLUMNS = {
-    "shape": "l",
-    "dtype": "l",
-    "unit": "l",
-    "device": "l",
-    "bytes": "r",
-    "bad values": "l",
-    "range": "l",
-    "mean ± std": "l",
-}
+# Scalars that take no more characters than this need no table.
+_CALM_WIDTH = 160
 
 
-def tree_card(tree: Tree) -> Block:
-    summaries = [leaf.summary for leaf in tree.leaves if leaf.summary]
-    stats = [summary.stats for summary in summaries if summary.stats]
-    header: list[Phrase] = [
-        Span(labels.shortened(tree.kind, 60), "muted"),
-        Span(numbers.counted(len(summaries), "array"), "strong"),
-        numbers.counted(sum(summary.size for summary in summaries), "element"),
-        numbers.size(tree.nbytes),
-    ]
-    header += _device_totals(tree.bytes_by_device)
-    counts = {"NaN": [each.nan for each in stats], "inf": [each.inf for each in stats]}
-    bad = [
-        Span(f"{sum(found):,} {name} in {numbers.counted(sum(map(bool, found)), 'array')}", "bad")
-        for name, found in counts.items()
-        if any(found)
-    ]
-    if masked := sum(each.masked for each in stats):
-        header.append(Span(f"{masked:,} masked", "warn"))
+def tree_card(tree: Tree, card: Callable[[Summary], Block]) -> Block:
+    """`card` is the view of one array, which the rows of a small table unfold into."""
+    if line := _calm_line(tree):
+        return line
+    curves = [row for row in tree.leaves if row.curve is not None]
+    others = [row for row in tree.leaves if row.curve is None]
+    facts, root = header(tree), tree.root
+    blocks = curve_table(curves) if curves else []
+    if root and (_has_layers(root) or (root.branches and not table.is_short(others))):
+        dtypes = {labels.dtype_label(row.summary) for row in others if row.summary}
+        if len(dtypes) == 1:
+            facts.insert(3, *dtypes)
+        blocks.append(outline(tree.leaves, root, ["dtype"] * (len(dtypes) == 1)))
+    else:
+        blocks += table.tables(others, card)
+    bad = flags.totals(tree.leaves, with_paths=True)
+    return Card([Line(facts + bad), *blocks], "bad" if bad else "info")
+
+
+def field_table(fields: Sequence[Leaf]) -> Table:
+    """The columns of a structured array, which all have its shape and place."""
+    rows = [Row(field.path, field.summary) for field in fields]
+    return table.table(rows, "field", ("shape", "device", "bytes"))
+
+
+def _has_layers(branch: Branch) -> bool:
+    return any(inner.is_layer or _has_layers(inner) for inner in branch.branches)
+
+
+def header(tree: Tree) -> list[Phrase]:
+    """What the container is, and its totals."""
+    label = tree.root.label if tree.root else tree.kind
+    arrays = [row for row in tree.leaves if row.counted and row.curve is None]
+    curves = [row.curve for row in tree.leaves if row.curve is not None]
+    facts: list[Phrase] = [fitting.span(label, 100, "muted")]
+    if arrays or not curves:
+        facts += _array_totals(arrays)
+        # One device's total says the same, unless memory is shared, repeated or not there.
+        nbytes = sum(row.summary.nbytes for row in arrays if row.summary)
+        facts += [numbers.size(nbytes)] * (list(tree.bytes_by_device.values()) != [nbytes])
+    if curves:
+        steps = numbers.counted(max(curve.size for curve in curves), "step")
+        facts.append(Span(f"{numbers.counted(len(curves), 'curve')} of {steps}", "strong"))
+    facts += _device_totals(tree.bytes_by_device)
+    if tied := sum(row.tied_to is not None for row in tree.leaves):
+        facts.append(Span(f"{numbers.counted(tied, 'tie')}, counted once", "neutral"))
+    if (length := flags.gradient_norm(arrays)) is not None:
+        facts.append(f"grad norm {numbers.number(length)}")
+    if masked := sum(
+        row.summary.stats.masked for row in arrays if row.summary and row.summary.stats
+    ):
+        facts.append(Span(f"{masked:,} masked", "warn"))
     if tree.incomplete:
-        header.append(Span(tree.incomplete, "warn"))
-    return Card([Line(header + bad), *_tables(tree.leaves)], "bad" if bad else "info")
+        facts.append(Span(tree.incomplete, "warn"))
+    return facts
+
+
+def _array_totals(rows: Sequence[Row]) -> list[Phrase]:
+    summaries = [row.summary for row in rows if row.summary]
+    elements = sum(each.size for each in summaries)
+    count = numbers.counted(elements, "element")
+    if parameters := sum(row.summary.size for row in rows if row.summary and row.is_parameter):
+        count = numbers.counted(parameters, "parameter")
+        if others := elements - parameters:
+            count += f" and {numbers.counted(others, 'other element')}"
+    return [Span(numbers.counted(len(summaries), "array"), "strong"), count]
 
 
 def _device_totals(totals: dict[str, int]) -> list[Phrase]:
@@ -61,92 +98,52 @@ def _each_of(devices: Sequence[str]) -> str:
     return "each of " * (len(devices) > 1) + labels.devices_label(devices)
 
 
-def _tables(leaves: Sequence[Leaf]) -> list[Block]:
-    if len(leaves) <= _ROWS_IN_VIEW + 8:
-        return [_table(leaves)] if leaves else []
-    # Rows with bad values, and then arrays, are the last to be left out.
-    ranked = sorted(range(len(leaves)), key=lambda row: _rank(leaves[row]))
-    in_view, folded = sorted(ranked[:_ROWS_IN_VIEW]), sorted(ranked[_ROWS_IN_VIEW:_MOST_ROWS])
-    left_out = len(leaves) - len(in_view) - len(folded)
-    title = numbers.counted(len(folded), "more row") + f", and {left_out:,} not listed" * bool(
-        left_out
+def _calm_line(tree: Tree) -> Line | None:
+    """Scalars and short texts, as in `x.shape, x.mean(), x.std()`. None for anything more."""
+    rows, root = tree.leaves, tree.root
+    if root is None or root.is_layer or _has_layers(root) or not all(map(is_scalar, rows)):
+        return None
+    items = [named(row, _scalar(row), tree) for row in rows]
+    if tree.incomplete or sum(width_of(item) + 2 for item in items) > _CALM_WIDTH:
+        return None
+    summaries = [row.summary for row in rows if row.summary]
+    kinds = dict.fromkeys(f"{each.library} {labels.dtype_label(each)}" for each in summaries)
+    devices = labels.devices_label(list(tree.bytes_by_device))
+    return Line(
+        [
+            *enclosed(items, tree),
+            Span(", ".join(kinds), "muted"),
+            *[Span(devices, "info")] * bool(devices),
+            *flags.totals(rows, with_paths=True),
+        ]
     )
-    return [
-        _table([leaves[row] for row in in_view]),
-        Fold([Span(title, "muted")], [_table([leaves[row] for row in folded])]),
-    ]
 
 
-def _rank(leaf: Leaf) -> int:
-    if leaf.summary is None:
-        return 2
-    stats = leaf.summary.stats
-    return 0 if stats and (stats.nan or stats.inf) else 1
+def is_scalar(row: Row) -> bool:
+    if row.summary is None:
+        return "\n" not in row.text
+    return row.prints_values and not row.summary.shape and not row.summary.gradient
 
 
-def field_table(fields: Sequence[Leaf]) -> Table:
-    """The columns of a structured array, which all have its shape and place."""
-    return _table(fields, "field", ("shape", "device", "bytes"))
+def _scalar(row: Row) -> list[Inline]:
+    if row.summary is None:
+        return [Span(row.text, "strong")]
+    value: list[Inline] = [Span(values.one_line(row.summary), "strong")]
+    if row.summary.unit is not None:
+        value += [" ", Span(labels.unit_label(row.summary), "unit")]
+    return value
 
 
-def _table(leaves: Sequence[Leaf], first_column: str = "path", omit: Sequence[str] = ()) -> Table:
-    """One row for each leaf, with only the columns that have something to say."""
-    cells = [_cells(leaf.summary) if leaf.summary else {} for leaf in leaves]
-    columns = [
-        name for name in _COLUMNS if name not in omit and any(row.get(name) for row in cells)
-    ]
-    columns = columns or ["range"]
-    rows, above = [], ""
-    for leaf, row in zip(leaves, cells, strict=True):
-        facts = [row.get(name, "") for name in columns] if row else [_clipped(leaf.text)]
-        if columns[-1] == "mean ± std" and row and not facts[-1]:
-            facts.pop()
-        rows.append([_path(leaf.path, above), *facts])
-        above = leaf.path
-    has_values = any(leaf.summary and leaf.summary.excerpt for leaf in leaves)
-    titles = ["range or values" if name == "range" and has_values else name for name in columns]
-    return Table([first_column, *titles], rows, "l" + "".join(_COLUMNS[name] for name in columns))
+def named(row: Row, value: Sequence[Inline], tree: Tree) -> list[Inline]:
+    """The value after its path, unless its position in a flat list says as much."""
+    is_flat_list = tree.kind in ("list", "tuple") and tree.root and not tree.root.branches
+    return [*value] if is_flat_list else [Span(f"{row.path}: ", "muted"), *value]
 
 
-def _clipped(text: str) -> str:
-    return labels.shortened(text, 100)
-
-
-def _path(path: str, above: str) -> Phrase:
-    """What a path shares with the row above is dimmed, which draws the tree."""
-    path, above = labels.shortened(path, 72), labels.shortened(above, 72)
-    pairs = enumerate(zip(path, above, strict=False))
-    shared = next((i for i, (ours, theirs) in pairs if ours != theirs), len(above))
-    cut = max(path.rfind(".", 0, shared) + 1, path.rfind("[", 0, shared + 1), 0)
-    return (Span(path[:cut], "muted"), path[cut:]) if cut else path
-
-
-def _cells(summary: Summary) -> dict[str, Phrase]:
-    cells: dict[str, Phrase] = {
-        "shape": numbers.shape(summary.shape),
-        "dtype": labels.dtype_label(summary),
-        "unit": "" if summary.unit is None else Span(labels.unit_label(summary), "unit"),
-        "device": labels.devices_label(summary.placement.devices)
-        + " (partial)" * summary.placement.partial,
-        "bytes": numbers.size(summary.nbytes),
-        "range": labels.range_label(summary),
-        "bad values": [part for badge in labels.badges(summary, False) for part in (badge, " ")],
-    }
-    stats = summary.stats
-    if summary.unread:
-        cells["range"] = Span(
-            labels.shortened(
-                summary.unread.partition(":")[0]
-                if summary.chunks
-                else summary.kind or summary.unread,
-                60,
-            ),
-            "muted",
-            summary.unread,
-        )
-    elif summary.excerpt:
-        cells["range"] = _clipped(values.one_line(summary, precision=5))
-    elif stats and stats.mean is not None and stats.std and not is_time(summary.dtype):
-        mean = labels.value_formatter(summary)(stats.mean)
-        cells["mean ± std"] = f"{mean} ± {numbers.number(stats.std, 3)}"
-    return cells
+def enclosed(items: Sequence[Sequence[Inline]], tree: Tree) -> list[list[Inline]]:
+    """With the commas and brackets of the container's repr."""
+    brackets = {"list": "[]", "tuple": "()", "dict": "{}"}.get(tree.kind, (f"{tree.kind}(", ")"))
+    parts = [[*item, ","] for item in items]
+    parts[0].insert(0, brackets[0])
+    parts[-1][-1] = brackets[1]
+    return parts

@@ -1,0 +1,113 @@
+"""What a row says of one leaf, in a table or in an outline."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from arrayviz.arrays.dtypes import is_time
+from arrayviz.arrays.records import Summary
+from arrayviz.arrays.trees import Row
+from arrayviz.render import fitting, numbers
+from arrayviz.render.arrays import flags, labels, values
+from arrayviz.render.nodes import Phrase, Span, inlines
+
+Cells = dict[str, Phrase]
+
+# Each column with its alignment. A leaf's values run across those from "range" on.
+COLUMNS = {
+    "shape": "l",
+    "dtype": "l",
+    "unit": "l",
+    "device": "l",
+    "bytes": "r",
+    "bad values": "l",
+    "grad norm": "r",
+    "range": "l",
+    "mean ± std": "l",
+}
+_PARTIAL = " (partial)"
+# Characters that the texts of one display share, and that each has at least.
+_ROOM_FOR_TEXTS, _ROOM_FOR_ONE = 16_000, 100
+
+
+def cells_of(row: Row) -> Cells:
+    """Without "range" if the row has `printed` lines in its place."""
+    summary = row.summary
+    if summary is None:
+        return {}
+    cells: Cells = {
+        "shape": numbers.shape(summary.shape),
+        "dtype": fitting.span(dtype, 24)
+        if len(dtype := labels.dtype_label(summary)) > 24
+        else dtype,
+        "unit": "" if summary.unit is None else Span(labels.unit_label(summary), "unit"),
+        "device": labels.devices_label(summary.placement.devices)
+        + _PARTIAL * summary.placement.partial,
+        "bytes": numbers.size(summary.nbytes),
+    }
+    if row.tied_to is not None:
+        tie = Span(f"same as {fitting.path(row.tied_to, 56)}", "neutral", "Counted once")
+        return cells | {"range": tie}
+    cells["bad values"] = spaced(_badges(summary))
+    if summary.gradient and (length := flags.norm(summary.gradient)) is not None:
+        cells["grad norm"] = numbers.number(length, 3)
+    return cells if row.prints_values else cells | _statistics(summary)
+
+
+def _badges(summary: Summary) -> list[Span]:
+    badges = [*labels.badges(summary, False), *flags.field_badges(summary)]
+    for badge in labels.badges(summary.gradient, False) if summary.gradient else ():
+        badges.append(Span(f"grad: {badge.text}", badge.tone, badge.tooltip))
+    return badges
+
+
+def spaced(phrases: Sequence[Phrase]) -> Phrase:
+    return [inline for phrase in phrases for inline in ("  ", *inlines(phrase))][1:]
+
+
+def _statistics(summary: Summary) -> Cells:
+    stats = summary.stats
+    if summary.unread:
+        # What follows a colon is advice, which the tooltip has.
+        brief = summary.unread.partition(": av.")[0]
+        said = brief if brief != summary.unread else summary.kind or brief
+        return {"range": Span(fitting.clipped(said, 60), "muted", summary.unread)}
+    cells: Cells = {"range": labels.range_label(summary)}
+    if stats and stats.min == stats.max and 1 < stats.count == summary.size:
+        cells["range"] = f"{'' if summary.dtype == 'bool' else 'all '}{cells['range']}"
+    is_measured = not (is_time(summary.dtype) or summary.dtype == "bool")
+    if stats and stats.mean is not None and stats.std and is_measured:
+        mean = labels.value_formatter(summary)(stats.mean)
+        cells["mean ± std"] = f"{mean} ± {numbers.number(stats.std, 3)}"
+    return cells
+
+
+def columns_of(cells: Sequence[Cells], omit: Collection[str] = ()) -> list[str]:
+    """The columns that have something to say. The header names the device if there is one."""
+    used = {name for row in cells for name, cell in row.items() if cell} | {"range"}
+    devices = {str(row["device"]) for row in cells if row}
+    if len(devices) < 2 and not any(each.endswith(_PARTIAL) for each in devices):
+        used.discard("device")
+    return [name for name in COLUMNS if name in used and name not in omit]
+
+
+def up_to_range(cells: Mapping[str, Phrase], columns: Sequence[str]) -> list[Phrase]:
+    return [cells.get(name, "") for name in columns[: columns.index("range")]]
+
+
+def facts(cells: Cells, columns: Sequence[str]) -> list[Phrase]:
+    """The cells of a row with statistics. Without a mean, the range runs on."""
+    return [cells.get(name, "") for name in columns if name != "mean ± std" or name in cells]
+
+
+def text_room(rows: Sequence[Row]) -> int:
+    texts = sum(row.summary is None for row in rows)
+    return max(_ROOM_FOR_ONE, _ROOM_FOR_TEXTS // max(texts, 1))
+
+
+def printed(row: Row, width: int, room: int) -> list[Phrase]:
+    """The lines of a row's values, or of the text that stands for what is no array."""
+    if row.summary:
+        return list(values.lines(row.summary, width))
+    lines: list[Phrase] = list(fitting.wrapped(row.text, width, room))
+    if row.bad:
+        lines[-1] = spaced([lines[-1], *flags.totals([row])])
+    return lines

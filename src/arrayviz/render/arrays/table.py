@@ -1,0 +1,90 @@
+"""A table with a row for each leaf."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from arrayviz.arrays.records import Summary
+from arrayviz.arrays.trees import Row
+from arrayviz.render import fitting, numbers
+from arrayviz.render.arrays import cells, flags
+from arrayviz.render.columns import width_of
+from arrayviz.render.nodes import Block, Cell, Code, Fold, Phrase, Span, Table
+
+MOST_LISTED = 300
+# A table is shown whole up to this many rows, and this many that have statistics.
+_WHOLE_ROWS, _WHOLE_STATISTICS = 120, 24
+_ROWS_IN_VIEW, _LAST_ROWS = 16, 2
+# In JupyterLab at 1280 pixels, with a side bar open, this many characters fit across a table,
+# and each of monospaced text takes the room of this many.
+_WIDTH, _MONOSPACED = 132, 1.16
+_NARROWEST_PATH, _WIDEST_PATH, _NARROWEST_VALUES = 32, 72, 48
+
+
+def is_short(rows: Sequence[Row]) -> bool:
+    with_statistics = sum(bool(row.summary) and not row.prints_values for row in rows)
+    return len(rows) <= _WHOLE_ROWS and with_statistics <= _WHOLE_STATISTICS
+
+
+def tables(rows: Sequence[Row], card: Callable[[Summary], Block]) -> list[Block]:
+    """One table, or if that would be long, the rows that matter most and a fold with others."""
+    if not rows:
+        return []
+    if is_short(rows):
+        whole = table(rows)
+        whole.unfolds = {
+            number: card(row.summary)
+            for number, row in enumerate(rows)
+            if row.unfolds and row.summary
+        }
+        return [whole]
+    pinned = flags.first_bad_rows(rows) | {*range(len(rows) - _LAST_ROWS, len(rows))}
+    ranked = sorted(
+        range(len(rows)),
+        key=lambda number: (number not in pinned, not rows[number].bad, not rows[number].summary),
+    )
+    in_view, folded = sorted(ranked[:_ROWS_IN_VIEW]), sorted(ranked[_ROWS_IN_VIEW:MOST_LISTED])
+    left_out = len(rows) - len(in_view) - len(folded)
+    title = numbers.counted(len(folded), "more row")
+    title += f", and {left_out:,} not listed" * bool(left_out)
+    return [
+        table([rows[number] for number in in_view]),
+        Fold([Span(title, "muted")], [table([rows[number] for number in folded])]),
+    ]
+
+
+def table(rows: Sequence[Row], first_column: str = "path", omit: Collection[str] = ()) -> Table:
+    facts = [cells.cells_of(row) for row in rows]
+    has_statistics = any("range" in each for each in facts)
+    has_values = any(row.prints_values for row in rows)
+    columns = cells.columns_of(facts, omit if has_statistics else {*omit, "bytes"})
+    # Each column has a gap after it.
+    widths = [2 + max(width_of(each.get(name, "")) for each in facts) for name in columns]
+    path_width = min(max(_WIDTH - sum(widths) - 40 * has_values, _NARROWEST_PATH), _WIDEST_PATH)
+    path_width = min(path_width, max(len(row.path) for row in rows))
+    before_values = path_width + 4 + sum(widths[: columns.index("range")])
+    room = cells.text_room(rows)
+    body: list[list[Cell]] = []
+    above = ""
+    for row, each in zip(rows, facts, strict=True):
+        line: list[Cell] = [_path(row.path, above, path_width)]
+        above = row.path
+        if "range" in each:
+            line += cells.facts(each, columns)
+        else:
+            line += cells.up_to_range(each, columns) if row.summary else []
+            left = _WIDTH - (before_values if row.summary else path_width + 4)
+            width = max(int(left / _MONOSPACED), _NARROWEST_VALUES)
+            line.append(Code(cells.printed(row, width, room)))
+        body.append(line)
+    title = "values" if not has_statistics else "range or values" if has_values else "range"
+    titles = [first_column, *(title if name == "range" else name for name in columns)]
+    return Table(titles, body, "l" + "".join(cells.COLUMNS[name] for name in columns))
+
+
+def _path(path: str, above: str, width: int) -> Phrase:
+    """What a path shares with the row above is dimmed, which draws the tree."""
+    if len(path) > width:
+        return Span(fitting.path(path, width), tooltip=path)
+    pairs = enumerate(zip(path, above, strict=False))
+    shared = next((i for i, (ours, theirs) in pairs if ours != theirs), len(above))
+    cut = max(path.rfind(".", 0, shared) + 1, path.rfind("[", 0, shared + 1), 0)
+    return (Span(path[:cut], "muted"), path[cut:]) if cut else path
