@@ -51,7 +51,7 @@ def path(full: str, width: int) -> str:
         if excess > 0 and not any(map(str.isdigit, step)):
             steps[position] = "" if position and steps[position - 1] in ("", "…") else "…"
             excess -= len(step) - len(steps[position])
-    short, half = "".join(steps), width // 2
+    short, half = re.sub("…[._/]", "…", "".join(steps)), width // 2
     if excess <= 0:
         return short
     return re.sub(r"[\d…]+$", "", short[:half]) + "…" + re.sub(r"^[\d…]+", "", short[-half:])

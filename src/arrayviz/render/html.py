@@ -24,7 +24,7 @@ _STYLES: dict[Tone, str] = {
     "plain": "",
     "strong": "font-weight:600",
     "muted": "opacity:0.65",
-    "code": f"{_MONOSPACED};{_BARE}",
+    "code": f"{_MONOSPACED};{_BARE};white-space:inherit",
     "warn": f"{_CHIP}background-color:{ACCENTS['warn']}50;font-weight:600",
     "bad": f"{_CHIP}background-color:{ACCENTS['bad']};color:#fff;font-weight:600",
     "highlight": f"background-color:{ACCENTS['warn']}45;border-radius:2px",

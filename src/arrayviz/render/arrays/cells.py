@@ -7,6 +7,7 @@ from arrayviz.arrays.records import Summary
 from arrayviz.arrays.trees import Row
 from arrayviz.render import fitting, numbers
 from arrayviz.render.arrays import flags, labels, values
+from arrayviz.render.columns import width_of
 from arrayviz.render.nodes import Phrase, Span, inlines
 
 Cells = dict[str, Phrase]
@@ -23,6 +24,9 @@ COLUMNS = {
     "range": "l",
     "mean ± std": "l",
 }
+_FIRST_TO_GO = ("bytes", "mean ± std")
+# Characters to leave for a badge after a text.
+_BADGE = 10
 _PARTIAL = " (partial)"
 # Characters that the texts of one display share, and that each has at least.
 _ROOM_FOR_TEXTS, _ROOM_FOR_ONE = 16_000, 100
@@ -44,19 +48,13 @@ def cells_of(row: Row) -> Cells:
         "bytes": numbers.size(summary.nbytes),
     }
     if row.tied_to is not None:
-        tie = Span(f"same as {fitting.path(row.tied_to, 56)}", "neutral", "Counted once")
+        tie = Span(f"same as {fitting.path(row.tied_to, 32)}", "neutral", row.tied_to)
         return cells | {"range": tie}
-    cells["bad values"] = spaced(_badges(summary))
-    if summary.gradient and (length := flags.norm(summary.gradient)) is not None:
-        cells["grad norm"] = numbers.number(length, 3)
+    cells["bad values"] = spaced([*labels.badges(summary, False), *flags.field_badges(summary)])
+    if (gradient := summary.gradient) and (length := flags.norm(gradient)) is not None:
+        # With a NaN or inf, the norm is one too, and the count says more.
+        cells["grad norm"] = spaced(labels.badges(gradient, False)) or numbers.number(length, 3)
     return cells if row.prints_values else cells | _statistics(summary)
-
-
-def _badges(summary: Summary) -> list[Span]:
-    badges = [*labels.badges(summary, False), *flags.field_badges(summary)]
-    for badge in labels.badges(summary.gradient, False) if summary.gradient else ():
-        badges.append(Span(f"grad: {badge.text}", badge.tone, badge.tooltip))
-    return badges
 
 
 def spaced(phrases: Sequence[Phrase]) -> Phrase:
@@ -80,13 +78,24 @@ def _statistics(summary: Summary) -> Cells:
     return cells
 
 
-def columns_of(cells: Sequence[Cells], omit: Collection[str] = ()) -> list[str]:
-    """The columns that have something to say. The header names the device if there is one."""
+def columns_of(cells: Sequence[Cells], omit: Collection[str], room: int) -> dict[str, int]:
+    """The columns that have something to say and fit `room`, with their widths and gaps.
+
+    If there is only one device, the header names it.
+    """
     used = {name for row in cells for name, cell in row.items() if cell} | {"range"}
     devices = {str(row["device"]) for row in cells if row}
     if len(devices) < 2 and not any(each.endswith(_PARTIAL) for each in devices):
         used.discard("device")
-    return [name for name in COLUMNS if name in used and name not in omit]
+    widths = {}
+    for name in (name for name in COLUMNS if name in used and name not in omit):
+        # What has no mean beside it runs on under that column.
+        rows = [row for row in cells if name != "range" or "mean ± std" in row] or cells
+        widths[name] = 2 + max([len(name), *(width_of(row.get(name, "")) for row in rows)])
+    for name in _FIRST_TO_GO:
+        if sum(widths.values()) > room:
+            widths.pop(name, None)
+    return widths
 
 
 def up_to_range(cells: Mapping[str, Phrase], columns: Sequence[str]) -> list[Phrase]:
@@ -107,7 +116,7 @@ def printed(row: Row, width: int, room: int) -> list[Phrase]:
     """The lines of a row's values, or of the text that stands for what is no array."""
     if row.summary:
         return list(values.lines(row.summary, width))
-    lines: list[Phrase] = list(fitting.wrapped(row.text, width, room))
+    lines: list[Phrase] = list(fitting.wrapped(row.text, width - _BADGE * len(row.bad), room))
     if row.bad:
         lines[-1] = spaced([lines[-1], *flags.totals([row])])
     return lines

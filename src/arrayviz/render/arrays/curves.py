@@ -7,11 +7,24 @@ import numpy as np
 from arrayviz.arrays.records import Summary, Values
 from arrayviz.arrays.trees import Row
 from arrayviz.render import fitting, numbers, svg
-from arrayviz.render.arrays import cells, labels, values
-from arrayviz.render.nodes import Block, Cell, Code, Line, Phrase, Picture, Span, Table
+from arrayviz.render.arrays import labels, values
+from arrayviz.render.nodes import (
+    Beside,
+    Block,
+    Code,
+    Drawers,
+    Fold,
+    Line,
+    Phrase,
+    Picture,
+    Span,
+    Stack,
+    Table,
+)
 from arrayviz.render.theme import ACCENTS, RULE
 
-_MOST_CURVES = 40
+_MOST_CURVES, _MOST_LISTED = 16, 200
+_SIZE_ALONE, _SIZE = (560, 120), (370, 64)
 # Up to this many steps, the values are in view as well.
 _FEW_STEPS = 24
 # Bytes that the printed values of all the curves share.
@@ -19,53 +32,51 @@ _ROOM_FOR_VALUES = 30_000
 # Positive values get a logarithmic axis if the greatest is this many times the least.
 _LOG_RATIO = 100
 _BARS = "▁▂▃▄▅▆▇█"
-_SKETCH_WIDTH = 20
+_SKETCH_WIDTH = 40
 
 
-def curve_table(rows: Sequence[Row]) -> list[Block]:
+def curves(rows: Sequence[Row]) -> list[Block]:
+    """A small plot for each row, those with bad values if there are too many, then the values."""
     ranked = sorted(range(len(rows)), key=lambda number: not rows[number].bad)
     shown = [rows[number] for number in sorted(ranked[:_MOST_CURVES])]
-    size = (360, 96) if len(rows) == 1 else (240, 40)
-    facts = [_facts(row, size) for row in shown]
-    columns = [name for name in facts[0] if any(each[name] for each in facts)]
-    body: list[Sequence[Cell]] = []
-    unfolds: dict[int, Block] = {}
-    for row, each in zip(shown, facts, strict=True):
-        assert row.summary
-        body.append([each[name] for name in columns])
-        if not row.summary.excerpt:
-            continue
-        if row.summary.size <= _FEW_STEPS:
-            body.append(["", Code(values.lines(row.summary, 96))])
-        else:
+    blocks: list[Block] = [Beside([_plot(row, is_alone=len(rows) == 1) for row in shown])]
+    if rest := [rows[number] for number in sorted(ranked[_MOST_CURVES:])]:
+        body = [[fitting.path(row.path, 40), *landmarks(row).values()] for row in rest]
+        listed = Table(["path", *landmarks(rest[0])], body[:_MOST_LISTED], "lllll")
+        title = f"{numbers.counted(len(rest), 'more curve')}, {len(listed.rows)} of them listed"
+        blocks.append(Fold([Span(title, "muted")], [listed]))
+    printed: list[Block] = []
+    for row in shown:
+        if row.summary and row.summary.excerpt:
             _, text = values.printed(row.summary.excerpt, _ROOM_FOR_VALUES // len(shown))
-            unfolds[len(body) - 1] = Code(text.split("\n"))
-    blocks: list[Block] = [Table(columns, body, "l" * len(columns), unfolds)]
-    if left_out := len(rows) - len(shown):
-        blocks.append(Line([Span(f"{numbers.counted(left_out, 'more curve')} not drawn", "muted")]))
-    return blocks
+            printed += [*[Line([_name(row)])] * (len(rows) > 1), Code(text.split("\n"))]
+    are_few = all(row.summary and row.summary.size <= _FEW_STEPS for row in shown)
+    return [*blocks, Drawers([Fold([Span("values", "muted")], printed, are_few, are_few)])]
 
 
-def _facts(row: Row, size: tuple[int, int]) -> dict[str, Phrase]:
+def _name(row: Row) -> Span:
+    return Span(fitting.path(row.path.removeprefix("[:]."), 44), "strong", row.path)
+
+
+def _plot(row: Row, is_alone: bool) -> Block:
     summary, curve = row.summary, row.curve
     assert summary and curve is not None
     steps = np.flatnonzero(~np.ma.getmaskarray(curve))
     recorded = np.ma.getdata(curve)[steps].astype(np.float64)
     is_log = _is_logarithmic(summary)
-    path = fitting.path(row.path, 32)
-    return {
-        "path": Span(path, tooltip=row.path * (path != row.path)),
-        "steps": f"{len(steps):,}" + f" of {curve.size:,}" * (len(steps) < curve.size),
-        "curve": [
-            _picture(steps / (curve.size - 1), recorded, is_log, size),
-            Span(" log", "muted") if is_log else "",
-        ],
-        **landmarks(row),
-        "unit": "" if summary.unit is None else Span(labels.unit_label(summary), "unit"),
-        "bad values": cells.spaced(
-            [badge for badge in labels.badges(summary, with_index=True) if badge.tone == "bad"]
-        ),
-    }
+    title: list[Phrase] = [_name(row)] * (row.path != "[:]")
+    if summary.unit is not None:
+        title.append(Span(labels.unit_label(summary), "unit"))
+    if len(steps) < curve.size:
+        title.append(Span(f"at {len(steps):,} of {curve.size:,} steps", "muted"))
+    if is_log:
+        title.append(Span("log scale", "muted"))
+    title += [badge for badge in labels.badges(summary, with_index=True) if badge.tone == "bad"]
+    facts = [(Span(f"{name} ", "muted"), text) for name, text in landmarks(row).items() if text]
+    lines = [title], [facts] if is_alone else [facts[:2], facts[2:]]
+    above, below = ([Line(items) for items in each if items] for each in lines)
+    size = _SIZE_ALONE if is_alone else _SIZE
+    return Stack([*above, _picture(steps / (curve.size - 1), recorded, is_log, size), *below])
 
 
 def landmarks(row: Row) -> dict[str, str]:

@@ -28,19 +28,20 @@ def field_badges(summary: Summary) -> list[Span]:
     return badges
 
 
-def totals(rows: Sequence[Row], *, with_paths: bool = False) -> list[Span]:
+def totals(rows: Sequence[Row], *, with_paths: bool = False) -> list[Phrase]:
     """A badge for each kind of bad value in the rows, which may name the first leaf with some."""
     by_kind: dict[str, list[BadValues]] = {}
     for row in rows:
         for bad in row.bad:
-            by_kind.setdefault("grad " * bad.in_gradient + bad.kind, []).append(bad)
-    badges = []
+            by_kind.setdefault(bad.kind + " in grad" * bad.in_gradient, []).append(bad)
+    badges: list[Phrase] = []
     for kind, found in by_kind.items():
-        text, first = f"{sum(bad.count for bad in found):,} {kind}", found[0].path
-        if with_paths:
-            among = f" in {len(found):,} leaves, first" * (len(found) > 1)
-            text += f"{among} in {fitting.path(first, _LONGEST_NAMED)}" * bool(first)
-        badges.append(Span(text, "bad", first))
+        first = found[0].path
+        badge = Span(f"{sum(bad.count for bad in found):,} {kind}", "bad", first)
+        link = " of" if found[0].in_gradient else " in"
+        among = f"{link} {len(found):,} leaves, first" * (len(found) > 1)
+        place = f"{among}{link} {fitting.path(first, _LONGEST_NAMED)}"
+        badges.append([badge, place] if with_paths and first not in ("", "[:]") else badge)
     return badges
 
 

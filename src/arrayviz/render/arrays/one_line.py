@@ -135,7 +135,7 @@ def _of_row(row: Row) -> str:
     if summary is None:
         text = fitting.clipped(" ".join(row.text.split("\n")), _LONGEST_TEXT)
         hidden = flags.totals([row], with_paths=True) if len(row.text) > _LONGEST_TEXT else []
-        return "  ".join([text, *(badge.text for badge in hidden)])
+        return "  ".join([text, *(as_text(Line([badge])) for badge in hidden)])
     unit = "" if summary.unit is None else f" {labels.unit_label(summary)}"
     if row.curve is not None:
         said = [f"{name} {text}" for name, text in curves.landmarks(row).items() if text]

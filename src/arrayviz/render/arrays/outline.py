@@ -10,6 +10,7 @@ from arrayviz.arrays.trees import Branch, Row
 from arrayviz.render import fitting, numbers
 from arrayviz.render.arrays import cells, flags
 from arrayviz.render.arrays.table import MOST_LISTED
+from arrayviz.render.columns import INDENT, width_of
 from arrayviz.render.nodes import Entry, Outline, Phrase, Span
 
 # Subtrees are open, the shallowest first, while no more rows than this are in view.
@@ -19,8 +20,9 @@ _MANY_CHILDREN, _FIRST_CHILDREN, _LAST_CHILDREN = 24, 14, 2
 # A subtree with no more than this many leaves, and nothing else, does not fold.
 _FEW_LEAVES = 5
 _FEWEST_REPEATS = 3
-# Characters for a name, and for what runs on after it.
-_NAME_WIDTH, _TEXT_WIDTH = 36, 80
+_LONGEST_LABEL = 400
+# Characters that fit across JupyterLab at 1280 pixels, and those for a name with its indentation.
+_WIDTH, _NAME_WIDTH, _SHORTEST_NAME = 106, 40, 16
 
 
 @dataclass
@@ -60,7 +62,14 @@ class _Outliner:
             ),
         )
         self._cells = {number: cells.cells_of(rows[number]) for number in ranked[:MOST_LISTED]}
-        self._columns = cells.columns_of(list(self._cells.values()), {*omit, "bytes"})
+        total = f"{sum(row.counted.size for row in rows if row.counted):,}"
+        self._after_count = _WIDTH - _fit_names(self._nodes, 0) - max(len(total), 8) - 4
+        widths = cells.columns_of(
+            list(self._cells.values()), {*omit, "bytes"}, self._after_count + 2
+        )
+        self._columns = list(widths)
+        before_range = sum(widths[name] for name in self._columns[: self._columns.index("range")])
+        self._from_range = max(self._after_count - before_range, 24)
         self._room = cells.text_room([rows[number] for number in self._cells])
         self._never_opened: set[int] = set()
 
@@ -148,7 +157,7 @@ class _Outliner:
             run = list(neighbours)
             if not is_listed:
                 whole = run[0] if len(run) == 1 else _group(run, run, "")
-                entries.append(Entry(self._heading(whole, "not listed")))
+                entries += self._heading(whole, "not listed")
                 continue
             for node in run:
                 entries += [self._fold(node)] if node.children else self._leaf(node)
@@ -156,7 +165,8 @@ class _Outliner:
 
     def _fold(self, node: _Node) -> Entry:
         children = self._entries(node.children)
-        entry = Entry(self._heading(node), children)
+        entry, *continued = self._heading(node)
+        entry.children = [*continued, *children]
         if node.is_group or len(children) > _FEW_LEAVES or any(each.children for each in children):
             entry.open = self._has_pinned(node)
         if node.is_group:
@@ -167,32 +177,44 @@ class _Outliner:
             entry.in_text = is_bad or not node.is_layer
         return entry
 
-    def _heading(self, node: _Node, note: str = "") -> list[Phrase]:
+    def _heading(self, node: _Node, note: str = "") -> list[Entry]:
+        """The row of a subtree, and more if its settings need them."""
         rows = self._rows[node.start : node.stop]
         counted = [row.counted for row in rows if row.counted and row.curve is None]
         said: list[Phrase] = []
-        if node.label:
-            said.append(
-                fitting.span(node.label, _TEXT_WIDTH, "plain" if node.is_layer else "muted")
-            )
         if any(each.children for each in node.children) or node.is_group:
             said.append(Span(numbers.size(sum(each.nbytes for each in counted)), "muted"))
             if (length := flags.gradient_norm(rows)) is not None:
                 said.append(Span(f"grad norm {numbers.number(length, 3)}", "muted"))
         said += [*flags.totals(rows), *[Span(note, "muted")] * bool(note)]
-        name = Span(fitting.path(node.name, _NAME_WIDTH), "strong", node.path)
-        return [name, f"{sum(each.size for each in counted):,}", cells.spaced(said)]
+        width = max(self._after_count - sum(width_of(each) + 2 for each in said), 24)
+        label, *rest = fitting.wrapped(node.label, width, _LONGEST_LABEL)
+        said[:0] = [Span(label, "plain" if node.is_layer else "muted")] * bool(label)
+        count = f"{sum(each.size for each in counted):,}"
+        first = Entry([Span(node.name, "strong", node.path), count, cells.spaced(said)])
+        return [first, *(Entry(["", "", line]) for line in rest)]
 
     def _leaf(self, node: _Node) -> list[Entry]:
         row, facts = self._rows[node.start], self._cells[node.start]
-        name = Span(fitting.path(node.name, _NAME_WIDTH), tooltip=row.path)
+        name = Span(node.name, tooltip=row.path)
         count = f"{row.counted.size:,}" if row.counted else ""
         if "range" in facts:
             return [Entry([name, count, *cells.facts(facts, self._columns)])]
         before: list[Phrase] = [name, count]
         before += cells.up_to_range(facts, self._columns) if row.summary else []
-        first, *rest = cells.printed(row, 48 if row.summary else _TEXT_WIDTH, self._room)
+        width = self._from_range if row.summary else self._after_count
+        first, *rest = cells.printed(row, width, self._room)
         return [Entry([*before, first]), *(Entry([*[""] * len(before), line]) for line in rest)]
+
+
+def _fit_names(nodes: list[_Node], indent: int) -> int:
+    """Shortens the names that are too long, and gives the width of their column."""
+    widest = 0
+    for node in nodes:
+        if not node.is_group:
+            node.name = fitting.path(node.name, max(_NAME_WIDTH - indent, _SHORTEST_NAME))
+        widest = max(widest, indent + len(node.name), _fit_names(node.children, indent + INDENT))
+    return widest
 
 
 def _group(children: list[_Node], members: list[_Node], remark: str) -> _Node:

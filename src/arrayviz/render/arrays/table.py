@@ -6,7 +6,6 @@ from arrayviz.arrays.records import Summary
 from arrayviz.arrays.trees import Row
 from arrayviz.render import fitting, numbers
 from arrayviz.render.arrays import cells, flags
-from arrayviz.render.columns import width_of
 from arrayviz.render.nodes import Block, Cell, Code, Fold, Phrase, Span, Table
 
 MOST_LISTED = 300
@@ -15,8 +14,8 @@ _WHOLE_ROWS, _WHOLE_STATISTICS = 120, 24
 _ROWS_IN_VIEW, _LAST_ROWS = 16, 2
 # In JupyterLab at 1280 pixels, with a side bar open, this many characters fit across a table,
 # and each of monospaced text takes the room of this many.
-_WIDTH, _MONOSPACED = 132, 1.16
-_NARROWEST_PATH, _WIDEST_PATH, _NARROWEST_VALUES = 32, 72, 48
+_WIDTH, _MONOSPACED = 114, 1.12
+_NARROWEST_PATH, _WIDEST_PATH, _NARROWEST_VALUES = 36, 72, 48
 
 
 def is_short(rows: Sequence[Row]) -> bool:
@@ -55,13 +54,14 @@ def table(rows: Sequence[Row], first_column: str = "path", omit: Collection[str]
     facts = [cells.cells_of(row) for row in rows]
     has_statistics = any("range" in each for each in facts)
     has_values = any(row.prints_values for row in rows)
-    columns = cells.columns_of(facts, omit if has_statistics else {*omit, "bytes"})
-    # Each column has a gap after it.
-    widths = [2 + max(width_of(each.get(name, "")) for each in facts) for name in columns]
-    path_width = min(max(_WIDTH - sum(widths) - 40 * has_values, _NARROWEST_PATH), _WIDEST_PATH)
-    path_width = min(path_width, max(len(row.path) for row in rows))
-    before_values = path_width + 4 + sum(widths[: columns.index("range")])
-    room = cells.text_room(rows)
+    longest_path = max(len(first_column), *(len(row.path) for row in rows))
+    room = _WIDTH - min(longest_path, _NARROWEST_PATH)
+    widths = cells.columns_of(facts, omit if has_statistics else {*omit, "bytes"}, room)
+    columns = list(widths)
+    before_values = sum(widths[name] for name in columns[: columns.index("range")])
+    needed = max(sum(widths.values()), (before_values + _NARROWEST_VALUES) * has_values)
+    path_width = min(max(_WIDTH - needed, _NARROWEST_PATH), _WIDEST_PATH, longest_path)
+    text_room = cells.text_room(rows)
     body: list[list[Cell]] = []
     above = ""
     for row, each in zip(rows, facts, strict=True):
@@ -70,10 +70,12 @@ def table(rows: Sequence[Row], first_column: str = "path", omit: Collection[str]
         if "range" in each:
             line += cells.facts(each, columns)
         else:
-            line += cells.up_to_range(each, columns) if row.summary else []
-            left = _WIDTH - (before_values if row.summary else path_width + 4)
-            width = max(int(left / _MONOSPACED), _NARROWEST_VALUES)
-            line.append(Code(cells.printed(row, width, room)))
+            left = _WIDTH - path_width
+            # A long text starts further left. A short one there would read as a shape.
+            if row.summary or len(row.text) * _MONOSPACED < left - before_values - 10:
+                line += cells.up_to_range(each, columns)
+                left -= before_values
+            line.append(Code(cells.printed(row, max(int(left / _MONOSPACED), 30), text_room)))
         body.append(line)
     title = "values" if not has_statistics else "range or values" if has_values else "range"
     titles = [first_column, *(title if name == "range" else name for name in columns)]

@@ -6,7 +6,7 @@ from arrayviz.arrays.records import Leaf, Summary
 from arrayviz.arrays.trees import Branch, Row, Tree
 from arrayviz.render import fitting, numbers
 from arrayviz.render.arrays import flags, labels, table, values
-from arrayviz.render.arrays.curves import curve_table
+from arrayviz.render.arrays.curves import curves
 from arrayviz.render.arrays.outline import outline
 from arrayviz.render.columns import width_of
 from arrayviz.render.nodes import Block, Card, Inline, Line, Phrase, Span, Table
@@ -19,10 +19,10 @@ def tree_card(tree: Tree, card: Callable[[Summary], Block]) -> Block:
     """`card` is the view of one array, which the rows of a small table unfold into."""
     if line := _calm_line(tree):
         return line
-    curves = [row for row in tree.leaves if row.curve is not None]
+    with_curves = [row for row in tree.leaves if row.curve is not None]
     others = [row for row in tree.leaves if row.curve is None]
     facts, root = header(tree), tree.root
-    blocks = curve_table(curves) if curves else []
+    blocks = curves(with_curves) if with_curves else []
     if root and (_has_layers(root) or (root.branches and not table.is_short(others))):
         dtypes = {labels.dtype_label(row.summary) for row in others if row.summary}
         if len(dtypes) == 1:
@@ -48,16 +48,16 @@ def header(tree: Tree) -> list[Phrase]:
     """What the container is, and its totals."""
     label = tree.root.label if tree.root else tree.kind
     arrays = [row for row in tree.leaves if row.counted and row.curve is None]
-    curves = [row.curve for row in tree.leaves if row.curve is not None]
+    lengths = [row.curve.size for row in tree.leaves if row.curve is not None]
     facts: list[Phrase] = [fitting.span(label, 100, "muted")]
-    if arrays or not curves:
+    if arrays or not lengths:
         facts += _array_totals(arrays)
         # One device's total says the same, unless memory is shared, repeated or not there.
         nbytes = sum(row.summary.nbytes for row in arrays if row.summary)
         facts += [numbers.size(nbytes)] * (list(tree.bytes_by_device.values()) != [nbytes])
-    if curves:
-        steps = numbers.counted(max(curve.size for curve in curves), "step")
-        facts.append(Span(f"{numbers.counted(len(curves), 'curve')} of {steps}", "strong"))
+    if lengths:
+        steps = "up to " * (len(set(lengths)) > 1) + numbers.counted(max(lengths), "step")
+        facts.append(Span(f"{numbers.counted(len(lengths), 'curve')} of {steps}", "strong"))
     facts += _device_totals(tree.bytes_by_device)
     if tied := sum(row.tied_to is not None for row in tree.leaves):
         facts.append(Span(f"{numbers.counted(tied, 'tie')}, counted once", "neutral"))
