@@ -28,9 +28,9 @@ BY_ELEMENTS = [
     "magic('promote', 'x * 0.5 + integers')", "magic('promote', '--compare x + integers')",
     "magic('jaxpr', 'jnp.sin(x).sum()')", "magic('jaxpr', '--lower jnp.sin(x).sum()')",
     "magic('firstnan', 'jnp.log(x).sum()')", "panel.card(['x'])",
-    "panel.layout(['sharded'], '', '')", "panel.badges([['x']], [])", "panel.jaxpr('x + 1')",
-    "panel.window(['sharded'], '', '', [*x.shape], [[0, 64, 1], [0, 64, 10]])",
-    "panel.find(['x'], '', [*x.shape], 'maximum', None)", "panel.compute('x + 1', None)",
+    "panel.badges([['x']], [])", "panel.jaxpr('x + 1')",
+    "ask('frame')(['sharded'], windows=[[[0, 64, 1], [0, 64, 10]]])",
+    "ask('find')(['x'], 'maximum')", "panel.compute('x + 1', None)",
     "panel.calculate('max(q) to km', False)",
     # The same work in bare JAX.
     "jax.grad(cubes)(x)", "jnp.hypot(x, x[0]).mean()", "x * 0.5 + integers",
@@ -38,7 +38,7 @@ BY_ELEMENTS = [
 BY_LEAVES = [
     "show(leaves)", "magic('arrays', '')", "av.result_type(*leaves.values())", "panel.variables()",
     "panel.children(['leaves'], 200)", "panel.devices(False)", "panel.names('lea', 3)",
-    "panel.memory()", "panel.search('leaf7 float32')", "show(av.explain(total, leaves))",
+    "ask('memory')()", "panel.search('leaf7 float32')", "show(av.explain(total, leaves))",
 ]  # fmt: skip
 
 
@@ -53,7 +53,8 @@ def interfaces():
         "jnp": jnp,
         "show": show,
         "magic": lambda name, line: show(SHELL.run_line_magic(name, line)),
-        "panel": Requests(SHELL, lambda event: None),
+        "panel": (panel := Requests(SHELL, lambda event: None)),
+        "ask": lambda name: panel.handler(name, True),
     }
 
 

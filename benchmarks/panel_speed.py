@@ -94,7 +94,7 @@ def window_times(lab):
     setup = f"WINDOWS = {WINDOWS}; SHAPE = (WINDOWS + 1, 7906, 7906)\nx = {billion}"
     panel = Panel(lab).start(JAX + setup)
     panel.view("x")
-    for mode, surface in (("Grid", ".lm-DataGrid-viewport"), ("Heat map", ".av-heatmap")):
+    for mode, surface in (("Grid", ".lm-DataGrid-viewport"), ("Heat map", ".av-picture")):
         panel.click(mode, "tab")
         panel.enter("Index on axis 0", "0")
         expect(panel.node.locator(".av-card")).to_be_visible()

@@ -45,6 +45,20 @@ export class Hosts {
     return this.sessionOf(this.find(path));
   }
 
+  /** Resolves once a notebook or console is open at `path`. */
+  opened(path: string): Promise<void> {
+    return new Promise(resolve => {
+      const check = () => {
+        if (this.find(path)) {
+          this.changed.disconnect(check);
+          resolve();
+        }
+      };
+      this.changed.connect(check);
+      check();
+    });
+  }
+
   latest(): Session | null {
     return this.trackers.map(each => this.sessionOf(each.currentWidget)).find(Boolean) ?? null;
   }

@@ -4,7 +4,7 @@ import {
   JupyterFrontEnd,
   JupyterFrontEndPlugin,
 } from '@jupyterlab/application';
-import { ICommandPalette, IThemeManager, WidgetTracker } from '@jupyterlab/apputils';
+import { ICommandPalette, IThemeManager } from '@jupyterlab/apputils';
 import { IConsoleTracker } from '@jupyterlab/console';
 import { INotebookTracker } from '@jupyterlab/notebook';
 import { ISettingRegistry } from '@jupyterlab/settingregistry';
@@ -14,12 +14,12 @@ import { Widget } from '@lumino/widgets';
 import { Hosts } from './hosts';
 import { arraysIcon } from './icons';
 import { ArraysPanel } from './panel/panel';
-import { readPanelState, readViewerState, TABS } from './stored';
+import { readPanelState, TABS } from './stored';
+import { Viewers } from './viewer/viewers';
 import { Viewer } from './viewer/widget';
 
 const PLUGIN = 'jupyterlab-arrayviz:panel';
 const SHOW_PANEL = 'arrayviz:show-panel';
-const OPEN_VIEWER = 'arrayviz:open-viewer';
 const PANEL_STATE = 'arrayviz:panel';
 
 function activate(
@@ -35,11 +35,10 @@ function activate(
 ): void {
   const { shell, commands } = app;
   const hosts = new Hosts(notebooks, consoles);
-  const viewers = new WidgetTracker<Viewer>({ namespace: 'arrayviz-viewer' });
+  const viewers = new Viewers(app, hosts, labShell, themes, restorer);
 
-  const panel = new ArraysPanel({
-    openViewer: path =>
-      void commands.execute(OPEN_VIEWER, { session: panel.session?.context.path, path }),
+  const panel: ArraysPanel = new ArraysPanel({
+    openViewer: path => viewers.open(panel.session!, path),
     save: state => void stateDB?.save(PANEL_STATE, state),
   });
   shell.add(panel, 'right', { rank: 150 });
@@ -75,41 +74,6 @@ function activate(
   for (const args of [undefined, { tab: 'compute' }, { tab: 'devices' }]) {
     palette?.addItem({ command: SHOW_PANEL, args, category: 'Arrays' });
   }
-
-  commands.addCommand(OPEN_VIEWER, {
-    label: 'Open Array Viewer',
-    describedBy: { args: { type: 'object', required: ['session', 'path'] } },
-    execute: async args => {
-      const state = readViewerState(args);
-      const session = hosts.at(state.session);
-      if (!session || !state.path.length) {
-        throw new Error(`No notebook or console is open at "${state.session}".`);
-      }
-      const path = JSON.stringify(state.path);
-      let viewer = viewers.find(
-        each => each.session === session && JSON.stringify(each.state.path) === path,
-      );
-      if (!viewer) {
-        const created = new Viewer(session, state, themes, () => void viewers.save(created));
-        const sibling = viewers.currentWidget;
-        // Notebook 7 has room for one widget in its main area.
-        shell.add(
-          created,
-          labShell ? 'main' : 'down',
-          sibling ? { ref: sibling.id, mode: 'tab-after' } : { mode: 'split-bottom' },
-        );
-        await viewers.add(created);
-        viewer = created;
-      }
-      shell.activateById(viewer.id);
-    },
-  });
-  void restorer?.restore(viewers, {
-    command: OPEN_VIEWER,
-    args: viewer => viewer.state,
-    name: ({ state }) => JSON.stringify([state.session, ...state.path]),
-    when: hosts.restored,
-  });
 }
 
 const plugin: JupyterFrontEndPlugin<void> = {

@@ -5,8 +5,8 @@
 
 export const TABS = ['variables', 'compute', 'devices'] as const;
 export const SORTS = ['name', 'size', 'recent', 'dtype', 'device'] as const;
-export const MODES = ['grid', 'heatmap'] as const;
-export const SCALES = ['auto', 'linear', 'log', 'symmetric'] as const;
+export const MODES = ['auto', 'grid', 'heatmap', 'image', 'line'] as const;
+export const SCALES = ['auto', 'robust', 'linear', 'log', 'symmetric'] as const;
 export const LANGUAGES = ['python', 'units'] as const;
 export const MOST_HISTORY = 50;
 
@@ -45,6 +45,8 @@ export const readPanelState = record({
 });
 
 export const readViewerState = record({
+  /** Its name in a layout, which stays the same when the notebook is renamed. */
+  id: text,
   /** The path of the notebook or console. */
   session: text,
   path: listOf(isText),
@@ -54,9 +56,18 @@ export const readViewerState = record({
   unit: text,
   /** The axes of the rows and of the columns. Empty for the default. */
   axes: listOf(isIndex),
+  /** The axis that a line runs along. Null for the default. */
+  along: value => (isIndex(value) ? value : null),
   /** The index along each of the other axes. */
   at: listOf(isIndex),
 });
+
+const readOpenViewer = record({ state: readViewerState, inFront: value => value === true });
+
+/** The viewers that were open in this tab of the browser, from their JSON. */
+export function readOpenViewers(json: string | null) {
+  return (JSON.parse(json ?? '[]') as unknown[]).map(readOpenViewer);
+}
 
 export type PanelState = ReturnType<typeof readPanelState>;
 export type ViewerState = ReturnType<typeof readViewerState>;

@@ -49,8 +49,8 @@ def test_a_jump_straight_after_typing_a_slice(panel):
     lab = panel.lab
     panel.start(LOAD + HOLD + "x = np.arange(12.0).reshape(3, 4)")
     panel.view("x")
-    # Leaving the box commits the slice, so the click comes before its layout does.
-    lab.run("hold('layout')")
+    # Leaving the box commits the slice, so the click comes before its frame does.
+    lab.run("hold('frame')")
     panel.viewer.get_by_label("Slice").fill(":2")
     panel.click("Max")
     lab.run("free.set()")

@@ -1,9 +1,13 @@
+import base64
+import io
 import json
 import re
 import secrets
 from pathlib import Path
 
+import astropy.units as u
 import nbformat
+from PIL import Image
 from playwright.sync_api import expect
 
 from tests.browser.lab import Lab, notebook_of, serve
@@ -15,9 +19,31 @@ cube[1, 40, 7], cube[3, 2, 90], cube[2, 5, 5] = np.nan, np.inf, -8
 
 
 def copied(panel):
-    panel.page.keyboard.press("Control+c")
-    expect(panel.viewer).to_contain_text("Copied")
-    return panel.page.evaluate("navigator.clipboard.readText()")
+    page = panel.page
+    page.evaluate("navigator.clipboard.writeText('')")
+    page.keyboard.press("Control+c")
+    panel.lab.wait_for(lambda: page.evaluate("navigator.clipboard.readText()") != "", True)
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def click_cell(panel, row, **options):
+    """In the first column."""
+    place = {"x": 50, "y": 32 + 22 * row}
+    panel.viewer.locator(".lm-DataGrid-viewport").click(position=place, **options)
+
+
+def colours_on(canvas):
+    """How many pixels of each colour a picture has."""
+    png = base64.b64decode(canvas.evaluate("canvas => canvas.toDataURL()").partition(",")[2])
+    return {colour[:3]: n for n, colour in Image.open(io.BytesIO(png)).getcolors(2**24)}
+
+
+def reload_once_saved(panel, key):
+    """JupyterLab saves a workspace a moment after it changes."""
+    page, name = panel.page, re.search("workspaces/(\\w+)", panel.page.url)[1]
+    url = f"{panel.lab.server.url}/lab/api/workspaces/{name}?token={panel.lab.server.token}"
+    panel.lab.wait_for(lambda: key in page.request.get(url).text(), True)
+    page.reload()
 
 
 def test_grid_and_heat_map(panel):
@@ -29,6 +55,7 @@ def test_grid_and_heat_map(panel):
         "x = av.Quantity(jax.device_put(cube, sharding), 'm')"
     )
     panel.view("x")
+    panel.click("Grid", "tab")
     for button, text in (
         ("Next NaN", "x[1, 40, 7] = nan m"),
         ("Next NaN", "x[3, 2, 90] = inf m"),
@@ -62,8 +89,9 @@ def test_grid_and_heat_map(panel):
     panel.enter("Slice", "")
     viewer.get_by_label("Rows").select_option("1")
     panel.click("Heat map", "tab")
-    canvas, legend = viewer.locator(".av-heatmap"), viewer.get_by_label("Legend")
-    expect(legend).to_have_text("symmetric-2457524575")
+    canvas, legend = viewer.get_by_label("Heat map."), viewer.get_by_label("Legend")
+    expect(legend).to_have_text("linear-824575")
+    viewer.get_by_label("Axis 0", exact=True).press("Home")
     panel.settle()
     canvas.hover()
     expect(readout).to_contain_text("x[0, ")
@@ -77,11 +105,11 @@ def test_grid_and_heat_map(panel):
         action()
         # A change of theme takes the canvas out of the page for a moment.
         page.wait_for_function(
-            "before => (document.querySelector('.av-heatmap')?.toDataURL() ?? before) !== before",
+            "before => (document.querySelector('.av-picture')?.toDataURL() ?? before) !== before",
             arg=before,
         )
 
-    for scale, text in (("linear", "linear-824575"), ("log", "log124575")):
+    for scale, text in (("symmetric", "symmetric-2457524575"), ("log", "log124575")):
         repaints(lambda scale=scale: viewer.get_by_label("Colour scale").select_option(scale))
         expect(legend).to_have_text(text)
     repaints(lambda: panel.click("Shards"))
@@ -116,13 +144,32 @@ def test_exact_values_of_each_kind_and_a_huge_array(panel):
     }
     panel.start(LOAD + "x = np.zeros(2)")
     panel.view("x")
+    panel.click("Grid", "tab")
+    panel.settle()
+    click_cell(panel, 0)
+    panel.page.keyboard.press("Control+a")
     for code, text in kinds.items():
         panel.lab.run(f"x = {code}")
-        panel.settle()
-        panel.viewer.locator(".lm-DataGrid-viewport").click(position={"x": 50, "y": 32})
         expect(panel.readout).to_have_text(f"x[0] = {text.splitlines()[0]}")
+        assert copied(panel) == text
+
+    conversions = [
+        ("[1700000000123456789, 5], 'ns', dtype=int", "ns", "1700000000123456789\n5"),
+        ("[1700000000123456789, 5], 'ns', dtype=int", "s", "1700000000.123456789\n5e-9"),
+        ("[16777215, 0.1], 'm', dtype='f4'", "km", "16777.215\n0.0001"),
+        ("[0.1 + 0.2, -1e300], 'm'", "mm", "300.00000000000004\n-1e+303"),
+        ("[1, 7], 's'", "min", f"{(1 * u.s).to_value('min')}\n{(7 * u.s).to_value('min')}"),
+    ]
+    for arguments, unit, text in conversions:
+        panel.lab.run(f"import astropy.units as u; x = u.Quantity({arguments})")
+        panel.enter("Unit", unit)
+        expect(panel.readout).to_have_text(
+            re.compile(rf"= {re.escape(text[:12].split()[0])}.* {unit}$")
+        )
+        click_cell(panel, 0)
         panel.page.keyboard.press("Control+a")
         assert copied(panel) == text
+    panel.enter("Unit", "")
 
     panel.lab.run("x = np.broadcast_to(np.arange(10**6), (10**6, 10**6))")
     expect(panel.readout).to_contain_text("(1000000, 1000000)")
@@ -137,6 +184,82 @@ def test_exact_values_of_each_kind_and_a_huge_array(panel):
     expect(panel.viewer).to_contain_text("No more than 1,048,576 values")
     panel.click("Heat map", "tab")
     expect(panel.viewer.locator(".av-footer")).to_contain_text("shown")
+
+
+def test_the_bottom_line_and_copy_follow_the_selection(panel):
+    page, readout = panel.page, panel.readout
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    panel.start(LOAD + "import astropy.units as u\nx = np.arange(6000).reshape(2, 1000, 3) * u.m")
+    panel.view("x")
+    panel.click("Grid", "tab")
+    panel.enter("Slice", "0")
+    panel.viewer.get_by_label("Rows").select_option("1")
+    panel.viewer.get_by_label("Columns").select_option("2")
+    panel.settle()
+    click_cell(panel, 0)
+    expect(readout).to_have_text("x[0, 0, 0] = 0 m")
+    # The pointer stays where it is.
+    for key in ("ArrowDown", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(readout).to_have_text("x[0, 1, 1] = 4 m")
+    click_cell(panel, 3, modifiers=["Control"])
+    click_cell(panel, 5, modifiers=["Control"])
+    assert copied(panel) == "\t4\n9\t\n15\t"
+    expect(panel.viewer).to_contain_text("Copied 3 values.")
+    page.mouse.wheel(0, 22 * 100)
+    expect(readout).to_have_text("x[0, 105, 0] = 315 m")
+
+    page.set_viewport_size({"width": 1024, "height": 680})
+    unfold, surface = panel.viewer.get_by_title("All controls"), panel.viewer.locator(".av-surface")
+    expect(unfold).to_be_visible()
+    assert surface.bounding_box()["height"] > 8 * 22
+    unfold.click()
+    expect(panel.viewer.get_by_label("Columns")).to_be_in_viewport()
+
+
+def test_the_first_picture_is_that_of_the_card(panel):
+    lab, viewer = panel.lab, panel.viewer
+    legend = viewer.get_by_label("Legend")
+    panel.start(LOAD + "x = np.zeros((3, 40, 60), 'uint8'); x[0] = 200; x[2, :, 20:] = 90")
+    panel.view("x")
+    image = viewer.get_by_label("Image.")
+    lab.wait_for(lambda: {(200, 0, 0), (200, 0, 90)} <= colours_on(image).keys(), True)
+    image.hover()
+    expect(panel.readout).to_have_text(re.compile(r"x\[:, \d+, \d+\] = \[200, 0, (9)?0\]"))
+
+    lab.run("x = np.random.default_rng(0).normal(100, 5, (64, 64)); x[3, 3] = 60_000")
+    expect(legend).to_contain_text("clipped")
+    lab.wait_for(lambda: len(colours_on(viewer.get_by_label("Heat map."))) > 150, True)
+
+    lab.run("x = np.zeros(10**6); x[12_345::100_000] = np.arange(11, 21); x[7] = np.nan")
+    line = viewer.get_by_label("Line plot.")
+    expect(line).to_be_visible()
+    lab.wait_for(lambda: (255, 0, 200) in colours_on(line), True)
+    box = line.bounding_box()
+    line.hover(position={"x": 76 + (box["width"] - 86) * 0.912345, "y": 30})
+    expect(panel.readout).to_have_text("x[912345] = 20")
+    expect(viewer).not_to_contain_text("shown")
+
+
+def test_a_viewer_survives_a_rename_and_simple_mode(panel):
+    lab, page = panel.lab, panel.page
+    panel.start(LOAD + "x = np.arange(6).reshape(2, 3)")
+    panel.view("x")
+    lab.command("docmanager:save")
+    name = f"renamed-{secrets.token_hex(4)}.ipynb"
+    lab.on_session(f"void await jupyterapp.serviceManager.contents.rename(context.path, {name!r})")
+    reload_once_saved(panel, f'"session": "{name}"')
+    expect(panel.readout).to_have_text("int64 (2, 3)")
+
+    panel.enter("Slice", "1:")
+    lab.command("application:set-mode", mode="single-document")
+    page.wait_for_url("**/doc/**")
+    expect(panel.readout).to_have_text("int64 (1, 3)")
+    page.reload()
+    expect(panel.readout).to_have_text("int64 (1, 3)")
+    lab.command("application:set-mode", mode="multiple-document")
+    expect(page.locator(".lm-TabBar-tab", has_text=re.compile("^x$"))).to_have_count(1)
+    expect(panel.readout).to_have_text("int64 (1, 3)")
 
 
 def test_a_variable_that_changes_while_it_is_viewed(panel):
@@ -181,7 +304,7 @@ def test_a_layout_stored_by_the_first_release_opens(panel):
     expect(panel.viewer.get_by_label("Rows")).to_have_value("2")
     expect(panel.viewer.get_by_label("Index on axis 0")).to_have_value("3")
     expect(panel.viewer.get_by_label("Legend")).to_contain_text("log")
-    expect(panel.viewer.locator(".av-heatmap")).to_be_visible()
+    expect(panel.viewer.get_by_label("Heat map.")).to_be_visible()
     panel.node.get_by_label("Expression").press("ArrowUp")
     expect(panel.node.get_by_label("Expression")).to_have_value("cube.sum()")
     panel.show("variables")
@@ -196,7 +319,7 @@ def test_the_explorer_widget(panel):
     page = panel.page
     panel.lab.open(notebook_of(LOAD + CUBE + "import arrayviz as av\nav.explore(cube)"))
     panel.lab.run_all()
-    expect(page.get_by_alt_text("heat map from -24575 to 24575")).to_be_visible()
+    expect(page.get_by_alt_text("heat map from -8 to 24575")).to_be_visible()
     page.get_by_role("button", name="Next NaN").click()
     expect(page.locator(".arrayviz")).to_contain_text("[1, 40, 7] = nan")
 
@@ -218,4 +341,9 @@ def test_notebook_7(browser, tmp_path):
         panel.view("cube")
         panel.click("Min")
         expect(panel.readout).to_have_text("cube[2, 5, 5] = -8")
+        expect(panel.readout).to_be_in_viewport()
+        panel.lab.command("docmanager:save")
+        panel.page.reload()
+        expect(panel.readout).to_have_text("float32 (4, 64, 96)")
+        expect(panel.viewer.get_by_label("Index on axis 0")).to_have_value("2")
         expect(panel.readout).to_be_in_viewport()

@@ -1,6 +1,5 @@
 """The comm, against a real kernel."""
 
-import numpy as np
 import pytest
 
 from arrayviz.jupyter.panel.protocol import VERSION
@@ -86,10 +85,8 @@ def test_awkward_variables_are_listed_or_left_alone(client):
     assert [*rows] == ["loop", "keys", "key", "table", "shape", "odd"]
     assert (rows["key"]["note"], rows["key"]["viewable"]) == ("PRNG key", False)
     second = client.ask("children", path=["keys"], limit=9)["rows"][1]["name"]
-    assert client.ask("layout", path=["keys", second], cut="", unit="")["shape"] == [5]
-    assert client.ask("layout", path=["loop", *[".self"] * 50, ".x"], cut="", unit="")["shape"] == [
-        2
-    ]
+    assert client.ask("frame", path=["keys", second])["layout"]["shape"] == [5]
+    assert client.ask("frame", path=["loop", *[".self"] * 50, ".x"])["layout"]["shape"] == [2]
     assert client.ask("children", path=["odd"], limit=9)["rows"]
     badges = client.ask("badges", paths=[["table"], ["table", ".t"], ["gone"]], watch=[])["badges"]
     assert [each and each["nan"] for each in badges] == [1, 1, None]
@@ -100,7 +97,6 @@ def test_awkward_variables_are_listed_or_left_alone(client):
 
 def test_malformed_and_oversized_requests_get_errors(client):
     client.run("x = np.zeros((2000, 2000), 'int8'); ran = []")
-    window = {"path": ["x"], "cut": "", "unit": "", "shape": [2000, 2000]}
     for data in (None, [], {}, {"id": 1, "type": ["x"]}, {"id": 1, "type": "ping", "params": 3}):
         assert client.send(data)["content"]["data"]["error"]
     for kind, params, cause in [
@@ -112,18 +108,11 @@ def test_malformed_and_oversized_requests_get_errors(client):
         ("card", {"path": ["ran.append(1)"]}, "not defined"),
         ("card", {"path": ["x", ".T"]}, "not defined"),
         ("card", {"path": ["ran"]}, "no array"),
-        ("layout", {"path": ["x"], "cut": "ran.append(1)", "unit": ""}, "not an integer"),
-        ("layout", {"path": ["x"], "cut": "", "unit": "m"}, "no unit"),
+        ("frame", {"path": ["x"], "cut": "ran.append(1)", "unit": ""}, "not an integer"),
+        ("frame", {"path": ["x"], "cut": "", "unit": "m"}, "no unit"),
         ("compute", {"expression": "1+" * 10**6, "device": None}, "too large"),
         ("compute", {"expression": "x", "device": "gpu:9"}, "no device gpu:9"),
         ("compute", {"expression": "__import__('sys').exit()", "device": None}, "end the kernel"),
-        ("window", window | {"spans": [[0, 2000, 1]] * 2}, "No more than"),
-        ("window", window | {"spans": [[-1, 1, 1]] * 2}, "not within"),
-        ("window", window | {"spans": [[0, 10**15, 1]] * 2}, "not within"),
-        ("window", window | {"spans": [[0, 1, 0]] * 2}, "not within"),
-        ("window", window | {"spans": [[0, True, 1]] * 2}, "wrong type"),
-        ("window", window | {"spans": [[0, 1, 1]]}, "each axis"),
-        ("window", window | {"shape": [3], "spans": [[0, 1, 1]]}, "shape has changed"),
     ]:
         assert cause in client.ask(kind, **params)
     assert client.run("print(ran)") == "[]"
@@ -145,15 +134,6 @@ def test_a_tab_that_vanished_is_let_go(client):
         client.run("pass")
         client.ask("ping")
     assert client.run(f"s.PATIENCE_SECONDS = 60; print({COMMS})") == "1"
-
-
-def test_windows_are_binary_and_in_the_chosen_unit(client):
-    client.run("import astropy.units as u; t = np.arange(12.0).reshape(3, 4) * u.deg_C")
-    params = {"path": ["t"], "cut": "::-1", "unit": "K", "shape": [3, 4]}
-    window = client.ask("window", **params, spans=[[0, 2, 2], [1, 2, 1]])
-    assert np.frombuffer(window["buffers"][0]).tolist() == [282.15, 283.15, 274.15, 275.15]
-    layout = client.ask("layout", path=["t"], cut="", unit="deg_F")
-    assert layout["range"] == pytest.approx([32, 51.8])
 
 
 def test_compute_runs_once_and_moves_nothing(client):
@@ -220,13 +200,12 @@ def test_the_calculator_shares_variables_and_ans_with_cells(client):
 @pytest.mark.parametrize("make", ["jnp.ones((9, 9))", "np.ones((9, 9))"])
 def test_no_array_is_kept_alive(client, make):
     client.run(f"import gc; gc.collect(); gc.disable(); x = {make}; box = [x]; r = weakref.ref(x)")
-    view = {"path": ["x"], "cut": "1:", "shape": [8, 9]}
+    view = {"path": ["x"], "cut": "1:"}
     client.ask("card", path=["box"])
     client.ask("badges", paths=[["x"]], watch=["x"])
-    client.ask("layout", path=["x"], cut="", unit="")
-    client.ask("window", **view, unit="", spans=[[0, 2, 1]] * 2)
-    client.ask("window", **view, unit="m", spans=[])
-    client.ask("find", **view, what="maximum", after=None)
+    client.ask("frame", **view, windows=[[[0, 2, 1], [0, 3, 3]]], along=1)
+    client.ask("frame", **view, unit="m")
+    client.ask("find", **view, what="maximum")
     client.ask("memory")
     for expression in ("x", "jnp.sin(x) + 1", "x[99, 0, 0]", "nothing + x"):
         client.ask("compute", expression=expression, device="cpu:0")

@@ -40,15 +40,15 @@ WARM_UP, ROUNDS = 30, 250
 
 
 def requests(n):
-    view = {"path": ["q"], "cut": "", "shape": [30 + n % 37, 70 + n // 37]}
+    view = {"path": ["q"]}
     return [
         ("variables", {}),
         ("children", {"path": ["tree"], "limit": 9}),
         ("badges", {"paths": [["x"]], "watch": ["x"]}),
         ("card", {"path": ["x"]}),
-        ("layout", {"path": ["x"], "cut": f"{n % 20}:", "unit": ""}),
-        ("window", view | {"unit": "m", "spans": [[0, 20, 1]] * 2}),
-        ("window", view | {"path": ["x"], "unit": "", "spans": [[n % 9, 20, 1]] * 2}),
+        ("frame", {"path": ["x"], "cut": f"{n % 20}:", "unit": ""}),
+        ("frame", view | {"unit": "m", "windows": [[[0, 20, 1]] * 2]}),
+        ("frame", view | {"path": ["x"], "unit": "", "windows": [[[n % 9, 20, 1]] * 2]}),
         ("find", view | {"what": "maximum", "after": None}),
         ("devices", {"start": False}),
         ("memory", {}),

@@ -1,9 +1,23 @@
 /** The viewer's messages. arrayviz/jupyter/panel/viewer_requests.py answers them. */
 
+import type { ViewerState } from '../stored';
 import type { Path } from './protocol';
 
 /** Indices along one axis. */
 export type Span = [start: number, count: number, step: number];
+export type Mode = Exclude<ViewerState['mode'], 'auto'>;
+
+/** What the card shows, and so what a viewer does until the user chooses. */
+export interface Start {
+  picture: Mode;
+  /** The rows and the columns. */
+  axes: number[];
+  /** The axis that a line runs along. */
+  along: number | null;
+  /** The axis of an image's colours. */
+  channel: number | null;
+  at: number[];
+}
 
 export interface Layout {
   /** The shape of the slice, in which every axis of the array remains. */
@@ -13,30 +27,60 @@ export interface Layout {
   numeric: boolean;
   unit: string | null;
   otherUnits: string[];
-  range: [number, number] | null;
+  start: Start;
+  /** Whether a scale can span the whole slice, and not only the values in view. */
+  hasRange: boolean;
+  /** 1 or 255, if the values are in the range of an image's pixels. */
+  white: number | null;
   /** Indices of NaN and inf from all over the slice. */
   bad: number[][];
   shards: { device: string; start: number[]; stop: number[] }[];
-  colours: { sequential: string[]; diverging: string[]; nan: string; inf: string };
+  colours: { sequential: string[]; diverging: string[]; lines: string[]; nan: string; inf: string };
 }
 
-export interface Encoding {
+/** How values become colours or heights. */
+export interface Scale {
+  low: number;
+  high: number;
+  stretch: 'linear' | 'log';
+  diverging: boolean;
+  /** Whether some values lie beyond the ends. */
+  clips: boolean;
+}
+
+/** Each has three buffers: the values, their mask and their offsets. The last two can be empty. */
+export interface ValuesRead {
+  /** Those asked for, cut to the shape. */
+  spans: Span[];
+  /** Along a thinned line there are several values for each step, each with an offset from it. */
+  shape: number[];
   kind: string;
+  /** The power of ten that the values are still to be multiplied by. */
+  exponent: number;
   /** The digits that mean something, for values that were converted. */
   digits: number | null;
 }
 
-type Sliced = { path: Path; cut: string };
+type Sliced = { path: Path; cut: string; unit: string };
 export type Sought = 'minimum' | 'maximum' | 'bad';
 
 export interface ViewerRequests {
-  layout: [Sliced & { unit: string }, Layout];
-  window: [Sliced & { unit: string; shape: number[]; spans: Span[] }, Encoding];
+  /** All that one screen shows. The first of the windows is the one in view. */
+  frame: [
+    Sliced & {
+      windows: Span[][];
+      mode: Mode;
+      along: number | null;
+      scale: ViewerState['scale'];
+      fit: boolean;
+    },
+    { layout: Layout; scale: Scale | null; windows: ValuesRead[] },
+  ];
   find: [
-    Sliced & { shape: number[]; what: Sought; after: number[] | null },
-    { index: number[] | null },
+    Sliced & { what: Sought; after: number[] | null },
+    { index: number[] | null; shape: number[] },
   ];
 }
 
-/** Those that read a whole array, and must not hold up a window. */
+/** Those that read a whole array, and must not hold up a frame. */
 export const SLOW_VIEWER_REQUESTS: (keyof ViewerRequests)[] = ['find'];

@@ -2,9 +2,10 @@ import { Clipboard } from '@jupyterlab/apputils';
 import { RefObject, useRef, useState } from 'react';
 
 import { useLatest } from '../hooks';
-import { Sought, Span } from '../kernel/viewing';
-import { Cells } from './cells';
-import { Cell, Pair, Plane } from './plane';
+import { Sought } from '../kernel/viewing';
+import { tableOf, tabSeparated, TOO_MANY } from './copying';
+import { covers, Plane } from './plane';
+import { Reading } from './screen';
 import { Surface } from './surface';
 import { ViewProps } from './view';
 
@@ -17,66 +18,70 @@ const NOTHING_FOUND = {
 export type Action = Sought | 'copy';
 
 interface Context extends Pick<ViewProps, 'session' | 'state' | 'setState'> {
-  plane?: Plane;
-  /** Whether the plane is that of the slice, the unit and the variable as they now are. */
-  settled: boolean;
-  cursor: Cell | null;
+  reading: Reading;
   surface: RefObject<Surface | null>;
-  read: (region: Pair<Span>) => Promise<Cells>;
   say: (message: string) => void;
 }
 
-/** Jumping and copying. An action waits for the layout and for the action before it. */
+/** Jumping and copying. An action waits for the screen and for the action before it. */
 export function useActions(context: Context): { act: (action: Action) => void; working: boolean } {
-  const { session, state, setState, plane, settled, cursor, surface, read, say } = context;
+  const { session, state, setState, reading, surface, say } = context;
   const [asked, setAsked] = useState<{ action: Action; count: number } | null>(null);
   const now = useRef(context);
   now.current = context;
 
   const find = async (what: Sought, plane: Plane) => {
-    const { path, cut } = state;
-    const { shape } = plane.layout;
-    const after = cursor && plane.indexOf(cursor);
-    const { index } = await session.request('find', { path, cut, shape, what, after });
+    const { path, cut, unit } = state;
+    const after = reading.cursor && plane.indexOf(reading.cursor);
+    const { index, shape } = await session.request('find', { path, cut, unit, what, after });
     // Meanwhile the user may have chosen other axes, or another slice.
-    const shown = now.current.plane;
+    const shown = now.current.reading.plane;
     if (index && now.current.state.cut === cut && shown?.layout.shape.join() === shape.join()) {
       setState({ at: index });
       surface.current?.reveal(shown.cellOf(index));
     }
     return index ? '' : NOTHING_FOUND[what];
   };
+
   const copy = async () => {
-    const block = surface.current?.selection();
-    if (!block) {
-      return 'Select some cells first.';
+    const blocks = surface.current?.selection() ?? [];
+    const table = tableOf(blocks);
+    if (!blocks.length || !table) {
+      return table ? 'Select some cells first.' : TOO_MANY;
     }
-    const copied = await read(block);
-    Clipboard.copyToSystem(tabSeparated(copied));
+    // What the screen lacks is read with a new screen, so that what is copied is what is shown.
+    const { windows } = reading.screen!;
+    const holding = (from: typeof windows) =>
+      blocks.flatMap(
+        block => from.find(cells => !cells.isEnvelope && covers(cells.region, block)) ?? [],
+      );
+    let sources = holding(windows);
+    if (sources.length < blocks.length) {
+      sources = holding((await reading.readWith(blocks)).windows);
+    }
+    if (sources.length < blocks.length) {
+      return 'The shape has changed, so nothing was copied.';
+    }
+    const [text, count] = tabSeparated(table, blocks, sources);
+    Clipboard.copyToSystem(text);
     surface.current?.focus();
-    return `Copied ${copied.count.toLocaleString('en')} value${copied.count > 1 ? 's' : ''}.`;
+    return `Copied ${count.toLocaleString('en')} value${count > 1 ? 's' : ''}.`;
   };
+
   const perform = async (action: Action) => {
-    if (plane) {
-      const outcome = action === 'copy' ? copy() : find(action, plane);
+    if (reading.plane && !reading.error) {
+      const outcome = action === 'copy' ? copy() : find(action, reading.plane);
       say(await outcome.catch((error: Error) => error.message));
     }
   };
-  const { pending } = useLatest(asked && settled ? () => perform(asked.action) : null, asked);
+  const { pending } = useLatest(
+    asked && !reading.pending ? () => perform(asked.action) : null,
+    asked,
+  );
 
   const act = (action: Action) => {
     say('');
     setAsked(old => ({ action, count: (old?.count ?? 0) + 1 }));
   };
   return { act, working: pending };
-}
-
-function tabSeparated(cells: Cells): string {
-  const [[, rows], [, columns]] = cells.region;
-  const [rowStride, columnStride] = cells.strides;
-  const line = (row: number) =>
-    Array.from({ length: columns }, (_, column) =>
-      cells.text(row * rowStride + column * columnStride).replace(/\s*[\t\n]\s*/g, ' '),
-    );
-  return Array.from({ length: rows }, (_, row) => line(row).join('\t')).join('\n');
 }

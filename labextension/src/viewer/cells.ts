@@ -1,6 +1,6 @@
-import { Reply } from '../kernel/protocol';
-import { Span } from '../kernel/viewing';
-import { Cell, Pair, Plane } from './plane';
+import { Span, ValuesRead } from '../kernel/viewing';
+import { floatText, shifted, singleDigits } from './numbers';
+import { both, Cell, Pair, Plane } from './plane';
 
 type Numbers = ArrayLike<number | bigint>;
 
@@ -22,33 +22,59 @@ const ARRAYS: Record<string, new (buffer: ArrayBuffer) => Numbers> = {
 
 /** A window of a plane, as the kernel sent it. Items are counted in the order in which they came. */
 export class Cells {
-  readonly count: number;
+  readonly region: Pair<Span>;
+  /** The rows and the columns of items. A thinned line has several for each step of its region. */
+  readonly counts: Pair<number>;
   readonly strides: Pair<number>;
-  private readonly kind: string;
-  private readonly digits: number | null;
+  /** How many items a cell has: the colours of an image, and else one. */
+  readonly channels: number;
+  readonly channelStride: number;
+  readonly isComplex: boolean;
   private readonly numbers: Numbers = [];
   private readonly texts: string[] | null = null;
-  private readonly mask?: Uint8Array;
+  private readonly mask: Uint8Array;
+  private readonly offsets: Uint32Array;
+  private readonly factor: number;
 
   constructor(
-    readonly plane: Plane,
-    readonly region: Pair<Span>,
-    /** Equal for windows of the same values. */
-    readonly source: string,
-    reply: Reply<'window'>,
+    plane: Plane,
+    private readonly read: ValuesRead,
+    [data, mask, offsets]: Uint8Array[],
   ) {
-    const [[, rows], [, columns]] = region;
-    const [data, mask] = reply.buffers;
-    this.count = rows * columns;
-    this.strides = plane.axes[0] < plane.axes[1] ? [columns, 1] : [1, rows];
-    this.kind = reply.kind;
-    this.digits = reply.digits;
+    const { spans, shape, kind } = read;
+    const strideOf = (axis: number) =>
+      axis < 0 ? 0 : shape.slice(axis + 1).reduce((product, length) => product * length, 1);
+    this.region = both(side => spans[plane.axes[side]] ?? [0, 1, 1]);
+    this.counts = both(side => shape[plane.axes[side]] ?? 1);
+    this.strides = both(side => strideOf(plane.axes[side]));
+    this.channels = shape[plane.channel] ?? 1;
+    this.channelStride = strideOf(plane.channel);
+    this.isComplex = kind.startsWith('complex');
     this.mask = mask;
-    if (reply.kind === 'text') {
+    this.offsets = new Uint32Array(offsets.buffer);
+    this.factor = 10 ** read.exponent;
+    if (kind === 'text') {
       this.texts = JSON.parse(new TextDecoder().decode(data)) as string[];
     } else {
-      this.numbers = new ARRAYS[reply.kind](data.buffer as ArrayBuffer);
+      this.numbers = new ARRAYS[kind](data.buffer as ArrayBuffer);
     }
+  }
+
+  /** Whether each step along a line is stood for by its extremes, and not by its first value. */
+  get isEnvelope(): boolean {
+    return this.offsets.length > 0;
+  }
+
+  /** The item in the `row`th row and the `column`th column that were read. */
+  item(row: number, column: number): number {
+    return row * this.strides[0] + column * this.strides[1];
+  }
+
+  /** The column of the plane that this item is in. */
+  columnOf(row: number, column: number): number {
+    const [start, count, step] = this.region[1];
+    const offset = this.offsets[this.item(row, column)] ?? 0;
+    return start + step * Math.floor((column * count) / this.counts[1]) + offset;
   }
 
   /** The cell that was read for the block that `cell` is in. */
@@ -60,77 +86,78 @@ export class Cells {
 
   /** Which item `cell` is, or -1 if it was not read. */
   itemAt(cell: Cell): number {
-    let item = 0;
-    for (const [side, [start, count, step]] of this.region.entries()) {
-      const offset = (cell[side] - start) / step;
-      if (!Number.isInteger(offset) || offset < 0 || offset >= count) {
-        return -1;
-      }
-      item += offset * this.strides[side];
+    const [row, block] = both(side => (cell[side] - this.region[side][0]) / this.region[side][2]);
+    const [[, rows], [, blocks]] = this.region;
+    if (!Number.isInteger(row) || row < 0 || row >= rows || block < 0 || block >= blocks) {
+      return -1;
     }
-    return item;
+    const each = this.counts[1] / blocks;
+    for (let column = Math.floor(block) * each, left = each; left; column++, left--) {
+      if (this.columnOf(row, column) === cell[1]) {
+        return this.item(row, column);
+      }
+    }
+    return -1;
   }
 
   /** What to colour an item by: the magnitude of a complex number, and null for none. */
   magnitude(item: number): number | null {
-    if (this.texts || this.mask?.[item]) {
-      return null;
+    const real = this.part(item, 0);
+    if (real === null || !this.isComplex) {
+      return real;
     }
-    if (!this.kind.startsWith('complex')) {
-      return Number(this.numbers[item]);
-    }
-    const [real, imaginary] = [Number(this.numbers[2 * item]), Number(this.numbers[2 * item + 1])];
+    const imaginary = this.part(item, 1)!;
     return Number.isNaN(real) || Number.isNaN(imaginary) ? NaN : Math.hypot(real, imaginary);
   }
 
-  /** As Python would print it. With no `digits`, the shortest text that gives the same value. */
-  text(item: number, digits?: number): string {
-    if (this.mask?.[item]) {
+  /** The real part for 0, and the imaginary part for 1. Null if there is no number. */
+  part(item: number, which: number): number | null {
+    const index = this.isComplex ? 2 * item + which : item;
+    return this.texts || this.mask[item] ? null : Number(this.numbers[index]) * this.factor;
+  }
+
+  /** As Python would print it, with the digits that mean something, or at most `digits`. */
+  text(item: number, digits = Infinity): string {
+    return this.textWith(item, Math.min(digits, this.read.digits ?? Infinity));
+  }
+
+  /** The shortest text that gives the same value again. */
+  fullText(item: number): string {
+    return this.textWith(item, Infinity);
+  }
+
+  /** The items of the cell whose first is `item`. */
+  channelsOf(item: number): number[] {
+    return Array.from({ length: this.channels }, (_, at) => item + at * this.channelStride);
+  }
+
+  private textWith(item: number, digits: number): string {
+    if (this.mask[item]) {
       return '--';
     }
     if (this.texts) {
       return this.texts[item];
     }
-    if (this.kind === 'bool') {
+    if (this.read.kind === 'bool') {
       return this.numbers[item] ? 'True' : 'False';
     }
-    if (this.kind.includes('int')) {
-      return String(this.numbers[item]);
+    if (!this.isComplex) {
+      return this.numberText(item, digits);
     }
-    const part = (index: number) => {
-      const value = Number(this.numbers[index]);
-      const single = this.numbers instanceof Float32Array;
-      const most = this.digits ?? (single ? singleDigits(value) : 17);
-      return floatText(value, Math.min(most, digits ?? 17));
-    };
-    if (!this.kind.startsWith('complex')) {
-      return part(item);
+    const [real, imaginary] = [0, 1].map(which => this.numberText(2 * item + which, digits));
+    return `${real}${imaginary.startsWith('-') ? '' : '+'}${imaginary}j`;
+  }
+
+  private numberText(index: number, digits: number): string {
+    const { kind, exponent } = this.read;
+    const stored = this.numbers[index];
+    if (kind.includes('int') && (!exponent || digits === Infinity)) {
+      return shifted(String(stored), exponent);
     }
-    const imaginary = part(2 * item + 1);
-    return `${part(2 * item)}${imaginary.startsWith('-') ? '' : '+'}${imaginary}j`;
+    const most = this.numbers instanceof Float32Array ? singleDigits(Number(stored)) : 17;
+    if (digits >= most) {
+      return shifted(floatText(Number(stored), most), exponent);
+    }
+    return floatText(Number(stored) * this.factor, digits);
   }
-}
-
-function singleDigits(value: number): number {
-  let digits = 1;
-  while (digits < 9 && Math.fround(Number(value.toPrecision(digits))) !== value) {
-    digits++;
-  }
-  return digits;
-}
-
-export function floatText(value: number, digits: number): string {
-  if (!Number.isFinite(value)) {
-    return Number.isNaN(value) ? 'nan' : value > 0 ? 'inf' : '-inf';
-  }
-  if (value === 0) {
-    return Object.is(value, -0) ? '-0' : '0';
-  }
-  const size = Math.abs(value);
-  const plain = size >= 1e-4 && size < 1e7;
-  // Rounding within the integer part would put zeros where there are none.
-  const kept = plain ? Math.max(digits, Math.floor(Math.log10(size)) + 1) : digits;
-  const rounded = Number(value.toPrecision(kept));
-  const shown = Number.isFinite(rounded) ? rounded : value;
-  return plain ? String(shown) : shown.toExponential();
 }

@@ -1,76 +1,57 @@
-import { Layout } from '../kernel/viewing';
-import { ViewerState } from '../stored';
-import { Cells } from './cells';
+import { Layout, Scale } from '../kernel/viewing';
 import { clamp } from './plane';
 
 export type Rgb = readonly [number, number, number];
 
 const LEVELS = 255;
-/** For values that a log scale has no place for. */
+/** For values that the scale has no place for. */
 const OFF_SCALE: Rgb = [140, 140, 140];
 
+/** Where a finite value lies on the scale: 0 and 1 at its ends, and NaN if it has no place. */
+export function fractionOn({ low, high, stretch }: Scale, value: number): number {
+  if (stretch === 'log' && value <= 0) {
+    return NaN;
+  }
+  // Halved, so that the distance between the ends cannot overflow.
+  const place = stretch === 'log' ? Math.log : (each: number) => each / 2;
+  return low === high ? 0.5 : (place(value) - place(low)) / (place(high) - place(low));
+}
+
 export class Colouring {
-  readonly scale: Exclude<ViewerState['scale'], 'auto'>;
-  readonly low: number;
-  readonly high: number;
   readonly stops: string[];
-  /** Whether the ends come from the window and not from the whole slice. */
-  readonly local: boolean;
   private readonly ramp: Rgb[];
   private readonly nan: Rgb;
   private readonly inf: Rgb;
 
-  constructor(layout: Layout, scale: ViewerState['scale'], cells: Cells, fitToView: boolean) {
-    const seen = extremes(cells);
-    const whole = fitToView ? null : layout.range;
-    let [low, high] = whole ?? [seen.low, seen.high];
-    this.scale = scale !== 'auto' ? scale : low < 0 && high > 0 ? 'symmetric' : 'linear';
-    if (this.scale === 'symmetric') {
-      high = Math.max(-low, high);
-      low = -high;
-    } else if (this.scale === 'log' && low <= 0) {
-      low = seen.leastPositive;
-    }
-    [this.low, this.high, this.local] = [low, high, !whole];
-    this.stops = layout.colours[this.scale === 'symmetric' ? 'diverging' : 'sequential'];
+  /** There is no `scale` if no value has a place on one. */
+  constructor(
+    { colours }: Layout,
+    readonly scale: Scale | null,
+  ) {
+    this.stops = scale?.diverging ? colours.diverging : colours.sequential;
     this.ramp = rampOf(this.stops.map(rgbOf));
-    this.nan = rgbOf(layout.colours.nan);
-    this.inf = rgbOf(layout.colours.inf);
-  }
-
-  get hasRange(): boolean {
-    return this.low <= this.high;
+    this.nan = rgbOf(colours.nan);
+    this.inf = rgbOf(colours.inf);
   }
 
   colourOf(value: number): Rgb {
     if (!Number.isFinite(value)) {
       return Number.isNaN(value) ? this.nan : this.inf;
     }
-    const { low, high } = this;
-    if (this.scale === 'log' && value <= 0) {
-      return OFF_SCALE;
-    }
-    // Halved, so that the distance between the ends cannot overflow.
-    const fraction =
-      this.scale === 'log'
-        ? (Math.log(value) - Math.log(low)) / (Math.log(high) - Math.log(low))
-        : (value / 2 - low / 2) / (high / 2 - low / 2);
-    const level = Number.isNaN(fraction) ? LEVELS >> 1 : Math.floor(fraction * LEVELS);
-    return this.ramp[clamp(level, 0, LEVELS - 1)];
+    const fraction = this.scale ? fractionOn(this.scale, value) : NaN;
+    return this.ramp[clamp(Math.floor(fraction * LEVELS), 0, LEVELS - 1)] ?? OFF_SCALE;
   }
-}
 
-function extremes(cells: Cells) {
-  let [low, high, leastPositive] = [Infinity, -Infinity, Infinity];
-  for (let item = 0; item < cells.count; item++) {
-    const value = cells.magnitude(item);
-    if (value !== null && Number.isFinite(value)) {
-      low = Math.min(low, value);
-      high = Math.max(high, value);
-      leastPositive = value > 0 ? Math.min(leastPositive, value) : leastPositive;
+  /** The colour of an image's pixel, from the values of its red, green and blue. */
+  mix(values: Rgb): Rgb {
+    const bad = values.find(value => !Number.isFinite(value));
+    if (bad !== undefined || !this.scale) {
+      return this.colourOf(bad ?? 0);
     }
+    const level = (at: number) =>
+      Math.round(255 * clamp(fractionOn(this.scale!, values[at]) || 0, 0, 1));
+    return [level(0), level(1), level(2)];
   }
-  return { low, high, leastPositive };
 }
 
 function rgbOf(hex: string): Rgb {

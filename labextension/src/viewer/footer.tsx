@@ -1,50 +1,37 @@
 import React from 'react';
 
-import { useLatest } from '../hooks';
-import { Span } from '../kernel/viewing';
-import { Cells, floatText } from './cells';
-import { Colouring } from './colouring';
-import { both, Cell, Pair } from './plane';
+import { Cells } from './cells';
+import { endTexts } from './numbers';
+import { Cell, Plane } from './plane';
+import { Screen } from './screen';
 import { Scene } from './surface';
 
-const LONE_READ_DELAY_MS = 80;
+const GREYS = ['#000', '#fff'];
 
 interface FooterProps {
   name: string;
   scene: Scene;
+  screen: Screen | null;
   cell: Cell | null;
   message: string;
-  read: (region: Pair<Span>) => Promise<Cells>;
-  /** What the values depend on. */
-  inputs: string;
 }
 
-/** The exact value under the pointer or the cursor, and the colour scale. */
-export function Footer({ name, scene, cell, message, read, inputs }: FooterProps) {
-  const { plane, cells, colouring } = scene;
-  const holding = (window?: Cells | null) =>
-    cell && window?.source === inputs && window.itemAt(cell) >= 0 ? window : null;
-  // The cursor can be out of view, or between the samples.
-  const lone = useLatest(
-    cell && !holding(cells) ? () => read(both(side => [cell[side], 1, 1])) : null,
-    [inputs, cell],
-    LONE_READ_DELAY_MS,
-  );
-  const source = holding(cells) ?? holding(lone.value);
+/** The exact value under the pointer or the cursor, and the scale. */
+export function Footer({ name, scene, screen, cell, message }: FooterProps) {
+  const { plane, cells } = scene;
   const { shape, dtype, unit, shards } = plane.layout;
-  const steps = cells?.region.map(([, , step]) => step) ?? [];
-  const index = cell && plane.indexOf(cell).map((each, axis) => plane.original(axis, each));
+  const steps = cells && !cells.isEnvelope ? cells.region.map(([, , step]) => step) : [];
   const devices = cell && shards.length > 1 ? plane.devicesAt(cell) : [];
 
   return (
     <div className="av-footer">
       <span className="av-half">
         <span className="av-readout av-code av-clip" role="status">
-          {cell && index ? (
+          {cell ? (
             <>
               {name}
-              {index.length > 0 && `[${index.join(', ')}]`} ={' '}
-              <strong>{source ? source.text(source.itemAt(cell)) : '…'}</strong> {unit}
+              {indexText(plane, cell)} = <strong>{valueText(screen?.windows ?? [], cell)}</strong>{' '}
+              {unit}
             </>
           ) : (
             <span className="av-muted">
@@ -52,6 +39,9 @@ export function Footer({ name, scene, cell, message, read, inputs }: FooterProps
             </span>
           )}
         </span>
+        {!cell && shape.some((length, axis) => length > 1 && plane.isHeld(axis)) && (
+          <span className="av-muted av-code">{planeText(plane)}</span>
+        )}
         {devices.length > 0 && (
           <span className="av-chip">
             {devices.length > 2 ? `${devices.length} devices` : devices.join(', ')}
@@ -64,29 +54,83 @@ export function Footer({ name, scene, cell, message, read, inputs }: FooterProps
         </span>
         {steps.some(step => step > 1) && (
           <span className="av-chip av-warn" title="Zoom in to see every value">
-            1 in {steps.map(step => step.toLocaleString('en')).join(' × ')} shown
+            1 in{' '}
+            {steps
+              .slice(plane.mode === 'line' ? 1 : 0)
+              .map(step => step.toLocaleString('en'))
+              .join(' × ')}{' '}
+            shown
           </span>
         )}
-        {colouring?.hasRange && <Legend colouring={colouring} />}
+        {screen && <Legend scene={scene} isLocal={screen.isLocal} />}
       </span>
     </div>
   );
 }
 
-function Legend({ colouring }: { colouring: Colouring }) {
-  const { low, high, stops, scale, local } = colouring;
-  const largest = Math.max(Math.abs(low), Math.abs(high));
-  const digits = high > low ? Math.ceil(Math.log10(largest / (high / 2 - low / 2))) + 2 : 6;
-  const text = (value: number) => floatText(value, Math.min(17, Math.max(3, digits)));
+/** Which plane is on show, since the sliders can be folded away. */
+function planeText(plane: Plane): string {
+  const texts = plane.at.map((at, axis) => (plane.isHeld(axis) ? plane.original(axis, at) : ':'));
+  return `[${texts.join(', ')}]`;
+}
+
+function indexText(plane: Plane, cell: Cell): string {
+  const { axes, shape } = plane.layout;
+  const texts = plane.indexOf(cell).map((index, axis) => {
+    if (axis !== plane.channel) {
+      return plane.original(axis, index);
+    }
+    const isWhole = axes[axis].step === 1 && axes[axis].size === shape[axis];
+    const channels = Array.from({ length: shape[axis] }, (_, at) => plane.original(axis, at));
+    return isWhole ? ':' : `[${channels.join(', ')}]`;
+  });
+  return texts.length ? `[${texts.join(', ')}]` : '';
+}
+
+function valueText(windows: Cells[], cell: Cell): string {
+  const cells = windows.find(each => each.itemAt(cell) >= 0);
+  const texts = cells?.channelsOf(cells.itemAt(cell)).map(item => cells.text(item)) ?? ['…'];
+  return texts.length > 1 ? `[${texts.join(', ')}]` : texts[0];
+}
+
+function Legend({ scene, isLocal }: { scene: Scene; isLocal: boolean }) {
+  const { plane, cells, colouring } = scene;
+  if (!colouring?.scale) {
+    return null;
+  }
+  const { low, high, stretch, diverging, clips } = colouring.scale;
+  const [lowText, highText] = endTexts(low, high);
+  const words = [diverging ? 'symmetric' : stretch, clips && 'clipped', isLocal && 'in view'];
+  const stops = plane.mode === 'image' ? GREYS : colouring.stops;
+  const { lines } = plane.layout.colours;
   return (
     <span className="av-legend" aria-label="Legend">
-      <span className="av-muted">
-        {scale}
-        {local && ', in view'}
+      <span className="av-muted" title={clips ? 'Some values lie beyond the ends' : undefined}>
+        {words.filter(Boolean).join(', ')}
+        {plane.mode === 'line' && cells?.isComplex && ', imaginary dashed'}
       </span>
-      {text(low)}
-      <span className="av-ramp" style={{ background: `linear-gradient(90deg, ${stops.join()})` }} />
-      {text(high)}
+      {plane.mode !== 'line' ? (
+        <>
+          {lowText}
+          <span
+            className="av-ramp"
+            style={{ background: `linear-gradient(90deg, ${stops.join()})` }}
+          />
+          {highText}
+        </>
+      ) : (
+        plane.lengths[0] > 1 &&
+        Array.from({ length: plane.lengths[0] }, (_, row) => (
+          <span
+            key={row}
+            className="av-key"
+            style={{ borderColor: lines[row % lines.length] }}
+            title={`Index ${plane.label(0, row)} on axis ${plane.axes[0]}`}
+          >
+            {plane.label(0, row)}
+          </span>
+        ))
+      )}
     </span>
   );
 }

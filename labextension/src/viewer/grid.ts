@@ -117,6 +117,7 @@ export class Grid implements Surface {
   private readonly selections: BasicSelectionModel;
   private widest = 0;
   private asking = false;
+  private pointer: MouseEvent | null = null;
 
   constructor(
     private readonly host: HTMLElement,
@@ -137,22 +138,30 @@ export class Grid implements Surface {
         events.onCursor([cursorRow, cursorColumn]);
       }
     });
-    grid.node.addEventListener('pointermove', ({ clientX, clientY }) => {
-      const { region, row, column } = grid.hitTest(clientX, clientY);
-      events.onHover(region === 'body' ? [row, column] : null);
+    grid.node.addEventListener('pointermove', event => this.hover(event));
+    grid.node.addEventListener('pointerleave', () => this.hover(null));
+    grid.node.addEventListener('keydown', () => this.hover(null), { capture: true });
+    grid.node.addEventListener('wheel', event => (this.pointer = event), { capture: true });
+    // A scroll puts another cell under the pointer.
+    MessageLoop.installMessageHook(grid.viewport, (_, { type }) => {
+      if (type === 'scroll-request') {
+        queueMicrotask(() => this.hover(this.pointer));
+      }
+      return true;
     });
-    grid.node.addEventListener('pointerleave', () => events.onHover(null));
     Widget.attach(grid, host);
     // Lumino would lay it out in the next frame, too late for a scroll to the cursor.
     MessageLoop.sendMessage(grid, Widget.Msg.FitRequest);
+    this.askSoon();
   }
 
   show(scene: Scene): void {
     const { cells } = scene;
     this.model.scene = scene;
     if (cells) {
-      const sample = Array.from({ length: Math.min(cells.count, 400) }, (_, index) =>
-        cells.text(Math.floor((index * cells.count) / Math.min(cells.count, 400)), SHOWN_DIGITS),
+      const count = cells.counts[0] * cells.counts[1];
+      const sample = Array.from({ length: Math.min(count, 400) }, (_, index) =>
+        cells.text(Math.floor((index * count) / Math.min(count, 400)), SHOWN_DIGITS),
       );
       this.fitColumns(Math.min(40, Math.max(...sample.map(text => text.length))));
     }
@@ -196,13 +205,15 @@ export class Grid implements Surface {
     );
   }
 
-  selection(): Pair<Span> | null {
-    const block = this.selections.currentSelection();
+  selection(): Pair<Span>[] {
     const span = (a: number, b: number, side: 0 | 1): Span => {
       const last = Math.min(Math.max(a, b), this.model.scene.plane.lengths[side] - 1);
       return [Math.min(a, b), last - Math.min(a, b) + 1, 1];
     };
-    return block && [span(block.r1, block.r2, 0), span(block.c1, block.c2, 1)];
+    return Array.from(this.selections.selections(), ({ r1, r2, c1, c2 }) => [
+      span(r1, r2, 0),
+      span(c1, c2, 1),
+    ]);
   }
 
   focus(): void {
@@ -214,6 +225,12 @@ export class Grid implements Surface {
     this.grid.clearFlag(Widget.Flag.IsAttached);
     this.grid.dispose();
     this.grid.node.remove();
+  }
+
+  private hover(pointer: MouseEvent | null): void {
+    this.pointer = pointer;
+    const hit = pointer && this.grid.hitTest(pointer.clientX, pointer.clientY);
+    this.events.onHover(hit?.region === 'body' ? [hit.row, hit.column] : null);
   }
 
   /** At once, since a resize cancels a scroll that is waiting for the next frame. */
@@ -248,7 +265,9 @@ export class Grid implements Surface {
       this.asking = true;
       queueMicrotask(() => {
         this.asking = false;
-        this.events.onRegion(this.wanted());
+        if (!this.grid.isDisposed) {
+          this.events.onRegion(this.wanted());
+        }
       });
     }
   }

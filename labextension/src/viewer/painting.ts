@@ -1,13 +1,12 @@
-/** Drawing the heat map. */
+/** Drawing a heat map or an image. */
 
 import { Cells } from './cells';
-import { Colouring, inkOn } from './colouring';
+import { Colouring, inkOn, Rgb } from './colouring';
+import { roundStep } from './numbers';
 import { both, Cell, Pair } from './plane';
 import { readTheme, Scene } from './surface';
-import { Viewport } from './viewport';
+import { MARGINS, Viewport } from './viewport';
 
-/** The room for the indices, above and to the left. */
-export const MARGINS: Pair<number> = [24, 76];
 const TICK_GAPS: Pair<number> = [36, 90];
 /** Cells of this height and width have room for their value. */
 const LABELLED_CELL: Pair<number> = [18, 62];
@@ -17,20 +16,35 @@ const MOST_RINGS = 200;
 
 type Context = CanvasRenderingContext2D;
 
+/** The colour of the cell whose first item is `item`, or null if it has no value. */
+function colourAt(cells: Cells, colouring: Colouring, item: number): Rgb | null {
+  const first = cells.magnitude(item);
+  if (first === null || cells.channels === 1) {
+    return first === null ? null : colouring.colourOf(first);
+  }
+  const [green, blue] = [1, 2].map(at => cells.magnitude(item + at * cells.channelStride));
+  return green === null || blue === null ? null : colouring.mix([first, green, blue]);
+}
+
 /** One pixel for each cell that was read. */
-export function imageOf(cells: Cells, colouring: Colouring): HTMLCanvasElement {
-  const [[, rows], [, columns]] = cells.region;
+export function imageOf({ plane, cells, colouring }: Scene): HTMLCanvasElement | null {
+  if (!cells || !colouring) {
+    return null;
+  }
+  const [rows, columns] = cells.counts;
   const pixels = new ImageData(columns, rows);
   const { data } = pixels;
+  const opaque = plane.layout.white ?? colouring.scale?.high ?? 1;
   for (let row = 0, at = 0; row < rows; row++) {
     for (let column = 0; column < columns; column++, at += 4) {
-      const value = cells.magnitude(row * cells.strides[0] + column * cells.strides[1]);
-      if (value !== null) {
-        const colour = colouring.colourOf(value);
+      const item = cells.item(row, column);
+      const colour = colourAt(cells, colouring, item);
+      if (colour) {
+        const alpha = cells.channels === 4 ? cells.magnitude(item + 3 * cells.channelStride) : null;
         data[at] = colour[0];
         data[at + 1] = colour[1];
         data[at + 2] = colour[2];
-        data[at + 3] = 255;
+        data[at + 3] = alpha === null || Number.isNaN(alpha) ? 255 : (255 * alpha) / opaque;
       }
     }
   }
@@ -41,25 +55,19 @@ export function imageOf(cells: Cells, colouring: Colouring): HTMLCanvasElement {
 }
 
 export function paint(
-  canvas: HTMLCanvasElement,
+  context: Context,
   viewport: Viewport,
   scene: Scene,
   image: HTMLCanvasElement | null,
   cursor: Cell | null,
 ): void {
-  const context = canvas.getContext('2d')!;
-  const theme = readTheme(canvas);
+  const theme = readTheme(context.canvas);
   const [y, x] = both(side => (position: number) => viewport.pixelOf(side, position));
   const [top, left] = [Math.max(0, y(0)), Math.max(0, x(0))];
   const { lengths } = scene.plane;
   const bottom = Math.min(viewport.size[0], y(lengths[0]));
   const right = Math.min(viewport.size[1], x(lengths[1]));
 
-  context.reset();
-  context.scale(devicePixelRatio, devicePixelRatio);
-  context.translate(MARGINS[1], MARGINS[0]);
-  context.font = theme.font;
-  context.textBaseline = 'middle';
   context.fillStyle = theme.faint;
   context.textAlign = 'right';
   for (const row of ticks(viewport, 0)) {
@@ -103,10 +111,8 @@ export function paint(
 }
 
 /** Round indices in view, far enough apart for their labels. */
-function ticks(viewport: Viewport, side: 0 | 1): number[] {
-  const least = Math.max(1, TICK_GAPS[side] / viewport.scale[side]);
-  const decade = 10 ** Math.floor(Math.log10(least));
-  const step = [1, 2, 5, 10].map(each => each * decade).find(each => each >= least)!;
+export function ticks(viewport: Viewport, side: 0 | 1): number[] {
+  const step = roundStep(Math.max(1, TICK_GAPS[side] / viewport.scale[side]));
   const [first, end] = viewport.visible(side);
   const found = [];
   for (let index = Math.ceil(first / step) * step; index < end; index += step) {
@@ -116,7 +122,11 @@ function ticks(viewport: Viewport, side: 0 | 1): number[] {
 }
 
 function paintValues(context: Context, viewport: Viewport, { cells, colouring }: Scene): void {
-  if (!cells || !colouring || viewport.scale.some((size, side) => size < LABELLED_CELL[side])) {
+  if (
+    cells?.channels !== 1 ||
+    !colouring ||
+    viewport.scale.some((size, side) => size < LABELLED_CELL[side])
+  ) {
     return;
   }
   const [rows, columns] = both(side => viewport.visible(side));

@@ -1,4 +1,4 @@
-import { Layout, Span } from '../kernel/viewing';
+import { Layout, Mode, Span, Start } from '../kernel/viewing';
 import { ViewerState } from '../stored';
 
 /** A pair of things: that of the rows, then that of the columns. */
@@ -8,10 +8,26 @@ export const both = <T>(make: (side: 0 | 1) => T): Pair<T> => [make(0), make(1)]
 export const clamp = (value: number, low: number, high: number) =>
   Math.max(low, Math.min(value, high));
 
-/** The two axes on show, with the others held. Saved choices that no longer fit are dropped. */
+/** A plot has a line for each index of an axis up to this length. */
+const MOST_LINES = 8;
+/** So few values say more as numbers than as a picture. */
+const MOST_FOR_GRID = 256;
+
+type Wanted = Pick<ViewerState, 'mode' | 'axes' | 'along' | 'at'>;
+
+/**
+ * The axes on show, with the others held. The lines of a plot are its rows.
+ *
+ * What the user has not chosen, and saved choices that no longer fit, are as in `start`.
+ */
 export class Plane {
+  readonly mode: Mode;
+  /** The modes that this array can be shown in. */
+  readonly modes: Mode[];
   /** The axis of the rows and of the columns, or -1 where the array has too few. */
   readonly axes: Pair<number>;
+  /** The axis of an image's colours, and else -1. */
+  readonly channel: number;
   readonly lengths: Pair<number>;
   /** An index into the slice for every axis. */
   readonly at: number[];
@@ -20,20 +36,35 @@ export class Plane {
 
   constructor(
     readonly layout: Layout,
-    wanted: Pick<ViewerState, 'axes' | 'at'>,
+    wanted: Wanted,
+    start: Start,
   ) {
-    const { shape } = layout;
+    const { shape, numeric } = layout;
     const fits = new Set(wanted.axes.filter(axis => axis < shape.length)).size === 2;
-    const [rows = -1, columns = -1] = fits ? wanted.axes : defaultAxes(shape);
-    this.axes = [rows, columns];
+    const [rows = -1, columns = -1] = fits ? wanted.axes : start.axes;
+    const channel = [start.channel ?? -1, ...[...shape.keys()].reverse()].find(
+      axis => [3, 4].includes(shape[axis]) && axis !== rows && axis !== columns,
+    );
+    const possible = {
+      grid: true,
+      heatmap: numeric,
+      image: numeric && channel !== undefined,
+      line: numeric && shape.length > 0,
+    };
+    this.modes = (Object.keys(possible) as Mode[]).filter(mode => possible[mode]);
+    const size = shape.reduce((product, length) => product * length, 1);
+    const first = size > MOST_FOR_GRID ? start.picture : 'grid';
+    const preferred = [wanted.mode === 'auto' ? first : wanted.mode, 'heatmap'] as const;
+    this.mode = preferred.find(mode => possible[mode]) ?? 'grid';
+    this.axes = this.mode === 'line' ? lineAxes(shape, wanted, start) : [rows, columns];
+    this.channel = this.mode === 'image' ? channel! : -1;
     this.lengths = both(side => shape[this.axes[side]] ?? 1);
-    this.at = shape.map((length, axis) => clamp(wanted.at[axis] ?? 0, 0, length - 1));
-    this.geometry = JSON.stringify([this.axes, shape, layout.axes]);
+    this.at = shape.map((length, axis) => clamp(wanted.at[axis] ?? start.at[axis], 0, length - 1));
+    this.geometry = JSON.stringify([this.axes, this.channel, shape, layout.axes]);
   }
 
-  /** The indices of the axes that are not on show. */
-  get held(): number[] {
-    return this.indexOf([0, 0]);
+  isHeld(axis: number): boolean {
+    return !this.axes.includes(axis) && axis !== this.channel;
   }
 
   indexOf(cell: Cell): number[] {
@@ -45,7 +76,7 @@ export class Plane {
   }
 
   holds(index: number[]): boolean {
-    return index.every((each, axis) => this.axes.includes(axis) || each === this.at[axis]);
+    return index.every((each, axis) => !this.isHeld(axis) || each === this.at[axis]);
   }
 
   /** The array's own index, which is what is shown, for one that counts within the slice. */
@@ -59,7 +90,11 @@ export class Plane {
   }
 
   spans(region: Pair<Span>): Span[] {
-    return this.at.map((held, axis) => region[this.axes.indexOf(axis)] ?? [held, 1, 1]);
+    return this.at.map((held, axis) =>
+      axis === this.channel
+        ? [0, this.layout.shape[axis], 1]
+        : (region[this.axes.indexOf(axis)] ?? [held, 1, 1]),
+    );
   }
 
   /** The rows and the columns at which another shard begins. */
@@ -85,8 +120,23 @@ export class Plane {
   }
 }
 
-/** The two longest axes, in their order, as on the card. */
-function defaultAxes(shape: number[]): number[] {
-  const byLength = [...shape.keys()].sort((a, b) => shape[a] - shape[b]);
-  return byLength.slice(-2).sort((a, b) => a - b);
+/** The axis with a line for each index, and the axis that they run along. */
+function lineAxes(shape: number[], wanted: Wanted, start: Start): Pair<number> {
+  const along = wanted.along !== null && wanted.along < shape.length ? wanted.along : start.along!;
+  const lines = [start.channel ?? -1, ...start.axes].find(
+    axis => axis !== along && shape[axis] > 1 && shape[axis] <= MOST_LINES,
+  );
+  return [lines ?? -1, along];
 }
+
+/** Whether `region` has every cell of `block`, which has steps of one. */
+export function covers(region: Pair<Span>, block: Pair<Span>): boolean {
+  return region.every(([start, count, step], side) => {
+    const [first, length] = block[side];
+    const isRead = (index: number) =>
+      index >= start && index < start + count * step && (index - start) % step === 0;
+    return isRead(first) && isRead(first + length - 1) && (length === 1 || step === 1);
+  });
+}
+
+export const blockAt = (cell: Cell): Pair<Span> => both(side => [cell[side], 1, 1]);

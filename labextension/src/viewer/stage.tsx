@@ -1,14 +1,15 @@
 import React, { KeyboardEvent, MutableRefObject, useLayoutEffect, useRef } from 'react';
 
 import { useSize } from '../hooks';
-import { ViewerState } from '../stored';
 import { Grid } from './grid';
 import { HeatMap } from './heatmap';
 import { Cell } from './plane';
+import { Plot } from './plot';
 import { Scene, Surface, SurfaceEvents } from './surface';
 
+const SURFACES = { grid: Grid, heatmap: HeatMap, image: HeatMap, line: Plot };
+
 interface StageProps {
-  mode: ViewerState['mode'];
   scene: Scene;
   events: SurfaceEvents;
   cursor: Cell | null;
@@ -17,18 +18,24 @@ interface StageProps {
   onKeyDown: (event: KeyboardEvent) => void;
 }
 
-/** Holds the grid or the heat map, which draw themselves outside React. */
+/** Holds the grid or the picture, which draw themselves outside React. */
 export function Stage(props: StageProps) {
   const { scene, surface, themeChanges, onKeyDown } = props;
   const host = useRef<HTMLDivElement>(null);
-  const first = useRef(props);
+  const latest = useRef(props);
+  latest.current = props;
   const { width, height } = useSize(host);
 
   useLayoutEffect(() => {
     const node = host.current!;
-    const { mode, scene, events, cursor } = first.current;
-    const made =
-      mode === 'grid' ? new Grid(node, scene, events) : new HeatMap(node, scene, events, cursor);
+    const { scene, cursor } = latest.current;
+    const { mode } = scene.plane;
+    const events: SurfaceEvents = {
+      onRegion: region => latest.current.events.onRegion(region),
+      onHover: cell => latest.current.events.onHover(cell),
+      onCursor: cell => latest.current.events.onCursor(cell),
+    };
+    const made: Surface = new SURFACES[mode](node, scene, events, cursor);
     surface.current = made;
     made.show(scene);
     made.resize(node.clientWidth, node.clientHeight);

@@ -3,7 +3,7 @@ import { Cells } from './cells';
 import { Colouring } from './colouring';
 import { Cell, Pair, Plane } from './plane';
 
-/** What the grid and the heat map are given to draw. */
+/** What a surface is given to draw. */
 export interface Scene {
   plane: Plane;
   cells: Cells | null;
@@ -14,6 +14,7 @@ export interface Scene {
 export interface SurfaceEvents {
   /** These cells should be read. */
   onRegion(region: Pair<Span>): void;
+  /** The cell under the pointer, or null once the pointer has left or the keys have taken over. */
   onHover(cell: Cell | null): void;
   onCursor(cell: Cell): void;
 }
@@ -24,8 +25,8 @@ export interface Surface {
   resize(width: number, height: number): void;
   /** Puts the cursor on `cell`, and brings it into view. */
   reveal(cell: Cell): void;
-  /** The selected block of cells, if there is one. */
-  selection(): Pair<Span> | null;
+  /** The selected blocks of cells. */
+  selection(): Pair<Span>[];
   focus(): void;
   dispose(): void;
 }

@@ -1,21 +1,24 @@
 import { Span } from '../kernel/viewing';
 import { both, Cell, clamp, Pair } from './plane';
 
+/** The room for labels, above and to the left. */
+export const MARGINS: Pair<number> = [24, 76];
 const LARGEST_CELL = 96;
 /** Planes longer than this many times their width are stretched to fill the view. */
 const MOST_ASPECT = 4;
 /** Bounds the size of a reply, and with it the wait. */
 const MOST_SAMPLES = 120_000;
 const MOST_UNSAMPLED = 512 * 512;
+const MOST_POINTS = 4096;
 
-/** Which part of a plane the heat map shows. Pairs are (y, x), like cells. */
+/** Which part of a plane a picture shows. Pairs are (y, x), like cells. */
 export class Viewport {
   size: Pair<number> = [1, 1];
   zoom = 1;
   /** The position in the plane that is at the middle of the view. */
   private centre: Pair<number>;
 
-  constructor(private readonly lengths: Pair<number>) {
+  constructor(protected readonly lengths: Pair<number>) {
     this.centre = both(side => lengths[side] / 2);
   }
 
@@ -73,7 +76,7 @@ export class Viewport {
     if (counts[0] * counts[1] <= MOST_UNSAMPLED) {
       return both(side => [spans[side][0], counts[side], 1]);
     }
-    const drawable = both(side => Math.min(counts[side], this.size[side]));
+    const drawable = both(side => counts[side] * Math.min(1, this.scale[side]));
     const thinning = Math.sqrt(Math.max(1, (drawable[0] * drawable[1]) / MOST_SAMPLES));
     return both(side => {
       const step = Math.ceil(counts[side] / Math.max(1, drawable[side] / thinning));
@@ -82,10 +85,37 @@ export class Viewport {
     });
   }
 
-  private fitted(): Pair<number> {
+  protected fitted(): Pair<number> {
     const filled = both(side => this.size[side] / this.lengths[side]);
     const square = Math.min(...filled, LARGEST_CELL);
     const slender = Math.max(...this.lengths) > MOST_ASPECT * Math.min(...this.lengths);
     return slender ? both(side => Math.min(filled[side], LARGEST_CELL)) : [square, square];
+  }
+}
+
+/** The columns that a plot shows. Its height is for the values, so all its lines are in view. */
+export class LineViewport extends Viewport {
+  constructor(
+    private readonly lines: number,
+    length: number,
+  ) {
+    super([1, length]);
+  }
+
+  /** A stretch for each pixel, at places that stay put while panning. */
+  override region(): Pair<Span> {
+    const [first, end] = this.visible(1);
+    const step = end - first > MOST_POINTS ? Math.ceil((end - first) / this.size[1]) : 1;
+    // One more at each end, so that the lines run to the edges.
+    const start = Math.max(0, first - (first % step) - step);
+    const stop = Math.min(this.lengths[1], end + step);
+    return [
+      [0, this.lines, 1],
+      [start, Math.ceil((stop - start) / step), step],
+    ];
+  }
+
+  protected override fitted(): Pair<number> {
+    return both(side => this.size[side] / this.lengths[side]);
   }
 }

@@ -11,6 +11,8 @@ import { Update, ViewerState } from '../stored';
 import { SessionWidget } from '../widget';
 import { ArrayView, ViewProps } from './view';
 
+const captionOf = ({ path, session }: ViewerState) => `${path.join('')} in ${session}`;
+
 export class Viewer extends SessionWidget {
   private themeChanges = 0;
 
@@ -26,7 +28,7 @@ export class Viewer extends SessionWidget {
     this.addClass('av-viewer');
     this.node.tabIndex = -1;
     this.title.label = state.path.join('');
-    this.title.caption = `${this.title.label} in ${state.session}`;
+    this.title.caption = captionOf(state);
     this.title.icon = arraysIcon;
     this.title.closable = true;
     session.context.disposed.connect(() => this.dispose(), this);
@@ -39,6 +41,7 @@ export class Viewer extends SessionWidget {
 
   private readonly setState: Update<ViewerState> = changes => {
     this.state = { ...this.state, ...changes };
+    this.title.caption = captionOf(this.state);
     this.save();
     this.processMessage(new Message('update-request'));
   };

@@ -1,31 +1,23 @@
 """`av.explore`: the panel's viewer on ipywidgets, for front ends that have no panel."""
 
-import math
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import ipywidgets as widgets
-import numpy as np
 from IPython.core.getipython import get_ipython
 
 from arrayviz.arrays.brief import is_array, reason
-from arrayviz.arrays.host_kernel import as_numbers
-from arrayviz.arrays.preview import choose_slice
-from arrayviz.arrays.records import Values
+from arrayviz.jupyter.explorer_plane import Plane
 from arrayviz.jupyter.namespace import user_variables
 from arrayviz.jupyter.panel.conversion import other_units
-from arrayviz.jupyter.panel.encoding import texts_of
 from arrayviz.jupyter.panel.protocol import Refusal
+from arrayviz.jupyter.panel.survey import SCALES, Survey
 from arrayviz.jupyter.panel.viewing import View
-from arrayviz.render import numbers
-from arrayviz.render.arrays.labels import dtype_label, shortened
-from arrayviz.render.arrays.plane import SCALES, plane_picture
 from arrayviz.render.display import as_html
-from arrayviz.render.nodes import Block, Line, Span, Stack, Table
+from arrayviz.render.nodes import Block, Line, Span, Stack
 
-_SAMPLES = (320, 512)
-_PAGE = (12, 6)
+_MODES = {"Heat map": "heatmap", "Image": "image", "Line": "line", "Values": "grid"}
 _JUMPS = {"Next NaN": "bad", "Min": "minimum", "Max": "maximum"}
 # A notebook shrinks the pictures of an output to fit, but not those inside a widget.
 _STYLE = (
@@ -37,7 +29,10 @@ _STYLE = (
 def explore(x: object) -> "Explorer":
     """Browses an array or a quantity: two axes at a time, on any colour scale, in any unit.
 
-    If `x` is a variable, the explorer does not keep it alive once the variable is gone.
+    It starts with the picture and the scale that the card of `x` has. If `x` is a variable, the
+    explorer does not keep it alive once the variable is gone.
+
+        av.explore(skimage.data.astronaut())
     """
     if not is_array(x):
         raise TypeError(f"explore needs an array or a quantity, not {type(x).__name__}.")
@@ -55,22 +50,29 @@ class Explorer(widgets.VBox):
         self._array = _reference(array)
         self._busy = False
         shape, axes = view.shape, range(len(view.shape))
-        shown = [axis for axis, held in enumerate(choose_slice(shape, shape)) if held is None]
-        self.rows, self.columns = (
+        start = Survey(view).start()
+        rows, columns, *_ = *start.axes, None, None
+        self.rows, self.columns, self.along = (
             widgets.Dropdown(
                 description=name,
                 options=[(f"axis {axis}", axis) for axis in axes],
-                value=shown[side] if side < len(shown) else None,
+                value=chosen,
                 **_compact("150px"),
             )
-            for side, name in enumerate(("Rows", "Columns"))
+            for name, chosen in (("Rows", rows), ("Columns", columns), ("Along", start.along))
         )
         self.sliders = [
-            widgets.IntSlider(description=f"axis {axis}", **_compact("420px")) for axis in axes
+            widgets.IntSlider(at, max=at, description=f"axis {axis}", **_compact("420px"))
+            for axis, at in enumerate(start.at)
         ]
-        modes = ["Heat map", "Values"] if view.is_numeric and shape else ["Values"]
-        self.mode = widgets.Dropdown(options=modes, **_compact("100px"))
-        self.scale = widgets.Dropdown(description="Colours", options=SCALES, **_compact("170px"))
+        modes = list(_MODES) if view.is_numeric and shape else ["Values"]
+        has_colours = len(shape) > 2 and (3 in shape or 4 in shape)
+        self.mode = widgets.Dropdown(
+            options=[name for name in modes if name != "Image" or has_colours],
+            value=next(name for name in modes if _MODES[name] == start.picture),
+            **_compact("100px"),
+        )
+        self.scale = widgets.Dropdown(description="Scale", options=SCALES, **_compact("170px"))
         self.cut = widgets.Text(
             description="Slice",
             continuous_update=False,
@@ -92,7 +94,7 @@ class Explorer(widgets.VBox):
             *[self.unit] * (view.unit is not None),
             *[self.scale] * view.is_numeric,
         ]
-        choices = [*[self.rows, self.columns] * (len(shape) > 1), *self.jumps]
+        choices = [*[self.rows, self.columns, self.along] * (len(shape) > 1), *self.jumps]
         bars = [widgets.HBox(bar, layout={"flex_flow": "row wrap"}) for bar in (settings, choices)]
         style = widgets.HTML(_STYLE, layout={"display": "none"})
         super().__init__([style, *bars, *self.sliders, self.picture])
@@ -100,6 +102,7 @@ class Explorer(widgets.VBox):
         controls = [
             self.rows,
             self.columns,
+            self.along,
             self.mode,
             self.scale,
             self.cut,
@@ -149,95 +152,41 @@ class Explorer(widgets.VBox):
         view = View(array, self.cut.value, self.unit.value)
         if len(view.shape) != len(self.sliders):
             raise Refusal(f"The shape has changed to {view.summary.shape}. Run the cell again.")
-        if not math.prod(view.shape):
+        if not view.size:
             raise Refusal(f"There are no elements: the shape is {view.shape}.")
         axes = [each.value for each in (self.rows, self.columns) if each.value is not None]
-        for slider, length in zip(self.sliders, view.shape, strict=True):
-            slider.max = length - 1
-        notes = []
-        if jump:
-            found = view.find(jump, [slider.value for slider in self.sliders])
-            notes = [Span("none found", "neutral")] * (found is None)
-            for slider, index in zip(self.sliders, found or (), strict=False):
-                slider.value = index
-        plane = _Plane(view, axes, [slider.value for slider in self.sliders])
-        body = plane.table() if self.mode.value == "Values" else plane.heat_map(self.scale.value)
-        return Stack([Line([*plane.readout(), *notes]), body])
+        pairs = list(zip(self.sliders, view.selection, strict=True))
+        at = [_position(slider, taken) for slider, taken in pairs]
+        found = view.find(jump, at) if jump else None
+        if found is not None:
+            at = list(found)
+            for (slider, taken), place in zip(pairs, at, strict=True):
+                slider.value = taken[place]
+        notes = [Span("none found", "neutral")] * bool(jump and found is None)
+        plane = Plane(view, axes, at)
+        return Stack([Line([*plane.readout(), *notes]), self._body(plane)])
+
+    def _body(self, plane: Plane) -> Block:
+        mode = _MODES[self.mode.value]
+        for choice in (self.rows, self.columns, self.along):
+            choice.layout.display = None if (choice is self.along) == (mode == "line") else "none"
+        if mode == "grid":
+            return plane.table()
+        if mode == "line":
+            return plane.lines(self.along.value, self.scale.value)
+        return plane.picture(mode, self.scale.value)
 
 
-class _Plane:
-    def __init__(self, view: View, axes: list[int], at: list[int]) -> None:
-        self._view, self._axes, self._at = view, axes, at
-        # The array's own indices of the rows and of the columns.
-        self._indices = [*(view.selection[axis] for axis in axes), range(1), range(1)][:2]
-        self._cursor = [*(at[axis] for axis in axes), 0, 0][:2]
+def _position(slider: widgets.IntSlider, taken: range) -> int:
+    """Fits a slider to the indices `taken`, and gives its place among them.
 
-    def _read(self, taken: Sequence[range]) -> Values:
-        spans = [(index, 1, 1) for index in self._at]
-        for axis, along in zip(self._axes, taken, strict=False):
-            spans[axis] = (along.start, len(along), along.step)
-        values = self._view.window(spans)
-        values = values.T if self._axes != sorted(self._axes) else values
-        return values.reshape([len(along) for along in taken])
-
-    def _texts(self, taken: Sequence[range]) -> list[str]:
-        values, digits = self._read(taken).ravel(), self._view.digits
-        data = np.ma.getdata(values)
-        texts = [f"{each:.{digits}g}" for each in data] if digits else texts_of(data)
-        masks = np.ma.getmaskarray(values).tolist()
-        return ["--" if masked is True else text for text, masked in zip(texts, masks, strict=True)]
-
-    def readout(self) -> list[Span]:
-        view = self._view
-        index = [taken[at] for taken, at in zip(view.selection, self._at, strict=True)]
-        (value,) = self._texts([range(at, at + 1) for at in self._cursor])
-        return [
-            Span(f"{dtype_label(view.summary)} {view.summary.shape}", "muted"),
-            Span(f"{numbers.index(index)} = {value}", "code"),
-            *([Span(view.unit, "unit")] if view.unit else []),
-        ]
-
-    def table(self) -> Block:
-        rows, columns = (
-            range(len(indices))[at - at % page :][:page]
-            for indices, at, page in zip(self._indices, self._cursor, _PAGE, strict=True)
-        )
-        texts = iter(self._texts([rows, columns]))
-        body = [
-            [
-                Span(str(self._indices[0][row]), "muted"),
-                *(
-                    Span(
-                        shortened(next(texts), 60),
-                        "highlight" if [row, column] == self._cursor else "plain",
-                    )
-                    for column in columns
-                ),
-            ]
-            for row in rows
-        ]
-        header = ["", *(str(self._indices[1][column]) for column in columns)]
-        return Table(header if len(self._axes) > 1 else [], body, "r" * len(header))
-
-    def heat_map(self, scale: str) -> Block:
-        taken = [
-            range(0, len(indices), math.ceil(len(indices) / most))
-            for indices, most in zip(self._indices, _SAMPLES, strict=True)
-        ]
-        values, layout = self._read(taken), self._view.layout()
-        floats = as_numbers(np.ma.getdata(values).ravel()).astype(float).reshape(values.shape)
-        held = [axis for axis in range(len(self._at)) if axis not in self._axes]
-        bad = [
-            [*((index[axis] + 0.5) / self._view.shape[axis] for axis in self._axes), 0.5][:2]
-            for index in layout["bad"]
-            if all(index[axis] == self._at[axis] for axis in held)
-        ]
-        masked = np.ma.MaskedArray(floats, np.ma.getmask(values))
-        picture = plane_picture(masked, self._indices, layout["range"], scale, bad)
-        steps = [along.step for along in taken]
-        note = Span(f"1 in {steps[0]:,} × {steps[1]:,} shown: narrow the slice to see all", "muted")
-        # In a narrow window the picture's own labels shrink with it.
-        return Stack([picture, Line([Span(picture.alt, "muted"), *[note] * (steps != [1, 1])])])
+    A slider shows the array's own index, like the readout. One that is not taken becomes the first.
+    """
+    index = slider.value if slider.value in taken else taken[0]
+    with slider.hold_trait_notifications():
+        slider.min, slider.max = sorted((taken[0], taken[-1]))
+        slider.step, slider.value = abs(taken.step), index
+    return taken.index(index)
 
 
 def _compact(width: str) -> dict[str, Any]:

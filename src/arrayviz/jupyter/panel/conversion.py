@@ -1,5 +1,6 @@
 """Showing values in another unit."""
 
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -20,6 +21,8 @@ class Conversion:
         self.unit = str(self._to)
         if not self._from.is_equivalent(self._to, _equivalencies()):
             raise Refusal(f"{stored or 'A pure number'} cannot be converted to {self.unit}.")
+        # The power of ten that values are multiplied by, if that is all there is to do.
+        self.exponent = _exponent(self._from, self._to)
 
     def __call__(self, values: Values) -> Values:
         wide = np.ma.getdata(values).astype(complex if "complex" in values.dtype.name else float)
@@ -29,13 +32,26 @@ class Conversion:
         return converted if mask is np.ma.nomask else np.ma.MaskedArray(converted, mask)
 
 
+def _exponent(stored: Any, wanted: Any) -> int | None:
+    from astropy.units import UnitBase
+
+    if stored == wanted:
+        return 0
+    # Magnitudes and degrees Celsius are not multiples of their counterparts.
+    are_linear = isinstance(stored, UnitBase) and isinstance(wanted, UnitBase)
+    if not (are_linear and stored.is_equivalent(wanted)) or (factor := stored.to(wanted)) <= 0:
+        return None
+    exponent = round(math.log10(factor))
+    return exponent if math.isclose(factor, 10.0**exponent, rel_tol=1e-15) else None
+
+
 def _parsed(text: str) -> Any:
-    from arrayviz.units.tags import tag_of
+    from arrayviz.units.vocabulary import parse_unit
 
     try:
-        return tag_of(text).unit
+        return parse_unit(text)
     except ValueError as error:
-        raise Refusal(str(error).partition(" If this is meant")[0]) from None
+        raise Refusal(str(error)) from None
 
 
 @lru_cache(maxsize=64)

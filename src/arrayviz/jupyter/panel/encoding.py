@@ -8,26 +8,28 @@ from arrayviz.arrays.brief import brief
 from arrayviz.arrays.dtypes import has_statistics, is_time
 from arrayviz.arrays.host_kernel import as_numbers
 from arrayviz.arrays.records import Values
-from arrayviz.jupyter.panel.protocol import Binary, Refusal
+from arrayviz.jupyter.panel.protocol import Refusal
 
 _MOST_TEXT_BYTES = 2**24
 
 
-def encoded(window: Values, digits: int | None) -> Binary:
-    """The values in C order and little-endian, and then a byte for each if any is masked."""
-    values = np.ma.getdata(window).ravel()
-    kind, data = _kind_and_bytes(values)
+def encoded(window: Values) -> tuple[str, bytes, bytes]:
+    """Their kind, the values in C order and little-endian, and a byte for each if any is masked."""
     mask = np.ma.getmask(window)
-    masks = [np.ravel(mask).tobytes()] if mask.dtype == bool and mask.any() else []
-    return Binary({"kind": kind, "digits": digits}, [data, *masks])
+    masks = np.ravel(mask).tobytes() if mask.dtype == bool and mask.any() else b""
+    return *_kind_and_bytes(np.ma.getdata(window).ravel()), masks
+
+
+def is_sent_as_numbers(dtype: np.dtype[np.generic]) -> bool:
+    too_wide = dtype.itemsize > (16 if dtype.kind == "c" else 8)
+    return has_statistics(dtype.name) and not (too_wide or is_time(dtype.name))
 
 
 def _kind_and_bytes(values: Values) -> tuple[str, bytes]:
     dtype = values.dtype
     if dtype.kind == "b":
         return "bool", values.tobytes()
-    too_wide = dtype.itemsize > (16 if dtype.kind == "c" else 8)
-    if too_wide or is_time(dtype.name) or not has_statistics(dtype.name):
+    if not is_sent_as_numbers(dtype):
         return "text", _texts(values)
     if "complex" in dtype.name:
         numbers = values.astype("<c16" if dtype.itemsize == 16 else "<c8")

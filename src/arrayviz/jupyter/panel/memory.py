@@ -210,7 +210,7 @@ def _releasable(
     """The ids of those results, and weak references to the arrays that have their memory."""
     holdings = Holdings(shell)
     ledger = Ledger(holdings, [])
-    witnesses = [
+    witnesses: list[tuple[Buffer, Callable[[], object]]] = [
         (buffer, weakref.ref(array) if type(array).__weakrefoffset__ else _gone)
         for name, buffers in ledger.history.items()
         for array in holdings.history[name]

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.arrays.source import adapter_for
+from arrayviz.arrays.brief import is_array
 
 _MOST_REFERENCES = 2_000_000
 _LEAST_FOR_ONE_HOLDER = 1000
@@ -44,7 +44,7 @@ class ArrayFinder:
             if id(each) in seen or id(each) in self._skipped or issubclass(cls, (type, ModuleType)):
                 continue
             seen[id(each)] = each
-            if adapter_for(cls) and not issubclass(cls, np.generic):
+            if is_array(each):
                 arrays.append(each)
             referents = referents_of(each, left + 1)
             self.complete &= len(referents) <= left

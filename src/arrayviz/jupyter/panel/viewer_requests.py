@@ -14,32 +14,35 @@ if TYPE_CHECKING:
 
 
 class ViewerRequests:
-    NAMES = ("layout", "window", "find")
+    NAMES = ("frame", "find")
 
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
 
-    def _view(self, path: Path, cut: str, unit: str = "") -> "View":
+    def _view(self, path: Path, cut: str, unit: str) -> "View":
         from arrayviz.jupyter.panel.paths import resolve
         from arrayviz.jupyter.panel.viewing import View
 
         return View(resolve(self._shell.user_ns, path), cut, unit)
 
-    def layout(self, path: Path, cut: str, unit: str) -> Json:
-        return self._view(path, cut, unit).layout()
-
-    def window(
-        self, path: Path, cut: str, unit: str, shape: list[int], spans: list[list[int]]
+    def frame(
+        self,
+        path: Path,
+        cut: str = "",
+        unit: str = "",
+        windows: list[list[list[int]]] | None = None,
+        mode: str = "grid",
+        along: int | None = None,
+        scale: str = "auto",
+        fit: bool = False,
     ) -> Binary:
-        from arrayviz.jupyter.panel.encoding import encoded
-
         view = self._view(path, cut, unit)
-        view.require_shape(shape)
-        return encoded(view.window(spans), view.digits)
+        from arrayviz.jupyter.panel.frames import frame_of
+
+        return frame_of(view, windows or [], mode, along, scale, fit)
 
     def find(
-        self, path: Path, cut: str, shape: list[int], what: str, after: list[int] | None
+        self, path: Path, what: str, cut: str = "", unit: str = "", after: list[int] | None = None
     ) -> Json:
-        view = self._view(path, cut)
-        view.require_shape(shape)
-        return {"index": view.find(what, after)}
+        view = self._view(path, cut, unit)
+        return {"index": view.find(what, after), "shape": view.shape}

@@ -1,0 +1,148 @@
+"""What `av.explore` shows below its controls."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from arrayviz.arrays.layouts import MOST_LINES
+from arrayviz.arrays.records import Scale, Values
+from arrayviz.jupyter.panel.encoding import texts_of
+from arrayviz.jupyter.panel.envelope import envelope_of
+from arrayviz.jupyter.panel.protocol import Refusal
+from arrayviz.jupyter.panel.survey import Survey, floats_of
+from arrayviz.jupyter.panel.viewing import View, Window
+from arrayviz.render import numbers
+from arrayviz.render.arrays.labels import dtype_label, shortened
+from arrayviz.render.arrays.plane import line_picture, plane_picture
+from arrayviz.render.nodes import Block, Line, Picture, Span, Stack, Table
+
+_SAMPLES = (320, 512)
+_PAGE = (12, 6)
+# The scale of a picture in which no value has a place.
+_NO_SCALE = Scale(0, 0)
+
+
+class Plane:
+    """The plane of `axes` through the cursor `at`, which counts within the slice."""
+
+    def __init__(self, view: View, axes: list[int], at: list[int]) -> None:
+        self._view, self._axes, self._at = view, axes, at
+        # The array's own indices of the rows and of the columns.
+        self._indices = [*(view.selection[axis] for axis in axes), range(1), range(1)][:2]
+        self._cursor = [*(at[axis] for axis in axes), 0, 0][:2]
+
+    def _window(self, taken: dict[int, range]) -> Window:
+        return [taken.get(axis, range(at, at + 1)) for axis, at in enumerate(self._at)]
+
+    def _read(self, taken: Sequence[range], channel: int | None = None) -> Values:
+        """The rows and columns in `taken`, and then all of the axis `channel`."""
+        by_axis = dict(zip(self._axes, taken, strict=False))
+        if channel is not None:
+            by_axis[channel] = range(self._view.shape[channel])
+        values = _in_order(self._view.stored(self._window(by_axis)), list(by_axis))
+        lengths = [*map(len, taken), *[-1] * (channel is not None)]
+        return self._view.converted(values.reshape(lengths))
+
+    def _texts(self, taken: Sequence[range]) -> list[str]:
+        values, digits = self._read(taken).ravel(), self._view.digits
+        data = np.ma.getdata(values)
+        texts = [f"{each:.{digits}g}" for each in data] if digits else texts_of(data)
+        masks = np.ma.getmaskarray(values).tolist()
+        return ["--" if masked is True else text for text, masked in zip(texts, masks, strict=True)]
+
+    def readout(self) -> list[Span]:
+        view = self._view
+        index = [taken[at] for taken, at in zip(view.selection, self._at, strict=True)]
+        (value,) = self._texts([range(at, at + 1) for at in self._cursor])
+        return [
+            Span(f"{dtype_label(view.summary)} {view.summary.shape}", "muted"),
+            Span(f"{numbers.index(index)} = {value}", "code"),
+            *([Span(view.unit, "unit")] if view.unit else []),
+        ]
+
+    def table(self) -> Block:
+        rows, columns = (
+            range(len(indices))[at - at % page :][:page]
+            for indices, at, page in zip(self._indices, self._cursor, _PAGE, strict=True)
+        )
+        texts = iter(self._texts([rows, columns]))
+        body = [
+            [
+                Span(str(self._indices[0][row]), "muted"),
+                *(
+                    Span(
+                        shortened(next(texts), 60),
+                        "highlight" if [row, column] == self._cursor else "plain",
+                    )
+                    for column in columns
+                ),
+            ]
+            for row in rows
+        ]
+        header = ["", *(str(self._indices[1][column]) for column in columns)]
+        return Table(header if len(self._axes) > 1 else [], body, "r" * len(header))
+
+    def picture(self, mode: str, scale_name: str) -> Block:
+        """A "heatmap" or an "image"."""
+        view, survey = self._view, Survey(self._view)
+        channel = self._channel(survey) if mode == "image" else None
+        taken = [
+            range(0, len(indices), math.ceil(len(indices) / most))
+            for indices, most in zip(self._indices, _SAMPLES, strict=True)
+        ]
+        values = floats_of(self._read(taken, channel))
+        scale = survey.scale(scale_name, mode, values) or _NO_SCALE
+        held = [axis for axis in range(len(self._at)) if axis not in (*self._axes, channel)]
+        bad = [
+            [*((index[axis] + 0.5) / view.shape[axis] for axis in self._axes), 0.5][:2]
+            for index in survey.bad
+            if all(index[axis] == self._at[axis] for axis in held)
+        ]
+        picture = plane_picture(values, self._indices, scale, bad, survey.white or scale.high)
+        return _captioned(picture, [each.step for each in taken])
+
+    def _channel(self, survey: Survey) -> int:
+        shape = self._view.shape
+        for axis in (survey.start().channel, *reversed(range(len(shape)))):
+            if axis is not None and axis not in self._axes and shape[axis] in (3, 4):
+                return axis
+        raise Refusal("An image needs an axis of 3 or 4 colours, besides its rows and columns.")
+
+    def lines(self, along: int, scale_name: str) -> Block:
+        """A line for each index of a short axis, if there is one."""
+        view, survey = self._view, Survey(self._view)
+        start, length = survey.start(), view.shape[along]
+        others = [axis for axis in (start.channel, *start.axes) if axis not in (None, along)]
+        lanes = [axis for axis in others if axis is not None and 1 < view.shape[axis] <= MOST_LINES]
+        starts = range(0, length, math.ceil(length / _SAMPLES[1]))
+        taken = {axis: range(view.shape[axis]) for axis in lanes[:1]} | {along: starts}
+        window = self._window(taken)
+        envelope = envelope_of(view, window, along)
+        stored = envelope.values if envelope else view.stored(window)
+        points = stored.shape[along]
+        values = view.converted(_in_order(stored, list(taken)).reshape(-1, points))
+        places = np.broadcast_to(np.repeat(starts, points // len(starts)), values.shape)
+        if envelope:
+            places = places + _in_order(envelope.offsets, list(taken)).reshape(-1, points)
+        scale = survey.scale(scale_name, "line", floats_of(values)) or _NO_SCALE
+        names = (
+            [f"{index} on axis {lanes[0]}" for index in view.selection[lanes[0]]] if lanes else [""]
+        )
+        if np.iscomplexobj(values):
+            values, places = np.ma.concatenate([values.real, values.imag]), np.tile(places, (2, 1))
+            names = [f"{name} {part}".strip() for part in ("real", "imaginary") for name in names]
+        picture = line_picture(floats_of(values), places, names, view.selection[along], scale)
+        return _captioned(picture, [1 if envelope else starts.step])
+
+
+def _in_order(values: Values, axes: list[int]) -> Values:
+    """With `axes` first. The others have a length of one."""
+    return values.transpose([*axes, *(axis for axis in range(values.ndim) if axis not in axes)])
+
+
+def _captioned(picture: Picture, steps: list[int]) -> Block:
+    """In a narrow window the picture's own labels shrink with it."""
+    shown = " × ".join(f"{step:,}" for step in steps)
+    note = Span(f"1 in {shown} shown: narrow the slice to see all", "muted")
+    return Stack([picture, Line([Span(picture.alt, "muted"), *[note] * (max(steps) > 1)])])

@@ -1,0 +1,95 @@
+"""All that one screen of the viewer shows, as one reply, so that it comes from one moment."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from arrayviz.arrays.records import Index, Values
+from arrayviz.jupyter.panel.conversion import other_units
+from arrayviz.jupyter.panel.encoding import encoded, is_sent_as_numbers
+from arrayviz.jupyter.panel.envelope import envelope_of
+from arrayviz.jupyter.panel.protocol import Binary, Json, Refusal
+from arrayviz.jupyter.panel.survey import Survey, floats_of
+from arrayviz.jupyter.panel.viewing import MOST_CELLS, View, Window
+from arrayviz.render import theme
+from arrayviz.render.arrays import colours, labels
+
+
+def frame_of(
+    view: View, asked: list[list[list[int]]], mode: str, along: int | None, scale: str, fit: bool
+) -> Binary:
+    """`asked` are windows, with a (start, count, step) for each axis. The first is in view.
+
+    The shape can have changed since they were chosen, so each is cut to fit, and says what it
+    became. None is read if the number of axes has changed.
+    """
+    fits = view.size > 0 and all(len(spans) == len(view.shape) for spans in asked)
+    windows = [_within(view.shape, spans) for spans in asked] if fits else []
+    if sum(math.prod(map(len, window)) for window in windows[1:]) > MOST_CELLS:
+        raise Refusal(f"No more than {MOST_CELLS:,} values can be read at once.")
+    survey, chosen = Survey(view), None
+    described, buffers = [], []
+    for place, window in enumerate(windows):
+        is_line = place == 0 and along in range(len(window)) and view.is_numeric
+        envelope = envelope_of(view, window, along or 0) if is_line else None
+        stored = envelope.values if envelope else view.stored(window)
+        if place == 0 and view.is_numeric:
+            chosen = survey.scale(scale, mode, floats_of(view.converted(stored)), fit)
+        values, facts = _in_unit(view, stored)
+        kind, data, mask = encoded(values)
+        spans = [(each.start, len(each), each.step) for each in window]
+        described.append({"spans": spans, "shape": values.shape, "kind": kind} | facts)
+        buffers += [data, mask, envelope.offsets.astype("<u4").tobytes() if envelope else b""]
+    result = {"layout": _layout(view, survey), "scale": chosen and asdict(chosen)}
+    return Binary(result | {"windows": described}, buffers)
+
+
+def _within(shape: Index, spans: Sequence[Sequence[int]]) -> Window:
+    if any(len(span) != 3 or min(span[0] + 1, *span[1:]) < 1 for span in spans):
+        raise Refusal("A window needs a start from 0, and a count and a step from 1.")
+    return [
+        range(min(start, length - 1), length, step)[:count]
+        for (start, count, step), length in zip(spans, shape, strict=True)
+    ]
+
+
+def _in_unit(view: View, stored: Values) -> tuple[Values, Json]:
+    """A power of ten is left to the viewer, which moves the decimal point and loses no digit."""
+    exponent = view.conversion and view.conversion.exponent
+    if exponent and view.source.scale == 1 and is_sent_as_numbers(stored.dtype):
+        integers = stored.astype(np.uint8) if stored.dtype == bool else stored
+        return integers, {"exponent": exponent, "digits": None}
+    return view.converted(stored), {"exponent": 0, "digits": view.digits}
+
+
+def _layout(view: View, survey: Survey) -> Json:
+    summary = view.summary
+    meshes = summary.placement.spec or [()] * len(view.shape)
+    return {
+        "shape": view.shape,
+        "axes": [
+            {"start": taken.start, "step": taken.step, "size": size, "mesh": ", ".join(mesh)}
+            for taken, size, mesh in zip(view.selection, summary.shape, meshes, strict=True)
+        ],
+        "dtype": labels.dtype_label(summary),
+        "numeric": view.is_numeric,
+        "unit": view.unit,
+        "otherUnits": other_units(summary.unit) if summary.unit else [],
+        "start": asdict(survey.start()),
+        "hasRange": survey.has_range,
+        "white": survey.white,
+        "bad": survey.bad,
+        "shards": [
+            {"device": shard.device, "start": shard.start, "stop": shard.stop}
+            for shard in summary.placement.shards
+        ],
+        "colours": {
+            "sequential": colours.SEQUENTIAL,
+            "diverging": colours.DIVERGING,
+            "lines": theme.CATEGORIES,
+            "nan": colours.NAN,
+            "inf": colours.INF,
+        },
+    }
