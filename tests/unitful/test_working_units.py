@@ -9,7 +9,7 @@ from astropy.constants import G
 from jax import lax
 
 import arrayviz as av
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from tests.unitful.checks import check, q
 
 VALUES = np.linspace(1, 2, 8)
@@ -33,10 +33,10 @@ def drift(r, v, dt):
 def array_conversions(jaxpr, turns=1):
     """How often a whole array is multiplied by a factor, with a loop's body counted each turn."""
     count = 0
-    for equation in jax_compat.opened(jaxpr).eqns:
+    for equation in compat.opened(jaxpr).eqns:
         if equation.primitive.name == "convert_unit" and equation.outvars[0].aval.shape:
             count += turns
-        for body in jax_compat.sub_jaxprs(equation.params):
+        for body in compat.sub_jaxprs(equation.params):
             count += array_conversions(body.jaxpr, turns * equation.params.get("length", 1))
     return count
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
+from arrayviz.jaxprs.primitives import CALLS
 from arrayviz.trace.nans.control import can_enter
 from arrayviz.trace.nans.events import Event
 from arrayviz.trace.nans.overflow import overflow
@@ -70,7 +71,7 @@ def explanation(
         masking = "Masking the loss does not keep it out of the gradient: replace it before use."
         return _GIVEN[event.origin], (masking,) * backward
     name = event.place.primitive.name
-    if np.isfinite(value) or name in jax_compat.CALLS | {"scan", "while", "cond", "shard_map"}:
+    if np.isfinite(value) or name in CALLS | {"scan", "while", "cond", "shard_map"}:
         return _ROUNDING if _is_replayed(event) else f"It comes out of this {name}.", ()
     if reason := _degenerate(event, parts):
         return reason, ("Move them apart, or differentiate only the values and not the vectors.",)
@@ -94,7 +95,7 @@ def _degenerate(event: Event, parts: Sequence[Any]) -> str | None:
 
 def _is_replayed(event: Event) -> bool:
     place = event.place
-    return not jax_compat.sub_jaxprs(place.params) or can_enter(place, event.operands)
+    return not compat.sub_jaxprs(place.params) or can_enter(place, event.operands)
 
 
 def _undefined(name: str, parts: Sequence[Any], value: Number, backward: bool) -> str | None:

@@ -13,14 +13,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
+from arrayviz.jaxprs.primitives import CALLS
 from arrayviz.trace.nans.events import Place
 from arrayviz.trace.nans.labels import CONSTANT, END_OF_TIME, filled, is_inexact
 
 if TYPE_CHECKING:
     from arrayviz.trace.nans.replay import Labelled, Replay, Values
 
-_CALLS = jax_compat.CALLS | {"custom_linear_solve", "eval_jaxpr"}
+_CALLS = CALLS | {"custom_linear_solve", "eval_jaxpr"}
 _LOOPS = {"scan", "while"}
 # A function that a Python loop calls more often than this is worth compiling with its labels.
 _MOST_SLOW_CALLS = 12
@@ -43,8 +44,8 @@ def can_enter(place: Place, operands: "Values") -> bool:
     # A replay would write to mutable arrays a second time, and labels do not follow them.
     return not any(isinstance(operand, jax.Ref) for operand in operands) and not any(
         isinstance(variable.aval, jax.ref.AbstractRef)
-        for body in jax_compat.sub_jaxprs(place.params)
-        for equation in jax_compat.opened(body.jaxpr).eqns
+        for body in compat.sub_jaxprs(place.params)
+        for equation in compat.opened(body.jaxpr).eqns
         for variable in equation.invars
     )
 
@@ -61,7 +62,7 @@ def enter(run: "Replay", place: Place, operands: "Values", labels: "Values") -> 
 
 def _is_frequent(run: "Replay", place: Place) -> bool:
     body = place.params.get("jaxpr") if place.primitive.name == "jit" else None
-    if body is None or len(jax_compat.opened(body).eqns) < _FEWEST_WORTH_COMPILING:
+    if body is None or len(compat.opened(body).eqns) < _FEWEST_WORTH_COMPILING:
         return False
     return run.programs.calls[body] > _MOST_SLOW_CALLS
 
@@ -82,7 +83,7 @@ def _inline(
         kept = [*range(start, start + counts.solve), *range(sum(counts), len(operands))]
         operands, labels = [operands[i] for i in kept], [labels[i] for i in kept]
         return run.body(params["jaxprs"].solve, operands, labels, place), None
-    return run.body(jax_compat.sub_jaxprs(params)[0].jaxpr, operands, labels, place), None
+    return run.body(compat.sub_jaxprs(params)[0].jaxpr, operands, labels, place), None
 
 
 def compiled(run: "Replay", place: Place, operands: "Values", labels: "Values") -> "Labelled":
@@ -133,7 +134,7 @@ def _carried(place: Place) -> slice:
     params = place.params
     if place.primitive.name == "while":
         return slice(params["cond_nconsts"] + params["body_nconsts"], None)
-    constants, carried = jax_compat.scan_counts(params)
+    constants, carried = compat.scan_counts(params)
     return slice(constants, constants + carried)
 
 
@@ -189,7 +190,7 @@ def _loop(
         if saved is not None:
             saved = _where(turn.clock <= stop, turn, saved)
         after, stacked = _turn(run, place, operands, labels, turn)
-        if "cond_jaxpr" in params and jax_compat.opened(params["cond_jaxpr"]).outvars[0].aval.shape:
+        if "cond_jaxpr" in params and compat.opened(params["cond_jaxpr"]).outvars[0].aval.shape:
             # Under `vmap` the loop goes on until every member of the batch has finished.
             carry, found = _where(goes_on(turn), after[2:], turn[2:])
             after = after._replace(carry=carry, labels=found)
@@ -209,7 +210,7 @@ def _loop(
 
 
 def _result_count(params: Any) -> int:
-    return len(jax_compat.opened(params["jaxpr"]).outvars)
+    return len(compat.opened(params["jaxpr"]).outvars)
 
 
 def _where(test: Any, chosen: Any, other: Any) -> Any:

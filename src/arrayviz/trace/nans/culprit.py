@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from arrayviz.jaxprs import primitives
 from arrayviz.trace.nans import flow
 from arrayviz.trace.nans.causes import explanation
 from arrayviz.trace.nans.events import Event
@@ -55,15 +56,15 @@ def _array(value: Any) -> Any:
 def _selection(event: Event, side: int, operand: Any, index: tuple[int, ...]) -> Selection:
     """The part of an operand that the result's element at `index` is computed from."""
     name, params, axes = event.place.primitive.name, event.place.params, range(operand.ndim)
-    if name in flow.ELEMENTWISE:
+    if name in primitives.ELEMENTWISE:
         return tuple(index[axis] if operand.shape[axis] > 1 else 0 for axis in axes)
     fixed: dict[int, int] = {}
-    if name in flow.REDUCTIONS:
+    if name in primitives.REDUCTIONS:
         kept = [axis for axis in axes if axis not in flow.reduced_axes(params)]
         fixed = dict(zip(kept, index, strict=False))
-    elif name in flow.CUMULATIVE:
+    elif name in primitives.CUMULATIVE:
         fixed = {axis: index[axis] for axis in axes if axis != params["axis"]}
-    elif name in flow.MATRIX:
+    elif name in primitives.MATRIX:
         fixed = dict(enumerate(index[: np.ndim(event.operands[0]) - 2]))
     elif name == "dot_general":
         contracted, batch = (pair[side] for pair in params["dimension_numbers"])

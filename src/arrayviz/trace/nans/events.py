@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.source import SourceSpan, nearer, user_span
 from arrayviz.trace.nans.records import Iteration, Origin
 
@@ -23,11 +23,11 @@ class Place(NamedTuple):
 
     def at(self, primitive: Any, params: Mapping[str, Any], source_info: Any) -> "Place":
         """The place of an equation in this one's body."""
-        span = nearer(user_span(jax_compat.frames(source_info)), self.span)
+        span = nearer(user_span(compat.frames(source_info)), self.span)
         callers = self.callers
         if self.span and span and self.span[:2] != span[:2]:
             callers += (self.span,)
-        backward = self.backward or jax_compat.in_backward_pass(source_info)
+        backward = self.backward or compat.in_backward_pass(source_info)
         is_jit = self.primitive is not None and self.primitive.name == "jit"
         functions = (*self.functions, self.params["name"]) if is_jit else self.functions
         return Place(primitive, params, span, backward, self.loops, callers, self.shard, functions)

@@ -10,37 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax import lax
 
+from arrayviz.jaxprs import primitives
 from arrayviz.trace.nans.labels import CONSTANT, FINITE, filled, is_inexact
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-ELEMENTWISE = _names("""
-    abs acos acosh acospi add add_any and asin asinh asinpi atan atan2 atan2pi atanh atanpi
-    bessel_i0e bessel_i1e cbrt ceil clamp complex conj convert_element_type cos cosh cospi digamma
-    div erf erf_inv erfc exp exp2 exp2m1 expm1 floor fma fmuladd igamma igamma_grad_a igammac imag
-    integer_pow lgamma log log1p log2 log2p1 logistic max min mul neg nextafter not
-    one_minus_square or polygamma polynomial pow real reduce_precision regularized_incomplete_beta
-    rem round rsqrt select_n sign sin sinh sinpi sqrt square sub tan tanh tanpi zeta
-""")
-REDUCTIONS = _names("reduce reduce_max reduce_min reduce_or reduce_prod reduce_sum")
-CUMULATIVE = _names("cumlogsumexp cummax cummin cumprod cumsum")
-MATRIX = _names("""
-    cholesky cholesky_update eig eigh geqp3 geqrf hessenberg householder_product lu ormqr qr schur
-    svd symmetric_product triangular_solve tridiagonal
-""")
-_COPIES = _names("""
-    copy device_put layout_constraint mesh_cast name optimization_barrier pvary reshard
-    sharding_constraint stage stop_gradient
-""")
-_REARRANGEMENTS = _names("""
-    all_gather all_gather_invariant all_to_all broadcast_in_dim concatenate dynamic_slice
-    dynamic_update_slice pad reshape rev slice split squeeze stack tile transpose unstack
-""")
+_REARRANGEMENTS = (primitives.RESHAPINGS | primitives.JOININGS) - {"pbroadcast"}
 # These only pass elements on, so they never make a NaN or an infinity.
-MOVES = _COPIES | _REARRANGEMENTS | {"select_n", "neg", "sort", "top_k"}
+MOVES = primitives.IDENTITIES | _REARRANGEMENTS | {"select_n", "neg", "sort", "top_k"}
 
 
 class Call(NamedTuple):
@@ -255,19 +230,17 @@ def _unknown(call: Call) -> list[Any]:
     return found
 
 
-_WINDOWS = _names("reduce_window reduce_window_max reduce_window_min reduce_window_sum")
-_SCATTERS = _names("scatter scatter-add scatter-max scatter-min scatter-mul scatter-sub")
 _RULES: dict[str, Callable[[Call], list[Any]]] = {
-    **dict.fromkeys(ELEMENTWISE, _elementwise),
+    **dict.fromkeys(primitives.ELEMENTWISE, _elementwise),
     **dict.fromkeys(("max", "min", "clamp"), _extreme),
-    **dict.fromkeys(REDUCTIONS, _reduction),
+    **dict.fromkeys(primitives.REDUCTIONS, _reduction),
     **dict.fromkeys(("reduce_max", "reduce_min"), _reduce_extreme),
-    **dict.fromkeys(CUMULATIVE, _cumulative),
-    **dict.fromkeys(_COPIES, lambda call: list(call.labels)),
+    **dict.fromkeys(primitives.CUMULATIVE, _cumulative),
+    **dict.fromkeys(primitives.IDENTITIES, lambda call: list(call.labels)),
     **dict.fromkeys(_REARRANGEMENTS | {"gather"}, _rearranged),
-    **dict.fromkeys(_SCATTERS, _scatter),
-    **dict.fromkeys(_WINDOWS, _window),
-    **dict.fromkeys(MATRIX, lambda call: _batched(call, np.ndim(call.operands[0]) - 2)),
+    **dict.fromkeys(primitives.SCATTERS, _scatter),
+    **dict.fromkeys(primitives.WINDOWS, _window),
+    **dict.fromkeys(primitives.MATRIX, lambda call: _batched(call, np.ndim(call.operands[0]) - 2)),
     **dict.fromkeys(("psum", "psum_invariant", "pmax", "pmin"), _across_shards),
     "conv_general_dilated": _convolution,
     "dot_general": _dot,

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from astropy import units
 
-from arrayviz.trace.nans import flow
+from arrayviz.jaxprs import primitives
 from arrayviz.trace.nans.events import Event
 from arrayviz.trace.nans.labels import is_inexact
 from arrayviz.units.quantity import Quantity
@@ -64,7 +64,7 @@ def _true_magnitude(event: Event, parts: Sequence[Any]) -> float | None:
         result = np.cumsum(parts[0])
     elif primitive.name in ("reduce_prod", "cumprod"):
         result = np.cumprod(parts[0])
-    elif primitive.name in flow.ELEMENTWISE:
+    elif primitive.name in primitives.ELEMENTWISE:
         with jax.enable_x64(True):
             result = np.asarray(primitive.bind(*parts, **_in_double(params)))
     elif primitive.name in _LINEAR:

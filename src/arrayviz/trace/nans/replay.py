@@ -15,7 +15,7 @@ import numpy as np
 from jax import lax
 from jax.extend.core import Literal
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.trace.nans import control, flow
 from arrayviz.trace.nans.events import Event, Place
 from arrayviz.trace.nans.labels import (
@@ -65,7 +65,7 @@ class Replay:
         return jnp if self.traced else np
 
     def body(self, jaxpr: Any, operands: Values, labels: Values, place: Place) -> Labelled:
-        inner, constants = jax_compat.opened(jaxpr), getattr(jaxpr, "consts", ())
+        inner, constants = compat.opened(jaxpr), getattr(jaxpr, "consts", ())
         scope = dict(zip(inner.invars, zip(operands, labels, strict=True), strict=True))
         for variable, constant in zip(inner.constvars, constants, strict=True):
             scope[variable] = constant, label_of_constant(constant)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from arrayviz import jax_compat
 from arrayviz.arrays.containers import children, is_container
+from arrayviz.jaxprs import compat
 from arrayviz.trace.nans.events import Event, Place
 from arrayviz.trace.nans.labels import CONSTANT, has_non_finite
 from arrayviz.trace.nans.replay import Replay
@@ -82,7 +82,7 @@ def record(call: Callable[[dict[str, Any]], Any], arguments: dict[str, Any]) -> 
             tape.steps.append(Step(place, operands, results, jax.sharding.get_mesh()))
         return outcome
 
-    with jax_compat.intercepting(run):
+    with compat.intercepting(run):
         result = call(_with_own_modules(arguments))
     leaves = list(numbers_in(result, "result"))
     if not leaves:

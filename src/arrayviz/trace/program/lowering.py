@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 from jax.extend.core import jaxpr_as_fun
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.record import Record
 from arrayviz.source import Author, SourceSpan, author_of, nearer
 from arrayviz.trace.expression import BadArgument
@@ -67,7 +67,7 @@ def platform_named(name: str) -> str:
 
 def retraced(jaxpr: Any) -> Any:
     """A `Traced` for a jaxpr."""
-    jaxpr = jax_compat.closed(jaxpr)
+    jaxpr = compat.closed(jaxpr)
     arguments = [
         jax.ShapeDtypeStruct(
             aval.shape,
@@ -137,7 +137,7 @@ def _tagged(jaxpr: Any) -> Any:
         stack = info.name_stack.extend(f"arrayviz-equation-{next(numbers)}")
         return equation.replace(source_info=info.replace(name_stack=stack))
 
-    return jax_compat.map_equations(jaxpr, tag)
+    return compat.map_equations(jaxpr, tag)
 
 
 def _located(location: str, caller: Origin) -> Origin:

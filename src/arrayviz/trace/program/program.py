@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.record import Record
 from arrayviz.trace.program.compiled import read_compiled
 from arrayviz.trace.program.equations import Body, Constant, Equation, flattened
@@ -44,10 +44,10 @@ def read_program(
     labels: dict[Any, Any] | None = None,
 ) -> Program:
     """`results` are the results' units, and `labels` the tags that quantities gave to variables."""
-    names = [leaf.path for leaf in inputs] or jax_compat.opened(jaxpr).debug_info.arg_names or ()
-    if not jax_compat.is_expanded(jaxpr):
-        jaxpr = jax_compat.as_run(traced or retraced(jaxpr))
-    inner = jax_compat.opened(jaxpr)
+    names = [leaf.path for leaf in inputs] or compat.opened(jaxpr).debug_info.arg_names or ()
+    if not compat.is_expanded(jaxpr):
+        jaxpr = compat.as_run(traced or retraced(jaxpr))
+    inner = compat.opened(jaxpr)
     walk = Walk()
     units = None
     if labels is not None:
@@ -68,8 +68,8 @@ def read_program(
 
 def program_of(obj: object) -> Record | None:
     """The record for a jaxpr or a `Traced`, `Lowered` or `Compiled` object, otherwise None."""
-    if isinstance(obj, jax_compat.JAXPR_TYPES):
-        return read_program(jax_compat.opened(obj).debug_info.func_name, obj)
+    if isinstance(obj, compat.JAXPR_TYPES):
+        return read_program(compat.opened(obj).debug_info.func_name, obj)
     if isinstance(obj, jax.stages.Traced):
         return read_program(obj.fun_name, obj.jaxpr, obj)
     if isinstance(obj, jax.stages.Lowered):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import astropy.units as u
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.units.unitful import UnitError, unitful
 from arrayviz.units.unitful.annotation import Annotated
 from arrayviz.units.unitful.facts import BARE
@@ -62,6 +62,6 @@ def _labelled(trace: Callable[[Function], T], call: Function) -> tuple[T, dict[A
 
 def read_units(jaxpr: Any, labels: dict[Any, Any], inputs: Sequence[Any]) -> Units:
     """`inputs` are the inputs' tags. They survive where JAX has traced the program again."""
-    variables = jax_compat.opened(jaxpr).invars
+    variables = compat.opened(jaxpr).invars
     labels = {**labels, **{v: tag for v, tag in zip(variables, inputs, strict=True) if tag}}
     return Units(Reading(labels).body(jaxpr, [BARE] * len(variables)))

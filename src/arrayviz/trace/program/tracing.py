@@ -9,10 +9,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from arrayviz import jax_compat
 from arrayviz.arrays import brief
 from arrayviz.arrays.inspection import describe
 from arrayviz.arrays.walk import Remark, walk
+from arrayviz.jaxprs import compat
 from arrayviz.trace.expression import BadArgument, Expression, parse
 from arrayviz.trace.program.failure import TraceError, failure_of
 from arrayviz.trace.program.leaves import Leaves
@@ -63,7 +63,7 @@ def explain_expression(text: str, namespace: Mapping[str, Any]) -> Program:
         result = expression.evaluate(expression.tree, {**scope, **values})
         if callable(result) and not walk(result).arrays:
             raise BadArgument(f"{expression.text} is a function: call it, as in f(x).")
-        if isinstance(result, (*jax_compat.JAXPR_TYPES, jax.stages.Traced, jax.stages.Lowered)):
+        if isinstance(result, (*compat.JAXPR_TYPES, jax.stages.Traced, jax.stages.Lowered)):
             raise BadArgument("That is a program already: end a cell with it, or give f(x) alone.")
         return result
 

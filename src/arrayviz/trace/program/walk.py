@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jax.extend.core import DropVar, Literal
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
+from arrayviz.jaxprs.primitives import CALLS
 from arrayviz.source import Author, SourceSpan, author_of, is_jax_file, nearer, user_span
 from arrayviz.trace.expression import BadArgument
 from arrayviz.trace.program.equations import Body, Constant, Equation, Role, Value
@@ -60,7 +61,7 @@ class Walk:
         JAX traces its own jitted functions once for everyone, so the frames in such a `cached`
         body can be an earlier caller's.
         """
-        jaxpr = jax_compat.opened(jaxpr)
+        jaxpr = compat.opened(jaxpr)
         self._count += len(jaxpr.eqns)
         if self._count > MAX_EQUATIONS:
             # Functions that each call the next one twice are small in JAX, and endless here.
@@ -88,13 +89,13 @@ class Walk:
         position: int,
     ) -> Equation:
         primitive, params, info = equation.primitive.name, equation.params, equation.source_info
-        own = None if cached else user_span(jax_compat.frames(info))
+        own = None if cached else user_span(compat.frames(info))
         span = nearer(own, outer) if outer else own
-        backward = backward or jax_compat.in_backward_pass(info)
+        backward = backward or compat.in_backward_pass(info)
         inputs = self._read(equation.invars, scope)
         bodies: tuple[Body, ...] = ()
-        if params and (nested := jax_compat.sub_jaxprs(params)):
-            passed = inputs if primitive in jax_compat.CALLS else ()
+        if params and (nested := compat.sub_jaxprs(params)):
+            passed = inputs if primitive in CALLS else ()
             bodies = tuple(
                 self.body(
                     each.jaxpr,
@@ -157,13 +158,13 @@ class Walk:
 
 
 def is_cached(primitive: str, body: Any, inside_cached: bool = False) -> bool:
-    return (inside_cached or primitive == "jit") and is_jax_file(jax_compat.function_file(body))
+    return (inside_cached or primitive == "jit") and is_jax_file(compat.function_file(body))
 
 
 def cast_role(source_info: Any) -> Role:
     """A cast is explicit if the line that it is shown at called one of JAX's casting functions."""
-    codes = [code for code, _ in jax_compat.frames(source_info)]
-    shown = user_span(jax_compat.frames(source_info))
+    codes = [code for code, _ in compat.frames(source_info)]
+    shown = user_span(compat.frames(source_info))
     inside = list(takewhile(lambda code: author_of(code.co_filename) is Author.MACHINERY, codes))
     if shown is None or codes[len(inside)].co_filename != shown.file:
         return "implicit cast"
@@ -176,7 +177,7 @@ def _converts_a_unit(source_info: Any) -> bool:
     """Quantities apply every factor of their own through one method."""
     units = sys.modules.get("arrayviz.units.libraries.jax")
     applies = units and units.Jax.multiply.__code__
-    return bool(applies) and any(code is applies for code, _ in jax_compat.frames(source_info))
+    return bool(applies) and any(code is applies for code, _ in compat.frames(source_info))
 
 
 def _is_routine(operand: Value, result: Value) -> bool:
@@ -185,7 +186,7 @@ def _is_routine(operand: Value, result: Value) -> bool:
     return not operand.shape and (operand.weak or is_condition)
 
 
-def _label(body: jax_compat.SubJaxpr) -> str:
+def _label(body: compat.SubJaxpr) -> str:
     if body.branch is None:
         return _BODY_LABELS.get(body.param, "")
     return f"{'branch' if body.param == 'branches' else 'part'} {body.branch}"

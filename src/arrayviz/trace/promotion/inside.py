@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from arrayviz import jax_compat
 from arrayviz.arrays.containers import children, is_container
 from arrayviz.arrays.records import Values
 from arrayviz.arrays.walk import walk
+from arrayviz.jaxprs import compat
+from arrayviz.jaxprs.primitives import CALLS
 from arrayviz.source import SourceSpan, nearer, user_span
 from arrayviz.trace.expression import InputError
 from arrayviz.trace.program import TraceError, explain
@@ -67,13 +68,13 @@ class Inside:
             with suppress(TraceError, InputError):
                 self._read(explain(call.function, *call.args, **call.kwargs).body, {}, None, False)
             return call.run()
-        with jax_compat.watching(self._watch):
+        with compat.watching(self._watch):
             return call.run()
 
     def _watch(
         self, primitive: Any, args: Sequence[Any], params: Mapping[str, Any], info: Any, result: Any
     ) -> None:
-        span, backward = user_span(jax_compat.frames(info)), jax_compat.in_backward_pass(info)
+        span, backward = user_span(compat.frames(info)), compat.in_backward_pass(info)
         self._check_narrowing(args, span)
         before = len(self._steps)
         if primitive.name == "convert_element_type":
@@ -82,7 +83,7 @@ class Inside:
                 primitive.name, (operand,), (cast,), span, cast_role(info), backward, params, ()
             )
             self._read(Body("", (operand,), (equation,), ()), {operand: args[0]}, span, backward)
-        for _, _, jaxpr in jax_compat.sub_jaxprs(params):
+        for _, _, jaxpr in compat.sub_jaxprs(params):
             if jaxpr not in self._bodies:
                 cached = is_cached(primitive.name, jaxpr)
                 self._bodies[jaxpr] = Body("", (), (), ())
@@ -93,9 +94,7 @@ class Inside:
                     self._bodies[jaxpr] = Walk().body(jaxpr, (), cached=cached)
             body = self._bodies[jaxpr]
             known = zip(body.inputs, args, strict=False)
-            self._read(
-                body, dict(known if primitive.name in jax_compat.CALLS else ()), span, backward
-            )
+            self._read(body, dict(known if primitive.name in CALLS else ()), span, backward)
         # A result that is wrong because a cast was is not reported again.
         if not any(step.hazards for step in self.steps[before:]):
             self._check_result(primitive.name, args, params, result, span)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.units.unitful.facts import Change, Fact, Site, change
 
 # A guess, for a loop whose length is not known.
@@ -17,7 +17,7 @@ class Step(NamedTuple):
 
     site: Site
     changes: Sequence[Change | None]
-    # In the order of `jax_compat.sub_jaxprs`. None is a body that stays as it is.
+    # In the order of `compat.sub_jaxprs`. None is a body that stays as it is.
     bodies: Sequence["Annotated | None"]
 
     @property
@@ -82,5 +82,5 @@ class Annotated:
 
     @property
     def cost(self) -> float:
-        pairs = zip(jax_compat.opened(self.jaxpr).outvars, self.result_changes, strict=True)
+        pairs = zip(compat.opened(self.jaxpr).outvars, self.result_changes, strict=True)
         return self.spent + math.fsum(atom.aval.size for atom, each in pairs if each)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
+from arrayviz.jaxprs.primitives import CALLS
 from arrayviz.source import Author, author_of, is_jax_file
 from arrayviz.units import rules
 from arrayviz.units.libraries import SINGLE
@@ -37,7 +38,7 @@ _OF_JAX = frozenset((*_NEAR_ONE, *_PERCENTILES, *(name for name, _, _ in _HOMOGE
 
 
 def _bodies(site: Site) -> list[Any]:
-    return [body.jaxpr for body in jax_compat.sub_jaxprs(site.equation.params)]
+    return [body.jaxpr for body in compat.sub_jaxprs(site.equation.params)]
 
 
 def rewrites(step: Step) -> bool:
@@ -49,7 +50,7 @@ def rewrites(step: Step) -> bool:
     # A user's rule may need conversions that the function does not.
     (body,) = step.bodies
     assert body
-    is_users = author_of(jax_compat.function_file(body.jaxpr)) is Author.USER
+    is_users = author_of(compat.function_file(body.jaxpr)) is Author.USER
     return is_users and any(fact.tag for fact in (*body.inputs, *body.results))
 
 
@@ -57,7 +58,7 @@ def _call(inference: "Inference", site: Site, facts: Facts) -> Outcome:
     (jaxpr,) = _bodies(site)
     name = site.equation.params.get("name")
     needs: Sequence[Fact | None] = ()
-    if name in _OF_JAX and is_jax_file(jax_compat.function_file(jaxpr)):
+    if name in _OF_JAX and is_jax_file(compat.function_file(jaxpr)):
         exponents = _HOMOGENEOUS.get((name, len(facts), len(site.equation.outvars)))
         if exponents and any(fact.tag for fact in facts) and all(f.is_ordinary for f in facts):
             return _homogeneous(inference, site, facts, exponents)
@@ -157,7 +158,7 @@ def _next_carry(site: Site, carry: Fact, result: Fact) -> Fact:
 
 def _scan(inference: "Inference", site: Site, facts: Facts) -> Outcome:
     (jaxpr,) = _bodies(site)
-    start, count = jax_compat.scan_counts(site.equation.params)
+    start, count = compat.scan_counts(site.equation.params)
     constants, initial, slices = facts[:start], facts[start : start + count], facts[start + count :]
     carries, body = _carried(
         site, initial, lambda carries: inference.body(jaxpr, [*constants, *carries, *slices], site)
@@ -233,7 +234,7 @@ def _linear_solve(inference: "Inference", site: Site, facts: Facts) -> Outcome:
 
 
 FAMILIES: dict[str, Callable[["Inference", Site, Facts], Outcome]] = {
-    **dict.fromkeys((*jax_compat.CALLS, "shard_map", "eval_jaxpr", "composite"), _call),
+    **dict.fromkeys((*CALLS, "shard_map", "eval_jaxpr", "composite"), _call),
     "call_hi_primitive": sealed.whole_function,
     "linear_solve": sealed.lineax_solve,
     "cond": _cond,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.source import SourceSpan, is_jax_file, nearer, user_span
 from arrayviz.units.libraries import SINGLE, is_inexact, library_for, library_of
 from arrayviz.units.tags import ONE, Tag
@@ -35,7 +35,7 @@ class Site(NamedTuple):
         outer = self.outer.span if self.outer else None
         if self.jax_function:
             return outer
-        return nearer(user_span(jax_compat.frames(self.equation.source_info)), outer)
+        return nearer(user_span(compat.frames(self.equation.source_info)), outer)
 
     @property
     def is_in_loop(self) -> bool:
@@ -44,7 +44,7 @@ class Site(NamedTuple):
 
     @property
     def is_differentiated(self) -> bool:
-        here = jax_compat.is_differentiated(self.equation.source_info)
+        here = compat.is_differentiated(self.equation.source_info)
         return here or bool(self.outer and self.outer.is_differentiated)
 
     def jax_functions(self) -> Iterator[str]:
@@ -54,7 +54,7 @@ class Site(NamedTuple):
             if self.outer:
                 yield from self.outer.jax_functions()
         else:
-            codes = (code for code, _ in jax_compat.frames(self.equation.source_info))
+            codes = (code for code, _ in compat.frames(self.equation.source_info))
             machinery = takewhile(lambda code: user_span([(code, 0)]) is None, codes)
             yield from (code.co_name for code in machinery if is_jax_file(code.co_filename))
 
@@ -62,7 +62,7 @@ class Site(NamedTuple):
         """Whether a library's file, such as "equinox/_errors.py", is among the callers."""
         if self.jax_function:
             return bool(self.outer and self.outer.is_under(file, function))
-        codes = (code for code, _ in jax_compat.frames(self.equation.source_info))
+        codes = (code for code, _ in compat.frames(self.equation.source_info))
         return any(function in (None, c.co_name) and Path(c.co_filename).match(file) for c in codes)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from jax.extend.core import Literal
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.units.libraries import SINGLE, limits_of
 from arrayviz.units.scaling import within
 from arrayviz.units.unitful.angles import angle_power
@@ -22,7 +22,7 @@ class Folding:
 
     def __init__(self, annotated: Annotated) -> None:
         self._annotated = annotated
-        self._jaxpr = jax_compat.opened(annotated.jaxpr)
+        self._jaxpr = compat.opened(annotated.jaxpr)
         self._taken: set[int] = set()
         self.changes: dict[int, list[Change | None]] = {}
         wanted = [(step.site.equation.invars, step.changes) for step in annotated.steps.values()]

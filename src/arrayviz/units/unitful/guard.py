@@ -19,7 +19,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Primitive
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.source import SourceSpan, is_jax_file
 from arrayviz.units import scaling
 from arrayviz.units.libraries import Function, limits_of, on_host
@@ -182,7 +182,7 @@ def _setattr(original: Function) -> Function:
         original(self, name, value)
         guard = _thread.guard
         if name == "_tag" and guard and guard.labels is not None:
-            variable = jax_compat.variable_of(getattr(self, "_leaf", None))
+            variable = compat.variable_of(getattr(self, "_leaf", None))
             if variable is not None:
                 guard.labels.setdefault(variable, value)
 
@@ -206,7 +206,7 @@ def _bind(original: Function) -> Function:
         if guard.labels is not None:
             return original(primitive, *args, **params)
         args = tuple(map(_private, args))
-        if primitive.name == "call_hi_primitive" and jax_compat.opaque_name(params) in _EXPANDED:
+        if primitive.name == "call_hi_primitive" and compat.opaque_name(params) in _EXPANDED:
             return primitive.to_lojax(*args, **params)
         if primitive.name == "jit" and _is_angle_conversion(args, params):
             source, target = _ANGLES[params["name"]]
@@ -219,7 +219,7 @@ def _bind(original: Function) -> Function:
 def _is_angle_conversion(args: Any, params: Any) -> bool:
     return (
         params["name"] in _ANGLES
-        and is_jax_file(jax_compat.function_file(params["jaxpr"]))
+        and is_jax_file(compat.function_file(params["jaxpr"]))
         and jnp.issubdtype(jnp.result_type(*args), jnp.inexact)
     )
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jax.extend.core import Literal
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.source import is_jax_file
 from arrayviz.units.unitful import control, logarithms, primitives, registry, sealed
 from arrayviz.units.unitful.annotation import Annotated, Step
@@ -31,7 +31,7 @@ class Inference:
         self._budget = budget
 
     def body(self, jaxpr: Any, inputs: Sequence[Fact], outer: Site | None = None) -> Annotated:
-        inner = jax_compat.opened(jaxpr)
+        inner = compat.opened(jaxpr)
         annotated = Annotated(jaxpr, inputs)
         facts = annotated.facts
         facts.update(dict.fromkeys(inner.constvars, BARE))
@@ -86,7 +86,7 @@ class Inference:
             if name not in primitives.SOURCES and (known := folded(equation, operands)):
                 origin = next((fact.origin for fact in operands if fact.origin), site)
                 return Outcome([known._replace(origin=origin)] * len(equation.outvars))
-            if family is registry.unknown and jax_compat.sub_jaxprs(equation.params):
+            if family is registry.unknown and compat.sub_jaxprs(equation.params):
                 return sealed.opaque(self, site, operands)
             return family(site, operands)
         if all(fact.is_ordinary for fact in operands):
@@ -158,7 +158,7 @@ def _jax_function(jaxpr: Any, outer: Site | None) -> str | None:
     """The name of the function of JAX's that this jaxpr is the body of, or is part of."""
     if outer is None:
         return None
-    if not is_jax_file(jax_compat.function_file(jaxpr)):
+    if not is_jax_file(compat.function_file(jaxpr)):
         return None
     is_call = outer.equation.primitive.name in ("jit", "custom_jvp_call")
     return str(jaxpr.debug_info.func_name) if is_call else outer.jax_function

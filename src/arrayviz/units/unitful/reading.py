@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.units.libraries.jax import Jax
 from arrayviz.units.tags import Tag
 from arrayviz.units.unitful.annotation import Annotated
@@ -44,8 +44,8 @@ class Reading(Inference):
         except UnitError:
             pass
         bodies = [
-            self.body(body.jaxpr, [_UNKNOWN] * len(jax_compat.opened(body.jaxpr).invars), site)
-            for body in jax_compat.sub_jaxprs(equation.params)
+            self.body(body.jaxpr, [_UNKNOWN] * len(compat.opened(body.jaxpr).invars), site)
+            for body in compat.sub_jaxprs(equation.params)
         ]
         return Outcome([_UNKNOWN] * len(equation.outvars), (), bodies)
 
@@ -54,7 +54,7 @@ class Reading(Inference):
         name = site.equation.primitive.name
         if name not in ("mul", "div") or not operands[0].tag or not operands[1].known:
             return None
-        frames = jax_compat.frames(site.equation.source_info)
+        frames = compat.frames(site.equation.source_info)
         if not any(code is Jax.multiply.__code__ for code, _ in frames):
             return None
         tag, factor = operands[0].tag, abs(operands[1].known) ** (1 if name == "mul" else -1)

@@ -10,7 +10,7 @@ from jax.custom_derivatives import SymbolicZero
 from jax.extend import core, linear_util
 from jax.interpreters import ad
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.units.libraries import Function
 from arrayviz.units.unitful import control
 from arrayviz.units.unitful.annotation import Annotated, Step
@@ -25,7 +25,7 @@ from arrayviz.units.unitful.marks import convert_unit_p
 def rewritten(annotated: Annotated) -> Any:
     if not annotated.changed:
         return annotated.jaxpr
-    inner = jax_compat.opened(annotated.jaxpr)
+    inner = compat.opened(annotated.jaxpr)
     equations: list[Any] = []
     done: dict[tuple[Any, float, float], Any] = {}
     entry = dict(zip(map(id, inner.invars), annotated.entry, strict=False))
@@ -62,7 +62,7 @@ def rewritten(annotated: Annotated) -> Any:
         converted(atom, change, makers.get(id(atom)))
         for atom, change in zip(inner.outvars, annotated.result_changes, strict=True)
     ]
-    return jax_compat.with_equations(annotated.jaxpr, equations, results)
+    return compat.with_equations(annotated.jaxpr, equations, results)
 
 
 def _params(step: Step) -> Any:
@@ -71,7 +71,7 @@ def _params(step: Step) -> Any:
         return equation.params
     if equation.primitive.name in control.CUSTOM_DERIVATIVES:
         return _with_converted_rule(step)
-    return jax_compat.with_bodies(equation.params, [b and rewritten(b) for b in step.bodies])
+    return compat.with_bodies(equation.params, [b and rewritten(b) for b in step.bodies])
 
 
 def _with_converted_rule(step: Step) -> Any:
@@ -110,7 +110,7 @@ def _with_converted_rule(step: Step) -> Any:
     def function(*args: Any) -> Any:
         return core.jaxpr_as_fun(converted)(*args)
 
-    function.__name__ = jax_compat.opened(body.jaxpr).debug_info.func_name
+    function.__name__ = compat.opened(body.jaxpr).debug_info.func_name
     count = len(avals)
 
     def jvp(args: Any, tangents: Any) -> Any:
@@ -168,4 +168,4 @@ def _tangent(fact: Fact) -> Fact:
 def _traced_params(custom: Callable[..., Any], equation: Any) -> Any:
     with equation.ctx.manager:
         jaxpr = jax.make_jaxpr(custom)(*(atom.aval for atom in equation.invars))
-    return jax_compat.opened(jaxpr).eqns[-1].params
+    return compat.opened(jaxpr).eqns[-1].params

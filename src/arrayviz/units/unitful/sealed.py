@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.units.scaling import within
 from arrayviz.units.unitful import families
 from arrayviz.units.unitful.dimensions import as_products
@@ -25,7 +25,7 @@ Facts = Sequence[Fact]
 def whole_function(inference: "Inference", site: Site, facts: Facts) -> Outcome:
     """One of the functions that JAX 0.12 keeps as one equation, such as `custom_root`."""
     equation = site.equation
-    name = jax_compat.opaque_name(equation.params)
+    name = compat.opaque_name(equation.params)
     if name in ("Ldexp", "Frexp") and not facts[0].is_ordinary:
         raise Refusal(f"{name} cannot take {describe(facts[0])}.", facts[:1])
     if name == "Ldexp":
@@ -76,8 +76,8 @@ def _coherent(facts: Facts, furthest: float) -> list[Fact]:
 
 def opaque(inference: "Inference", site: Site, facts: Facts) -> Outcome:
     """An unknown primitive on bare operands, whose bodies must not bring in units either."""
-    for _, _, jaxpr in jax_compat.sub_jaxprs(site.equation.params):
-        body = inference.body(jaxpr, [BARE] * len(jax_compat.opened(jaxpr).invars), site)
+    for _, _, jaxpr in compat.sub_jaxprs(site.equation.params):
+        body = inference.body(jaxpr, [BARE] * len(compat.opened(jaxpr).invars), site)
         if body.changed or any(fact.tag or fact.fault for fact in body.results):
             raise Refusal("The primitive {} has no unit rule, and its body holds a quantity.")
     return Outcome([BARE] * len(site.equation.outvars))

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.units import scaling
 from arrayviz.units.interop.pytree import settled
 from arrayviz.units.libraries import SINGLE, Function, host_peak, on_host
@@ -160,7 +160,7 @@ class _Program:
         def call(*arrays: Any) -> Any:
             if stepwise:
                 return core.jaxpr_as_fun(self._jaxpr)(*arrays)
-            return jax_compat.call_jaxpr(self._jaxpr, arrays)
+            return compat.call_jaxpr(self._jaxpr, arrays)
 
         return self._centring.run(call, arrays) if self._centring else call(*arrays)
 
@@ -213,7 +213,7 @@ def _run(function: Function, programs: _Programs, args: Any, kwargs: Any) -> Any
         )
         return function(*args, **kwargs)
     call = _Call(args, kwargs)
-    if not outer and any(map(jax_compat.variable_of, call.arrays)):
+    if not outer and any(map(compat.variable_of, call.arrays)):
         # The enclosing `jit` has a cache of its own.
         program = _Program(function, call)
         return program.results(program.run(*call.arrays))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from arrayviz import jax_compat
+from arrayviz.jaxprs import compat
 from arrayviz.units import rules
 from arrayviz.units.libraries import is_inexact, limits_of
 from arrayviz.units.scaling import within
@@ -24,7 +24,7 @@ from arrayviz.units.unitful.inference import Inference, OverBudget, packed_facto
 
 def planned(jaxpr: Any, facts: Sequence[Fact]) -> Annotated:
     """The cheaper plan, with its results ready to leave. A tie goes to the first."""
-    avals = [variable.aval for variable in jax_compat.opened(jaxpr).invars]
+    avals = [variable.aval for variable in compat.opened(jaxpr).invars]
     entry = _entry(facts, avals)
     if not any(entry):
         return _finished(Inference().body(jaxpr, facts))
@@ -98,7 +98,7 @@ def _drift(coherent: Annotated, given: Sequence[Fact], avals: Sequence[Any]) -> 
 
 
 def _finished(annotated: Annotated, drift: float = 1.0) -> Annotated:
-    avals = [atom.aval for atom in jax_compat.opened(annotated.jaxpr).outvars]
+    avals = [atom.aval for atom in compat.opened(annotated.jaxpr).outvars]
     pairs = zip(annotated.results, avals, strict=True)
     return annotated.deliver([_result(fact, aval, drift) for fact, aval in pairs])
 

@@ -11,11 +11,6 @@ from jax.extend import core, source_info_util
 _ClosedJaxpr: Any = core.ClosedJaxpr  # type: ignore[attr-defined]
 JAXPR_TYPES = (core.Jaxpr, _ClosedJaxpr)
 
-# Primitives that run their one body on their own operands, in order.
-CALLS = frozenset(
-    {"jit", "closed_call", "call", "remat2", "checkpoint", "custom_jvp_call", "custom_vjp_call"}
-)
-
 
 class SubJaxpr(NamedTuple):
     """A body of an equation. `param` names it, and `branch` is its place in a tuple of them."""

@@ -1,0 +1,1 @@
+"""What arrayviz knows about JAX's programs, and where it relies on more than JAX promises."""
