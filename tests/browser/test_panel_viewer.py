@@ -231,6 +231,10 @@ def test_the_first_picture_is_that_of_the_card(panel):
     expect(legend).to_contain_text("clipped")
     lab.wait_for(lambda: len(colours_on(viewer.get_by_label("Heat map."))) > 150, True)
 
+    lab.run("x = np.zeros((1500, 1000), 'f4'); x[751, 502] = 1")
+    expect(viewer).to_contain_text("shown, and outliers")
+    lab.wait_for(lambda: (248, 230, 50) in colours_on(viewer.get_by_label("Heat map.")), True)
+
     lab.run("x = np.zeros(10**6); x[12_345::100_000] = np.arange(11, 21); x[7] = np.nan")
     line = viewer.get_by_label("Line plot.")
     expect(line).to_be_visible()

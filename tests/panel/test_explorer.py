@@ -67,10 +67,11 @@ def test_a_sky_starts_on_a_robust_scale():
 
 def test_a_long_line_keeps_every_spike():
     signal = np.zeros(10**6)
-    signal[12_345::100_000] = 1
+    signal[12_345::100_000], signal[500_001] = 1, np.nan
     explorer = av.explore(signal)
     assert explorer.mode.value == "Line"
     assert len(re.findall(r"L[\d.]+ 0\.0", drawing(explorer))) == 10
+    assert 'd="M256 200v-10"' in drawing(explorer)
     assert "shown" not in text(explorer)
     assert drawing(av.explore(np.ones((2000, 3)))).count("on axis 1") == 3
 

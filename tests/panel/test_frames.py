@@ -133,3 +133,16 @@ def test_a_thinned_line_has_the_extremes_of_each_stretch(along, place):
     starts = np.arange(0, 400_003, 1000)
     assert (values.reshape(3, -1, 2).max(-1) == np.fmax.reduceat(lines, starts, 1)).all()
     assert (values.reshape(3, -1, 2).min(-1) == np.fmin.reduceat(lines, starts, 1)).all()
+
+
+@pytest.mark.parametrize("place", [np.asarray, jax.device_put, np.ma.masked_invalid])
+def test_a_thinned_heat_map_keeps_a_hot_pixel_and_a_bad_column(place):
+    noise = RNG.normal(size=(2, 1001, 803)).astype("float32")
+    noise[1, 1000, 802], noise[1, :, 401], noise[1, 77, 78] = 90, -30, np.nan
+    [window] = frame(place(noise), [[1, 1, 1], [0, 126, 8], [0, 161, 5]], cut=":, ::-1")["windows"]
+    rows, columns = np.divmod(window["offsets"][0], 5)
+    rows, columns = rows + 8 * np.arange(126)[:, None], columns + 5 * np.arange(161)
+    assert (window["values"][0] == noise[1, ::-1][rows, columns]).all()
+    assert window["values"].max() == 90
+    assert (window["values"] == -30).sum() == 126
+    assert np.count_nonzero(window["offsets"]) < 140

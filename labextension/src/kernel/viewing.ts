@@ -52,7 +52,7 @@ export interface Scale {
 export interface ValuesRead {
   /** Those asked for, cut to the shape. */
   spans: Span[];
-  /** Along a thinned line there are several values for each step, each with an offset from it. */
+  /** A thinned line has several values for each step. An offset counts within the steps, in C order. */
   shape: number[];
   kind: string;
   /** The power of ten that the values are still to be multiplied by. */

@@ -41,7 +41,7 @@ export function Devices({ session }: PageProps) {
         {(said || !!releasable?.nbytes) && (
           <div className="av-release">
             <span role="status">
-              {said || `Only the results of earlier cells hold ${releasable?.size}.`}
+              {said || `${releasable?.size} is held only by the results of earlier cells.`}
             </span>
             {!said && (
               <button

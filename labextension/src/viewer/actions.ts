@@ -52,9 +52,7 @@ export function useActions(context: Context): { act: (action: Action) => void; w
     // What the screen lacks is read with a new screen, so that what is copied is what is shown.
     const { windows } = reading.screen!;
     const holding = (from: typeof windows) =>
-      blocks.flatMap(
-        block => from.find(cells => !cells.isEnvelope && covers(cells.region, block)) ?? [],
-      );
+      blocks.flatMap(block => from.find(cells => covers(cells.region, block)) ?? []);
     let sources = holding(windows);
     if (sources.length < blocks.length) {
       sources = holding((await reading.readWith(blocks)).windows);

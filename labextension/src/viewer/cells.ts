@@ -34,6 +34,7 @@ export class Cells {
   private readonly texts: string[] | null = null;
   private readonly mask: Uint8Array;
   private readonly offsets: Uint32Array;
+  private readonly offsetStrides: Pair<number>;
   private readonly factor: number;
 
   constructor(
@@ -42,8 +43,8 @@ export class Cells {
     [data, mask, offsets]: Uint8Array[],
   ) {
     const { spans, shape, kind } = read;
-    const strideOf = (axis: number) =>
-      axis < 0 ? 0 : shape.slice(axis + 1).reduce((product, length) => product * length, 1);
+    const strideOf = (axis: number, lengths = shape) =>
+      lengths.slice(axis + 1).reduce((product, length) => product * length, 1);
     this.region = both(side => spans[plane.axes[side]] ?? [0, 1, 1]);
     this.counts = both(side => shape[plane.axes[side]] ?? 1);
     this.strides = both(side => strideOf(plane.axes[side]));
@@ -52,6 +53,8 @@ export class Cells {
     this.isComplex = kind.startsWith('complex');
     this.mask = mask;
     this.offsets = new Uint32Array(offsets.buffer);
+    const steps = spans.map(([, , step]) => step);
+    this.offsetStrides = both(side => strideOf(plane.axes[side], steps));
     this.factor = 10 ** read.exponent;
     if (kind === 'text') {
       this.texts = JSON.parse(new TextDecoder().decode(data)) as string[];
@@ -60,8 +63,8 @@ export class Cells {
     }
   }
 
-  /** Whether each step along a line is stood for by its extremes, and not by its first value. */
-  get isEnvelope(): boolean {
+  /** Whether a block is stood for by its extremes, where they matter, and not by its first value. */
+  get keepsExtremes(): boolean {
     return this.offsets.length > 0;
   }
 
@@ -70,31 +73,30 @@ export class Cells {
     return row * this.strides[0] + column * this.strides[1];
   }
 
-  /** The column of the plane that this item is in. */
-  columnOf(row: number, column: number): number {
-    const [start, count, step] = this.region[1];
+  /** The cell of the plane that this item is. */
+  cellOf(row: number, column: number): Cell {
     const offset = this.offsets[this.item(row, column)] ?? 0;
-    return start + step * Math.floor((column * count) / this.counts[1]) + offset;
+    return both(side => {
+      const [start, count, step] = this.region[side];
+      const block = Math.floor(([row, column][side] * count) / this.counts[side]);
+      return start + step * block + (Math.floor(offset / this.offsetStrides[side]) % step);
+    });
   }
 
-  /** The cell that was read for the block that `cell` is in. */
+  /** The cell that was read for the block that `cell` is in, or `cell` if none was. */
   sampleFor(cell: Cell): Cell {
-    return this.region.map(
-      ([start, , step], side) => start + step * Math.floor((cell[side] - start) / step),
-    ) as Cell;
+    const block = this.blockOf(cell);
+    return block ? this.cellOf(...block) : cell;
   }
 
   /** Which item `cell` is, or -1 if it was not read. */
   itemAt(cell: Cell): number {
-    const [row, block] = both(side => (cell[side] - this.region[side][0]) / this.region[side][2]);
-    const [[, rows], [, blocks]] = this.region;
-    if (!Number.isInteger(row) || row < 0 || row >= rows || block < 0 || block >= blocks) {
-      return -1;
-    }
-    const each = this.counts[1] / blocks;
-    for (let column = Math.floor(block) * each, left = each; left; column++, left--) {
-      if (this.columnOf(row, column) === cell[1]) {
-        return this.item(row, column);
+    const block = this.blockOf(cell);
+    const inBlock = this.counts[1] / this.region[1][1];
+    for (let at = 0; block && at < inBlock; at++) {
+      const [row, column] = this.cellOf(block[0], block[1] * inBlock + at);
+      if (row === cell[0] && column === cell[1]) {
+        return this.item(block[0], block[1] * inBlock + at);
       }
     }
     return -1;
@@ -129,6 +131,12 @@ export class Cells {
   /** The items of the cell whose first is `item`. */
   channelsOf(item: number): number[] {
     return Array.from({ length: this.channels }, (_, at) => item + at * this.channelStride);
+  }
+
+  private blockOf(cell: Cell): Pair<number> | null {
+    const { region } = this;
+    const block = both(side => Math.floor((cell[side] - region[side][0]) / region[side][2]));
+    return block.every((at, side) => at >= 0 && at < region[side][1]) ? block : null;
   }
 
   private textWith(item: number, digits: number): string {

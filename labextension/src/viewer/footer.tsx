@@ -20,7 +20,9 @@ interface FooterProps {
 export function Footer({ name, scene, screen, cell, message }: FooterProps) {
   const { plane, cells } = scene;
   const { shape, dtype, unit, shards } = plane.layout;
-  const steps = cells && !cells.isEnvelope ? cells.region.map(([, , step]) => step) : [];
+  // A line through the extremes of each pixel looks just like the whole line.
+  const isWhole = plane.mode === 'line' && cells?.keepsExtremes;
+  const steps = !cells || isWhole ? [] : cells.region.map(([, , step]) => step);
   const devices = cell && shards.length > 1 ? plane.devicesAt(cell) : [];
 
   return (
@@ -59,7 +61,7 @@ export function Footer({ name, scene, screen, cell, message }: FooterProps) {
               .slice(plane.mode === 'line' ? 1 : 0)
               .map(step => step.toLocaleString('en'))
               .join(' × ')}{' '}
-            shown
+            shown{cells?.keepsExtremes && ', and outliers'}
           </span>
         )}
         {screen && <Legend scene={scene} isLocal={screen.isLocal} />}

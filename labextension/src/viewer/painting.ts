@@ -86,7 +86,9 @@ export function paint(
       y(row + rows * rowStep) - y(row),
       x(column + columns * columnStep) - x(column),
     ];
-    context.imageSmoothingEnabled = false;
+    // Cells have sharp edges, but none may drop out of an image that is shrunk.
+    context.imageSmoothingEnabled = Math.min(width / columns, height / rows) * devicePixelRatio < 1;
+    context.imageSmoothingQuality = 'high';
     context.drawImage(image, x(column), y(row), width, height);
     paintValues(context, viewport, scene);
   }

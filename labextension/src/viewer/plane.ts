@@ -129,13 +129,11 @@ function lineAxes(shape: number[], wanted: Wanted, start: Start): Pair<number> {
   return [lines ?? -1, along];
 }
 
-/** Whether `region` has every cell of `block`, which has steps of one. */
+/** Whether `region` is sure to have every cell of `block`, which has steps of one. */
 export function covers(region: Pair<Span>, block: Pair<Span>): boolean {
   return region.every(([start, count, step], side) => {
     const [first, length] = block[side];
-    const isRead = (index: number) =>
-      index >= start && index < start + count * step && (index - start) % step === 0;
-    return isRead(first) && isRead(first + length - 1) && (length === 1 || step === 1);
+    return step === 1 && start <= first && first + length <= start + count;
   });
 }
 

@@ -82,8 +82,8 @@ export class Plot extends Picture {
     return Array.from({ length: rows }).flatMap((_, row) =>
       (cells.isComplex ? [0, 1] : [0]).map(part => {
         const points = Array.from({ length: columns }, (_, at): Point => {
-          const [column, value] = [cells.columnOf(row, at), cells.part(cells.item(row, at), part)];
-          return { cell: [row, column], x: this.xOf(column), y: this.yOf(value), value };
+          const [cell, value] = [cells.cellOf(row, at), cells.part(cells.item(row, at), part)];
+          return { cell, x: this.xOf(cell[1]), y: this.yOf(value), value };
         });
         return { row, part, points };
       }),

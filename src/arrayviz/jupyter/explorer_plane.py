@@ -8,9 +8,9 @@ import numpy as np
 from arrayviz.arrays.layouts import MOST_LINES
 from arrayviz.arrays.records import Scale, Values
 from arrayviz.jupyter.panel.encoding import texts_of
-from arrayviz.jupyter.panel.envelope import envelope_of
 from arrayviz.jupyter.panel.protocol import Refusal
 from arrayviz.jupyter.panel.survey import Survey, floats_of
+from arrayviz.jupyter.panel.thinning import thinned
 from arrayviz.jupyter.panel.viewing import View, Window
 from arrayviz.render import numbers
 from arrayviz.render.arrays.labels import dtype_label, shortened
@@ -18,6 +18,7 @@ from arrayviz.render.arrays.plane import line_picture, plane_picture
 from arrayviz.render.nodes import Block, Line, Picture, Span, Stack, Table
 
 _SAMPLES = (320, 512)
+_FEWEST_SAMPLES = 48
 _PAGE = (12, 6)
 # The scale of a picture in which no value has a place.
 _NO_SCALE = Scale(0, 0)
@@ -35,12 +36,14 @@ class Plane:
     def _window(self, taken: dict[int, range]) -> Window:
         return [taken.get(axis, range(at, at + 1)) for axis, at in enumerate(self._at)]
 
-    def _read(self, taken: Sequence[range], channel: int | None = None) -> Values:
+    def _read(
+        self, taken: Sequence[range], mode: str = "grid", channel: int | None = None
+    ) -> Values:
         """The rows and columns in `taken`, and then all of the axis `channel`."""
         by_axis = dict(zip(self._axes, taken, strict=False))
         if channel is not None:
             by_axis[channel] = range(self._view.shape[channel])
-        values = _in_order(self._view.stored(self._window(by_axis)), list(by_axis))
+        values = _in_order(thinned(self._view, self._window(by_axis), mode).values, list(by_axis))
         lengths = [*map(len, taken), *[-1] * (channel is not None)]
         return self._view.converted(values.reshape(lengths))
 
@@ -87,20 +90,27 @@ class Plane:
         """A "heatmap" or an "image"."""
         view, survey = self._view, Survey(self._view)
         channel = self._channel(survey) if mode == "image" else None
+        # The same step for both, unless that would leave too little of a short side.
+        step = max(len(each) / most for each, most in zip(self._indices, _SAMPLES, strict=True))
         taken = [
-            range(0, len(indices), math.ceil(len(indices) / most))
-            for indices, most in zip(self._indices, _SAMPLES, strict=True)
+            range(0, len(each), math.ceil(min(step, len(each) / _FEWEST_SAMPLES)))
+            for each in self._indices
         ]
-        values = floats_of(self._read(taken, channel))
+        values = floats_of(self._read(taken, mode, channel))
         scale = survey.scale(scale_name, mode, values) or _NO_SCALE
-        held = [axis for axis in range(len(self._at)) if axis not in (*self._axes, channel)]
         bad = [
             [*((index[axis] + 0.5) / view.shape[axis] for axis in self._axes), 0.5][:2]
-            for index in survey.bad
-            if all(index[axis] == self._at[axis] for axis in held)
+            for index in self._bad_among(survey, [*self._axes, channel])
         ]
         picture = plane_picture(values, self._indices, scale, bad, survey.white or scale.high)
         return _captioned(picture, [each.step for each in taken])
+
+    def _bad_among(self, survey: Survey, shown: Sequence[int | None]) -> list[list[int]]:
+        """The NaNs and infs that are at the cursor on every axis but those `shown`."""
+        held = [axis for axis in range(len(self._at)) if axis not in shown]
+        return [
+            index for index in survey.bad if all(index[axis] == self._at[axis] for axis in held)
+        ]
 
     def _channel(self, survey: Survey) -> int:
         shape = self._view.shape
@@ -118,13 +128,12 @@ class Plane:
         starts = range(0, length, math.ceil(length / _SAMPLES[1]))
         taken = {axis: range(view.shape[axis]) for axis in lanes[:1]} | {along: starts}
         window = self._window(taken)
-        envelope = envelope_of(view, window, along)
-        stored = envelope.values if envelope else view.stored(window)
+        stored, offsets = thinned(view, window, "line", along)
         points = stored.shape[along]
         values = view.converted(_in_order(stored, list(taken)).reshape(-1, points))
         places = np.broadcast_to(np.repeat(starts, points // len(starts)), values.shape)
-        if envelope:
-            places = places + _in_order(envelope.offsets, list(taken)).reshape(-1, points)
+        if offsets is not None:
+            places = places + _in_order(offsets, list(taken)).reshape(-1, points)
         scale = survey.scale(scale_name, "line", floats_of(values)) or _NO_SCALE
         names = (
             [f"{index} on axis {lanes[0]}" for index in view.selection[lanes[0]]] if lanes else [""]
@@ -132,8 +141,9 @@ class Plane:
         if np.iscomplexobj(values):
             values, places = np.ma.concatenate([values.real, values.imag]), np.tile(places, (2, 1))
             names = [f"{name} {part}".strip() for part in ("real", "imaginary") for name in names]
-        picture = line_picture(floats_of(values), places, names, view.selection[along], scale)
-        return _captioned(picture, [1 if envelope else starts.step])
+        bad = [index[along] for index in self._bad_among(survey, list(taken))]
+        picture = line_picture(floats_of(values), places, names, view.selection[along], scale, bad)
+        return _captioned(picture, [starts.step if offsets is None else 1])
 
 
 def _in_order(values: Values, axes: list[int]) -> Values:

@@ -9,9 +9,9 @@ import numpy as np
 from arrayviz.arrays.records import Index, Values
 from arrayviz.jupyter.panel.conversion import other_units
 from arrayviz.jupyter.panel.encoding import encoded, is_sent_as_numbers
-from arrayviz.jupyter.panel.envelope import envelope_of
 from arrayviz.jupyter.panel.protocol import Binary, Json, Refusal
 from arrayviz.jupyter.panel.survey import Survey, floats_of
+from arrayviz.jupyter.panel.thinning import Thinned, thinned
 from arrayviz.jupyter.panel.viewing import MOST_CELLS, View, Window
 from arrayviz.render import theme
 from arrayviz.render.arrays import colours, labels
@@ -32,16 +32,16 @@ def frame_of(
     survey, chosen = Survey(view), None
     described, buffers = [], []
     for place, window in enumerate(windows):
-        is_line = place == 0 and along in range(len(window)) and view.is_numeric
-        envelope = envelope_of(view, window, along or 0) if is_line else None
-        stored = envelope.values if envelope else view.stored(window)
+        stored, offsets = (
+            Thinned(view.stored(window)) if place else thinned(view, window, mode, along)
+        )
         if place == 0 and view.is_numeric:
             chosen = survey.scale(scale, mode, floats_of(view.converted(stored)), fit)
         values, facts = _in_unit(view, stored)
         kind, data, mask = encoded(values)
         spans = [(each.start, len(each), each.step) for each in window]
         described.append({"spans": spans, "shape": values.shape, "kind": kind} | facts)
-        buffers += [data, mask, envelope.offsets.astype("<u4").tobytes() if envelope else b""]
+        buffers += [data, mask, b"" if offsets is None else offsets.astype("<u4").tobytes()]
     result = {"layout": _layout(view, survey), "scale": chosen and asdict(chosen)}
     return Binary(result | {"windows": described}, buffers)
 

@@ -56,9 +56,17 @@ def plane_picture(
 
 
 def line_picture(
-    values: Values, places: Values, names: Sequence[str], columns: range, scale: Scale
+    values: Values,
+    places: Values,
+    names: Sequence[str],
+    columns: range,
+    scale: Scale,
+    bad: Sequence[int],
 ) -> Picture:
-    """Each row of `values` is a line, whose points are at `places`, which count in `columns`."""
+    """Each row of `values` is a line, whose points are at `places`, which count in `columns`.
+
+    `bad` has the places of NaNs and infs between the points.
+    """
     width, height = _WIDTH, _PLOT_HEIGHT
 
     def body() -> str:
@@ -67,9 +75,11 @@ def line_picture(
         drawn = []
         for row, name in enumerate(names):
             colour = theme.CATEGORIES[row % len(theme.CATEGORIES)]
-            drawn += [_line(xs[row], ys[row], colour), _bad_marks(xs[row], values[row], height)]
+            drawn.append(_line(xs[row], ys[row], colour))
             if name:
                 drawn.append(f'<g fill="{colour}">{svg.label(width + 10, 9 + 14 * row, name)}</g>')
+        marked = np.append(places[~np.isfinite(np.ma.filled(values, 0))], bad)
+        drawn.append(_marks((marked + 0.5) * (width / len(columns)), height))
         frame = f'<rect width="{width}" height="{height}" fill="none" stroke="#8884"/>'
         labels = _column_labels(columns, width, height) + _scale_labels(scale, -5, height, "end")
         return frame + "".join(drawn) + labels
@@ -122,13 +132,9 @@ def _line(xs: Values, ys: Values, colour: str) -> str:
     )
 
 
-def _bad_marks(xs: Values, values: Values, height: int) -> str:
-    data = np.ma.filled(values, 0)
-    return "".join(
-        f'<path d="M{x:.0f} {height}v-10" stroke="{colour}" stroke-width="2"/>'
-        for colour, flags in ((colours.NAN, np.isnan(data)), (colours.INF, np.isinf(data)))
-        for x in np.unique(xs[flags].round())
-    )
+def _marks(xs: Values, height: int) -> str:
+    path = "".join(f"M{x:.0f} {height}v-10" for x in np.unique(xs.round()))
+    return f'<path d="{path}" stroke="{colours.NAN}" stroke-width="2"/>'
 
 
 def _rgba(values: Values, scale: Scale, stops: Sequence[str], opaque: float) -> Values:
