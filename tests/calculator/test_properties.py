@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 import arrayviz as av
 from arrayviz.units.calculator import Answer, Calculator, CalculatorError
-from arrayviz.units.calculator.names import catalogue
+from arrayviz.units.vocabulary.names import unit_names
 
 words = str.split
 COLLIDING = words("""
     m s h g G R e k_B c M_sun Mpc ms min in % °C a d t kB K rad Hz mph ft C
 """)
-NAMES = sorted(catalogue.unit_names())
+NAMES = sorted(unit_names())
 
 
 def random_line(rng):

@@ -63,6 +63,7 @@ def names():
         ("ptp(T) to °F", 10 * u.K),
         ("cp * m * (T[1] - T[0])", 80 * u.kJ),
         ('table["flux"] to mJy', [1, 2] * u.Jy),
+        ("5 g cp", 20 * u.J / u.K),
         ("h = 0.7; 70 Mpc/h", 100 * u.Mpc),
     ],
 )
@@ -98,7 +99,6 @@ def test_refusals(names, text, message):
         "N = 100; 3 N * 2 K",
         "V = 2 L; 5 V / 2 s",
         "v = 3 km/h; 2 h v",
-        "cp = 4 J/(g K); 5 g cp",
     ],
 )
 def test_a_known_kind_of_result_is_no_reason_to_choose_a_reading(text):
@@ -106,9 +106,7 @@ def test_a_known_kind_of_result_is_no_reason_to_choose_a_reading(text):
         av.calculate(text)
 
 
-@pytest.mark.parametrize(
-    "text", ["3 m", "1 eV / h", "1/60 s", "5'11\"", "2 t", "5 ms^-1", "5 W/mK"]
-)
+@pytest.mark.parametrize("text", ["3 m", "1 eV / h", "1/60 s", "5'11\"", "2 t", "5 ms^-1"])
 def test_each_reading_that_is_offered_can_be_typed(names, text):
     (failure,) = Calculator(names).run(text).outcomes
     assert len(failure.readings) == 2

@@ -9,6 +9,7 @@ from arrayviz.units.calculator.answering.completion import Completion, completio
 from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.records import Answer, Failure, Lookup, Sheet
 from arrayviz.units.calculator.session import Calculator, calculate
+from arrayviz.units.calculator.uncertainty import Uncertain
 
 __all__ = [
     "Answer",
@@ -18,6 +19,7 @@ __all__ = [
     "Failure",
     "Lookup",
     "Sheet",
+    "Uncertain",
     "calculate",
     "completions",
 ]

@@ -1,5 +1,7 @@
 """The calculator's own error, and the limits past which it refuses."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 LONGEST_LINE = 2000
@@ -8,7 +10,9 @@ MOST_BRACKETS = 30
 DEEPEST_TREE = 100
 LARGEST_UNIT_POWER = 100
 MOST_READINGS = 64
-MOST_POINTS = 1_000_000
+MOST_ELEMENTS = 10_000_000
+MOST_SOURCES = 200
+MOST_NODES = 5000
 
 
 class Placed(Protocol):
@@ -59,3 +63,15 @@ def out_of_range(place: Placed) -> CalculatorError:
         "Use a smaller exponent, or work with logarithms.",
         place,
     )
+
+
+@contextmanager
+def inside_function(name: str, call: Placed) -> Iterator[None]:
+    """An error in the body of a function points at the call, since the body is another text."""
+    try:
+        yield
+    except CalculatorError as error:
+        error.marks = (Mark(call.start, call.end),)
+        if not error.cause.startswith("In the function"):
+            error.cause = f"In the function {name}: {error.cause}"
+        raise

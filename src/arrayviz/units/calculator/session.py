@@ -11,13 +11,14 @@ from arrayviz.units.calculator.ambiguity import readings
 from arrayviz.units.calculator.answering import answers, lookup
 from arrayviz.units.calculator.errors import LONGEST_LINE, MOST_LINES, CalculatorError, Mark
 from arrayviz.units.calculator.evaluation.evaluator import explained
-from arrayviz.units.calculator.names.scope import LAST_RESULT, Scope, is_usable
-from arrayviz.units.calculator.parsing import grammar, words
+from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
+from arrayviz.units.calculator.names.scope import LAST_RESULT, Function, Scope, is_usable
+from arrayviz.units.calculator.parsing import words
 from arrayviz.units.calculator.parsing.statements import Statement, statements
 from arrayviz.units.calculator.parsing.tokens import NAME, cleaned
 from arrayviz.units.calculator.records import Failure, Outcome, Remark, Sheet
+from arrayviz.units.calculator.uncertainty import Uncertain, new_origin
 from arrayviz.units.calculator.values import as_quantity
-from arrayviz.units.quantity import Quantity
 
 
 class Calculator:
@@ -59,7 +60,7 @@ class Calculator:
                 failed = unusable
         return Sheet(tuple(outcomes))
 
-    def evaluate(self, text: str) -> Quantity:
+    def evaluate(self, text: str) -> Any:
         """The value of the last statement. If any fails, it raises and assigns nothing."""
         value = None
         with self._draft() as draft:
@@ -92,47 +93,67 @@ class _Draft:
         self.namespace = ChainMap(self.assigned, namespace)  # type: ignore[arg-type]
         self.last = last
 
-    def value(self, statement: Statement) -> Quantity:
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.namespace, self.last)
+
+    def value(self, statement: Statement) -> Any:
+        if statement.parameters:
+            return self._define(statement)
         if not statement.name:
-            lookup.refuse_two_meanings(statement, Scope(self.namespace, self.last))
+            lookup.refuse_two_meanings(statement, self.scope)
         reading = self._reading(statement)
         with _reading_arrays(statement):
-            value = answers.result_of(reading, for_display=False)
-            is_truth = isinstance(value, bool) or "bool" in str(value.dtype)
-            result = value if is_truth else as_quantity(value)
+            value = answers.result_of(reading)
+            is_truth = isinstance(value, bool) or "bool" in str(getattr(value, "dtype", ""))
+            result = value if is_truth or isinstance(value, Uncertain) else as_quantity(value)
         self._keep(statement, value)
-        return result  # type: ignore[return-value]
+        return result
 
     def outcome(self, statement: Statement) -> Outcome:
         if not statement.expression:
             return Remark(statement.comment)
-        scope = Scope(self.namespace, self.last)
-        if not statement.name and (found := lookup.look_up(statement, scope)):
+        if statement.parameters:
+            return lookup.definition(self._define(statement))
+        if not statement.name and (found := lookup.look_up(statement, self.scope)):
             return found
         reading = self._reading(statement)
         with _reading_arrays(statement):
-            value = answers.result_of(reading, for_display=True)
+            value = answers.result_of(reading)
             answer = answers.answer(statement, reading, value)
         self._keep(statement, value)
         return answer
 
     def _reading(self, statement: Statement) -> readings.Reading:
-        scope = Scope(self.namespace, self.last)
-        tokens = words.tokens_of(statement.line, statement.start, statement.end, scope)
-        if not tokens:
-            place = Mark(statement.start, statement.end)
-            raise CalculatorError("There is nothing to calculate.", "Try 5 km to mi.", place)
-        return readings.settle(grammar.parse(tokens))
+        syntax = words.syntax_of(statement.line, statement.start, statement.end, self.scope)
+        return readings.settle(syntax, statement.name)
+
+    def _define(self, statement: Statement) -> Function:
+        name, parameters = statement.name, statement.parameters
+        if name.lower() in FUNCTIONS or len({name, *parameters} - words.RESERVED) <= len(
+            parameters
+        ):
+            cause = "A function and each of its parameters need a name of their own."
+            raise CalculatorError(cause, "Choose other names.", Mark(0, statement.start))
+        function = Function(name, parameters, statement.expression.strip(), new_origin())
+        self._assign(statement, function)
+        # A slip in the body shows now, and not at the first call.
+        words.syntax_of(statement.line, statement.start, statement.end, self.scope.inside(function))
+        return function
 
     def _keep(self, statement: Statement, value: Any) -> None:
-        if name := statement.name:
-            start = statement.line.rfind(name, 0, statement.start)
-            place = Mark(start, start + len(name))
-            if not self.is_writable:
-                raise CalculatorError("The namespace is read-only.", "Pass a dict.", place)
-            _refuse_replacing_code(name, self.namespace.get(name), place)
-            self.assigned[name] = value
+        if statement.name:
+            self._assign(statement, value)
         self.last = value
+
+    def _assign(self, statement: Statement, value: Any) -> None:
+        name = statement.name
+        start = statement.line.find(name, statement.line.rfind(";", 0, statement.start) + 1)
+        place = Mark(start, start + len(name))
+        if not self.is_writable:
+            raise CalculatorError("The namespace is read-only.", "Pass a dict.", place)
+        _refuse_replacing_code(name, self.namespace.get(name), place)
+        self.assigned[name] = value
 
 
 def _refuse_replacing_code(name: str, old: object, place: Mark) -> None:
@@ -147,11 +168,12 @@ def _refuse_replacing_code(name: str, old: object, place: Mark) -> None:
         )
 
 
-def calculate(text: str, namespace: Mapping[str, Any] | None = None) -> Quantity:
+def calculate(text: str, namespace: Mapping[str, Any] | None = None) -> Any:
     """The value of an expression with units, or of the last of several lines.
 
-    Variables are read from `namespace` and assigned to it. A comparison gives bare truth values.
-    Bad input raises `CalculatorError`, a ValueError.
+    Variables are read from `namespace` and assigned to it. A comparison gives bare truth values,
+    and a line with an uncertainty gives an `Uncertain`. Bad input raises `CalculatorError`, a
+    ValueError, and assigns nothing.
 
     >>> calculate("60 miles/hour to m/s")
     Quantity(26.8224, 'm / s')
@@ -186,7 +208,7 @@ def _reading_arrays(statement: Statement) -> Iterator[None]:
     """A bare variable is first touched here, and may be deleted or hold no numbers."""
     try:
         yield
-    except (TypeError, RuntimeError, OverflowError) as error:
+    except (TypeError, ValueError, RuntimeError, OverflowError) as error:
         raise explained(error, statement) from None
 
 
@@ -195,7 +217,7 @@ def _refuse_failed(statement: Statement, failed: set[str]) -> None:
         return
     for word in re.compile(NAME).finditer(statement.line, statement.start, statement.end):
         after_number = re.search(r"\d ?$|\bto $", statement.line[: word.start()])
-        if word[0] in failed and not after_number:
+        if word[0] in failed and word[0] not in statement.parameters and not after_number:
             raise CalculatorError(
                 f"{word[0]} has no value, because a line above failed.",
                 "Correct that line.",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from arrayviz.units.calculator.errors import DEEPEST_TREE, CalculatorError
+from arrayviz.units.calculator.names.constants import is_body
 
 
 @dataclass(slots=True, eq=False)
@@ -12,7 +13,8 @@ class Node:
     """`text` is a name or an operator.
 
     The grammar makes `name`, `chain` and `group` nodes. A reading has none: it has `unit`,
-    `constant` and `variable` leaves, joined by `binary` nodes.
+    `constant` and `variable` leaves, joined by `binary` nodes. An `apply` node calls a function of
+    the user's: its children are the arguments and then the body.
     """
 
     kind: str
@@ -37,6 +39,16 @@ class Node:
             node = pending.pop()
             yield node
             pending += reversed(node.children)
+
+    def factors(self, power: float = 1) -> Iterator[tuple["Node", float]]:
+        """The factors of a product, each with its power."""
+        if self.is_product:
+            yield from self.children[0].factors(power)
+            yield from self.children[1].factors(-power if self.text == "/" else power)
+        elif self.kind == "unary" or (self.kind == "power" and self.exponent is not None):
+            yield from self.children[0].factors(power * (self.exponent or 1))
+        else:
+            yield self, power
 
     @property
     def base(self) -> "Node":
@@ -69,10 +81,29 @@ class Node:
     def is_unit(self) -> bool:
         """Whether it is made of units alone."""
         if self.kind == "binary":
-            return self.text in ("", "*", "/") and all(child.is_unit for child in self.children)
+            return self.is_product and all(child.is_unit for child in self.children)
         if self.kind == "call":
             return self.text in ("mag", "dex", "dB")
         return self.children[0].is_unit if self.kind == "power" else self.kind == "unit"
+
+    @property
+    def is_product(self) -> bool:
+        return self.kind == "binary" and self.text in ("", "*", "/")
+
+    @property
+    def is_as_typed(self) -> bool:
+        """Whether it names its own unit: a conversion, a variable, or one number and units."""
+        node = self
+        if node.kind in ("conversion", "variable", "constant", "index"):
+            return True
+        while node.kind == "unary" or node.text == "±" or node.is_product:
+            last = node.children[-1]
+            if node.is_product and not last.is_unit:
+                break
+            if node.text == "/" and is_body(last.base.value):
+                return False
+            node = node.children[0]
+        return node.is_unit or node.is_numeric
 
 
 class Factor(NamedTuple):

@@ -1,20 +1,16 @@
 """What a part of a line comes to: a float, a bare array, an astropy unit or a Quantity."""
 
-import re
 from collections.abc import Callable
 from functools import lru_cache, wraps
 from typing import Any, TypeVar
 
 import astropy.units as u
 import numpy as np
-from astropy.units import imperial
 
 from arrayviz.units.quantity import Quantity
 
 T = TypeVar("T")
 UNITS = (u.UnitBase, u.FunctionUnitBase)
-# astropy lists every name of a physical type. Where one of these is among them, it is enough.
-_USUAL_NAMES = ("energy", "pressure", "speed", "power", "momentum", "irradiance", "specific energy")
 _ON_HOST = (float, complex, np.ndarray, np.generic)
 
 
@@ -50,11 +46,6 @@ def as_quantity(value: Any) -> Quantity:
 
 def is_logarithmic(unit: Any) -> bool:
     return isinstance(unit, u.FunctionUnitBase)
-
-
-def is_point(unit: Any) -> bool:
-    """Whether it is °C or °F, which mark a point on a scale whose zero is not nothing."""
-    return unit is u.deg_C or unit is imperial.deg_F
 
 
 @by_spelling
@@ -101,13 +92,3 @@ def is_discrete(value: Any) -> bool:
     """Whether it holds truth values or integers, which a Quantity would make floats."""
     name = str(getattr(value, "dtype", ""))
     return isinstance(value, bool) or "bool" in name or "int" in name
-
-
-@by_spelling
-def kind_of(unit: Any) -> str:
-    """The physical type, or "" if it has no name."""
-    names = str(unit.physical_type).split("/")
-    if "spectral flux density" in names and not re.search("Hz|Jy|AB", str(unit)):
-        return "energy per area"
-    usual = [name for name in names if name in _USUAL_NAMES]
-    return "" if names == ["unknown"] else usual[0] if usual else " or ".join(names[:2])

@@ -82,7 +82,8 @@ def _whole(text: str) -> Unit:
     match = _AFTER_DIVISOR.fullmatch(text)
     if match and "(" not in match[1] and conventions.multiplies_quotient(match[2], match[3]):
         return _whole(match[1]) * _whole(match[3])
-    return conventions.with_angstrom(_product(text))
+    unit = _product(text)
+    return conventions.with_angstrom(unit) if re.search(r"A(?![A-Za-z])", text) else unit
 
 
 def _product(text: str) -> Unit:

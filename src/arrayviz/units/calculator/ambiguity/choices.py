@@ -1,19 +1,38 @@
-"""The points at which a line can be read in more than one way."""
+"""The points at which a line can be read in more than one way, and the doubt in each way.
 
-from collections.abc import Sequence
+A reading's doubt is the sum of those of its options, and grows if its result is of no everyday
+kind. The reading with the least doubt is taken, unless another is within `MARGIN` of it. Then the
+calculator asks. The four levels follow from that.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from typing import NamedTuple, TypeVar
 
 from arrayviz.units.calculator.errors import Mark, Placed
 
 T = TypeVar("T")
+MARGIN = 1
+
+
+class Doubt(IntEnum):
+    """How the first option of a fork stands to the others."""
+
+    # The one that gives an everyday kind is taken. If both or neither do, it asks.
+    EITHER = 0
+    # The first, but it asks if the other gives an everyday kind.
+    RATHER = 1
+    # The first, but it asks if only the other gives an everyday kind.
+    PROBABLY = 2
+    # The first, unless its units clash.
+    SURELY = 10
 
 
 class Fork(NamedTuple):
     place: Mark
     taken: int
     options: int
-    # The name of the method of `Choices` that made it.
-    strength: str
+    doubt: Doubt
 
 
 class Choices:
@@ -23,41 +42,19 @@ class Choices:
         self.path = path
         self.forks: list[Fork] = []
 
-    def either(self, place: Placed, *options: T) -> T:
-        """All the options count alike."""
-        return self._pick(place, options, "either")
-
-    def usually(self, place: Placed, *options: T) -> T:
-        """The others count only if the first cannot work."""
-        return self._pick(place, options, "usually")
-
-    def probably(self, place: Placed, *options: T) -> T:
-        """As `usually`, but an odd result is checked against that of the last option."""
-        return self._pick(place, options, "probably")
-
-    def _pick(self, place: Placed, options: Sequence[T], strength: str) -> T:
+    def pick(self, place: Placed, doubt: Doubt, *options: T) -> T:
         if len(options) == 1:
             return options[0]
         taken = self.path[len(self.forks)] if len(self.forks) < len(self.path) else 0
-        self.forks.append(Fork(Mark(place.start, place.end), taken, len(options), strength))
+        self.forks.append(Fork(Mark(place.start, place.end), taken, len(options), doubt))
         return options[taken]
 
-    def _parting(self, at: int, option: int) -> tuple[int, ...]:
-        return (*(fork.taken for fork in self.forks[:at]), option)
+    @property
+    def doubt(self) -> int:
+        return sum(fork.doubt for fork in self.forks if fork.taken)
 
-    def branches(self) -> list[tuple[bool, tuple[int, ...]]]:
-        """The paths that part from this one beyond `path`, and whether each is a last resort."""
-        return [
-            (fork.strength != "either", self._parting(i, option))
-            for i, fork in enumerate(self.forks)
-            if i >= len(self.path)
-            for option in range(1, fork.options)
-        ]
-
-    def doubts(self) -> list[tuple[int, ...]]:
-        """The paths to check an odd result against."""
-        return [
-            self._parting(i, fork.options - 1)
-            for i, fork in enumerate(self.forks)
-            if fork.strength == "probably" and not fork.taken
-        ]
+    def branches(self) -> Iterator[tuple[int, tuple[int, ...]]]:
+        """The paths that part from this one beyond `path`, each after its doubt."""
+        for i, fork in list(enumerate(self.forks))[len(self.path) :]:
+            for option in range(1, fork.options):
+                yield self.doubt + fork.doubt, (*(each.taken for each in self.forks[:i]), option)

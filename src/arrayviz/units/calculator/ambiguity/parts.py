@@ -7,10 +7,11 @@ from typing import Any
 
 import astropy.units as u
 
-from arrayviz.units.calculator.ambiguity.choices import Choices
+from arrayviz.units.calculator.ambiguity.choices import Choices, Doubt
 from arrayviz.units.calculator.errors import CalculatorError
-from arrayviz.units.calculator.names import catalogue, spellings
+from arrayviz.units.calculator.names import spellings
 from arrayviz.units.calculator.tree import Factor, Node, binary
+from arrayviz.units.vocabulary import unit_named
 
 _TIME = {"d": u.d, "h": u.h, "m": u.min, "s": u.s}
 _HOURS = {"h": u.hourangle, "m": 15 * u.arcmin, "s": 15 * u.arcsec}
@@ -45,7 +46,7 @@ def _signed(sign: Node, total: Node) -> Node:
 
 def _term(number: Node, name: Node, unit: Any) -> Node:
     if isinstance(unit, u.Quantity):
-        number, unit = replace(number, value=number.value * unit.value), unit.unit
+        number, unit = replace(number, value=number.value * float(unit.value)), unit.unit
     return binary("", number, replace(name, kind="unit", value=unit))
 
 
@@ -66,9 +67,13 @@ def _units(names: list[Node], choices: Choices) -> list[Any] | None:
     letters = [name.text for name in names]
     written = "".join(letter if len(letter) == 1 else "?" for letter in letters)
     if written in ("hm", "hms"):
-        return choices.usually(whole, *([table[k] for k in letters] for table in (_TIME, _HOURS)))
+        return choices.pick(
+            whole, Doubt.SURELY, *([table[k] for k in letters] for table in (_TIME, _HOURS))
+        )
     if written in ("dm", "dms"):
-        return choices.usually(whole, *([table[k] for k in letters] for table in (_DEGREES, _TIME)))
+        return choices.pick(
+            whole, Doubt.SURELY, *([table[k] for k in letters] for table in (_DEGREES, _TIME))
+        )
     if written in ("dhm", "dhms"):
         return [_TIME[letter] for letter in letters]
     if written == "ms":
@@ -83,8 +88,8 @@ def _units(names: list[Node], choices: Choices) -> list[Any] | None:
     fitting = [units for units in options if _descend(units)]
     if fitting:
         distinct = fitting[:1] if fitting[0] == fitting[-1] else fitting
-        pick = choices.either if letters[0] in spellings.EITHER else choices.usually
-        return pick(whole, *distinct)
+        doubt = Doubt.EITHER if letters[0] in spellings.EITHER else Doubt.SURELY
+        return choices.pick(whole, doubt, *distinct)
     if options[0][0].is_equivalent(options[0][1]):
         cause = "An operator is missing between these two quantities."
         raise CalculatorError(cause, "Put + or * between them.", names[0], names[1])
@@ -93,9 +98,9 @@ def _units(names: list[Node], choices: Choices) -> list[Any] | None:
 
 def _unit(name: Node, second: bool) -> Any:
     if name.text in spellings.EITHER:
-        return catalogue.unit_named(spellings.EITHER[name.text][second])
+        return unit_named(spellings.EITHER[name.text][second])
     if second and name.text in "′″":
-        return catalogue.unit_named(spellings.SECOND_MEANINGS[name.text])
+        return unit_named(spellings.SECOND_MEANINGS[name.text])
     return name.value.unit
 
 

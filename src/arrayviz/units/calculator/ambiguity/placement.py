@@ -1,40 +1,80 @@
-"""What its place in a product says about a name that collides.
+"""Whether a name that is both a unit and a variable or constant is meant as the unit.
 
-A name that follows a number or a unit is a unit. A name in a formula is a variable, or else a
-constant. Where its place does not tell, `Choices` has both tried.
+1. After `to`, and inside a unit such as `km/h`, it is the unit.
+2. In a formula it is the variable, or else the constant. That includes `2 g h`, where more names
+   follow the number.
+3. Alone after a number, as in `2 h`, it leans to the unit, and the kind of the result decides.
+4. `I = 2 A` gives a datum, since `I` is the letter for a current.
 """
 
-from collections.abc import Iterable, Sequence
-from enum import Enum, auto
+import re
+from collections.abc import Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import astropy.units as u
 
-from arrayviz.units.calculator.errors import CalculatorError
-from arrayviz.units.calculator.names import catalogue
-from arrayviz.units.calculator.names.scope import Meanings
+from arrayviz.units.calculator.ambiguity.choices import Doubt
+from arrayviz.units.calculator.kinds import is_everyday
+from arrayviz.units.calculator.names.constants import IMAGINARY, is_body
+from arrayviz.units.calculator.names.scope import Meanings, is_bare
 from arrayviz.units.calculator.tree import Factor, Node
-
-# Symbols that are more often a variable than a part of a compound unit.
-_SELDOM_UNITS = frozenset("abdtkuBCDFGHPRST")
-# Constants under a name that is not astropy's, which give way to the unit more readily.
-_INFORMAL = ("g", "kB")
-# After another unit these are as likely to be the constant: `1 keV/kB`, `8 kpc/G`.
-_SELDOM_IN_COMPOUNDS = frozenset({"G", "R", "kB"})
-# What these constants multiply in a formula: `2 g h` and `2 h nu`, unlike `5 g cp` and `2 h v`.
-_GOES_WITH = {"g": (u.m, u.s), "h": (u.Hz,), "G": (u.kg, u.kg / u.m**3), "kB": (u.K,)}
-FOR_K = "Write K for kelvin, e3 for a thousand, k_B or kayser."
+from arrayviz.units.vocabulary.spellings import table
 
 
-class Place(Enum):
-    UNIT = auto()
-    VALUE = auto()
-    OPEN = auto()
+class Verdict(NamedTuple):
+    """Which meaning comes first, and how the other stands to it. With no doubt it has no other."""
+
+    is_unit: bool
+    doubt: Doubt | None
+
+
+UNIT = Verdict(True, Doubt.SURELY)
+OPEN = Verdict(True, Doubt.EITHER)
+YOURS = Verdict(False, None)
+CONSTANT = Verdict(False, Doubt.SURELY)
+
+# How often a symbol is meant as the unit. The rest, such as g, h, A and V, lie between.
+_MOSTLY_UNITS = frozenset("ms")
+_SELDOM_UNITS = frozenset({*"abdtuBCDFGHMPRST", "kB"})
+# Units that look like a product of two variables.
+_PAIRS = ("N m", "A h", "W h")
+# For a symbol, the letters with which the names of quantities in that unit start.
+_LETTERS = table("""
+    A: I i; g t u: m M; h d a: t T P; T G: B; L: V v; V: U E e v; N: F f T W; W: P; C: Q q T
+    F: C T; H: L; K: T; J: E W Q K U; M: c C
+""")
+
+
+class Line(NamedTuple):
+    """What the rules need to know of the whole statement."""
+
+    # Whether it has a variable or a constant beyond doubt.
+    is_formula: bool
+    # If it is just a number and a name, the variable that it assigns, or "". Otherwise None.
+    datum: str | None
+
+    @classmethod
+    def of(cls, syntax: Node, assigned: str) -> "Line":
+        nodes = list(syntax.walk())
+        firsts = [node.children[0] for node in nodes if node.kind == "chain"]
+        is_formula = any(map(_is_amount, firsts)) or any(
+            node.kind == "name" and node.value.unit is None for node in nodes if _is_amount(node)
+        )
+        amount = syntax.children[0] if syntax.kind in ("conversion", "unary") else syntax
+        parts = amount.children if amount.kind == "chain" else ()
+        is_datum = len(parts) == 2 and parts[1].kind == "name" and _is_number(parts[0])
+        return cls(is_formula, assigned if is_datum else None)
 
 
 def meanings_of(node: Node) -> Meanings:
     return node.base.value if node.base.kind == "name" else Meanings()  # type: ignore[no-any-return]
+
+
+def _is_amount(node: Node) -> bool:
+    """Whether it can be a variable or a physical constant."""
+    variable, constant, _ = meanings_of(node)
+    return variable is not None or bool(constant and constant.reference)
 
 
 def only_units(node: Node) -> bool:
@@ -50,176 +90,130 @@ def is_plain_unit(node: Node) -> bool:
     if node.base.kind in ("group", "chain"):
         return only_units(node) and any(map(is_plain_unit, node.base.children))
     meanings = meanings_of(node)
-    is_body = node.base.text in catalogue.BODIES
-    return meanings.unit is not None and not meanings.is_value and not is_body
+    return meanings.unit is not None and not meanings.is_value and not is_body(meanings.unit)
 
 
-def _is_plain_value(node: Node) -> bool:
-    return node.base.text in catalogue.BODIES or not (only_units(node) or node.is_numeric)
-
-
-def has_physical_constant(factors: Iterable[Factor], besides: str) -> bool:
-    nodes = (node for factor in factors for node in factor.node.walk())
-    constants = (
-        node.value if node.kind == "constant" else meanings_of(node).constant
-        for node in nodes
-        if node.kind in ("constant", "name") and node.text not in (besides, *_INFORMAL)
+def _is_number(node: Node) -> bool:
+    """Whether a unit can follow it: a number, a list, or a variable with no unit."""
+    return all(
+        each.children
+        or each.kind == "number"
+        or each.value is IMAGINARY
+        or (each.kind == "variable" and is_bare(each.value))
+        for each in node.walk()
     )
-    return any(constant and constant.reference for constant in constants)
 
 
-def _unit_of_variable(node: Node) -> Any:
-    """None for a bare number or array, and for what is no variable."""
-    value = node.base.value if node.base.kind == "variable" else meanings_of(node).variable
-    unit = getattr(value, "unit", None)
-    return unit if isinstance(unit, u.UnitBase) and unit.bases else None
-
-
-def _is_mass(node: Node) -> bool:
-    unit = _unit_of_variable(node)
-    return node.base.text in ("kg", *catalogue.BODIES) or bool(unit and unit.is_equivalent(u.kg))
-
-
-def _attracts(done: Sequence[Factor], rest: Sequence[Factor]) -> bool:
-    """Whether `G` has a mass in its product, and starts no unit such as `G cm^3/kg`."""
-    if any(is_plain_unit(each.node) and not _is_mass(each.node) for each in _run(rest)[:1]):
-        return False
-    return any(_is_mass(each.node) for each in (*done, *rest))
-
-
-def _is_of(node: Node, *units: Any) -> bool:
-    """Whether it is one unit, with no exponent, of the kind of any of these."""
-    return node.kind == "unit" and any(node.value.is_equivalent(each, None) for each in units)
-
-
-def place_of(done: Sequence[Factor], rest: Sequence[Factor]) -> Place | None:
-    """Where the first of `rest` stands, after the factors that are `done`."""
+def verdict_on(done: Sequence[Factor], rest: Sequence[Factor], line: Line) -> Verdict | None:
+    """For the first of `rest`, after the factors that are `done`. None if nothing collides."""
     factor, before = rest[0], done[-1].node if done else None
     meanings = meanings_of(factor.node)
     if factor.node.base.kind == "group":
-        return _of_brackets(before, factor)
+        return UNIT if before and _is_bracketed_unit(before, factor) else None
     if meanings.unit is None or not meanings.is_value:
         return None
-    if factor.node.base.text == "G" and _attracts(done, rest):
-        return Place.VALUE
-    if before and before.is_unit:
-        if meanings.variable is not None:
-            return _of_variable_after_unit(before, factor)
-        return _of_constant_after_unit(done, rest)
-    if before and before.is_numeric and not factor.operator:
-        return _after_number(done, rest)
-    return _in_formula(done, rest)
+    is_yours = meanings.variable is not None
+    # What continues the factor, as `m/s` continues `kg`.
+    run = list(takewhile(lambda each: each.is_joined and not each.node.is_numeric, rest[1:]))
+    if before and _ends_in_unit(done) and not (factor.spaced and factor.operator == "*"):
+        return _after_unit(done, factor, run)
+    if before and _is_number(before):
+        is_scalar = before.kind == "variable" and not getattr(before.value, "shape", ())
+        if not factor.operator and not (is_yours and is_scalar and not _has_unit(run)):
+            return _after_number(factor, run, line)
+        if not is_yours and not line.is_formula:
+            # As in `5/h` and Python's `2*h`.
+            return UNIT if _has_unit(run) else Verdict(factor.operator == "/", Doubt.RATHER)
+    if is_yours:
+        return YOURS
+    return OPEN if _has_unit(run) else CONSTANT
 
 
-def _run(rest: Sequence[Factor]) -> list[Factor]:
-    """What continues the first factor as `m/s` continues `kg`."""
-    return list(takewhile(lambda each: each.is_joined and not each.node.is_numeric, rest[1:]))
+def _ends_in_unit(done: Sequence[Factor]) -> bool:
+    """`M_sun` is a unit in `2 M_sun`, and a constant in `G M_sun`."""
+    is_counted = len(done) > 1 and done[-2].node.is_numeric and not done[-1].operator
+    return done[-1].node.is_unit and (is_counted or not is_body(done[-1].node.base.value))
 
 
-def _is_likely_variable(node: Node) -> bool:
-    return meanings_of(node).variable is not None and node.base.text in _SELDOM_UNITS
+def unit_before(done: Sequence[Factor]) -> Any:
+    """The product of the single units with which these factors end."""
+    unit = u.one
+    for factor in reversed(done):
+        base, power = factor.node.base, factor.node.exponent
+        if base.kind != "unit" or not isinstance(base.value, u.UnitBase) or power is None:
+            break
+        unit *= base.value ** (-power if factor.operator == "/" else power)
+    return unit
 
 
-def _of_brackets(before: Node | None, factor: Factor) -> Place | None:
-    """As in `J/(g K)` and `100 (km/h)`."""
-    inner = factor.node.base.children[0]
-    if not before or not (before.is_unit or before.is_numeric) or factor.operator not in ("", "/"):
-        return None
-    names = {each.base.text for each in inner.children}
-    if inner.kind != "chain" or len(inner.children) < 2 or not only_units(inner):
-        return None
-    if names & catalogue.BODIES:
-        return None
-    if names & _SELDOM_IN_COMPOUNDS:
-        return Place.OPEN
-    continues_unit = before.is_unit and factor.operator == "/" and is_plain_unit(inner)
-    has_variable = any(meanings_of(each).variable is not None for each in inner.children)
-    return Place.OPEN if has_variable and not continues_unit else Place.UNIT
-
-
-def _of_variable_after_unit(before: Node, factor: Factor) -> Place:
-    is_likely = _is_likely_variable(factor.node)
-    if factor.is_joined:
-        repeats = _is_of(before, meanings_of(factor.node).unit)
-        return Place.OPEN if is_likely or repeats else Place.UNIT
-    is_set_off = factor.spaced and (is_likely or factor.operator != "/")
-    return Place.VALUE if is_set_off else Place.OPEN
-
-
-def _of_constant_after_unit(done: Sequence[Factor], rest: Sequence[Factor]) -> Place:
-    factor, before = rest[0], done[-1].node
-    name, divides = factor.node.base.text, factor.operator == "/"
-    if name == "g":
-        # Nobody means kilogram grams by `70 kg g`.
-        units = takewhile(lambda each: each.node.is_unit, reversed(done))
-        repeats = factor.node.exponent == 1 and any(_is_of(each.node, u.kg) for each in units)
-        if not divides and (repeats or (factor.operator and factor.spaced)):
-            return Place.VALUE
-        return Place.UNIT if divides or factor.is_joined else Place.OPEN
-    if name == "h":
-        if before.base.text.endswith(("eV", "Hz")):
-            return Place.OPEN
-        # astropy prints `100 km / h`.
-        is_quantum = _is_of(before, u.J, u.s) or has_physical_constant((*done, *rest), "h")
-        takes_hours = not is_quantum if divides else _is_of(before, u.W, u.A)
-        return Place.UNIT if factor.is_joined or takes_hours else Place.OPEN
-    if name == "G":
-        return Place.VALUE if divides and before.base.text.endswith("pc") else Place.OPEN
-    is_set_off = factor.spaced and factor.operator == "*"
-    if name == "kB" and not is_set_off and not before.base.text.endswith(("eV", "K")):
-        return Place.OPEN
-    return Place.VALUE
-
-
-def _after_number(done: Sequence[Factor], rest: Sequence[Factor]) -> Place:
-    node, run = rest[0].node, _run(rest)
-    name, is_variable = node.base.text, meanings_of(node).variable is not None
-    informal = name in _INFORMAL and not is_variable
-    following = run[0].node if run and not run[0].operator else None
-    if following and not is_variable and (unit := _unit_of_variable(following)):
-        fits = name not in _GOES_WITH or unit.is_equivalent(_GOES_WITH[name], None)
-        return Place.VALUE if fits else Place.OPEN
-    if following and _is_plain_value(following):
-        if not informal:
-            return Place.VALUE
-        # As in `2 g c^2`.
-        return Place.UNIT if meanings_of(following).constant else Place.OPEN
-    if any(is_plain_unit(later.node) for later in run):
-        return Place.OPEN if _is_likely_variable(node) else Place.UNIT
-    if is_variable and following and meanings_of(following).variable is not None:
-        # As in `0.5 a t^2`, but `5 N m` may be a torque.
-        is_formula = any(map(_is_likely_variable, (node, following)))
-        return Place.VALUE if is_formula and (following.exponent or 0) > 0 else Place.OPEN
-    if any(meanings_of(each.node).variable is not None for each in (rest[0], *run)):
-        return Place.OPEN
-    is_alone = all(each.node.is_numeric for each in (*done, *rest[1:]))
-    is_seldom_unit = name in ("k", "R") or (name == "h" and node.exponent == 2)
-    if is_seldom_unit and not is_alone and not run:
-        return Place.VALUE
-    if name == "k":
-        raise CalculatorError("k alone is no unit here.", FOR_K, node)
-    in_formula = any(_is_plain_value(later.node) for later in rest[1:])
-    return Place.OPEN if name == "R" or (in_formula and not informal) else Place.UNIT
-
-
-def _in_formula(done: Sequence[Factor], rest: Sequence[Factor]) -> Place:
-    factor, run = rest[0], _run(rest)
-    beside = done[-1].node if done and not factor.operator else None
-    if meanings_of(factor.node).variable is not None:
-        # A unit may follow a bare array, as it follows a number.
-        if beside and beside.kind == "variable" and not _has_a_unit(beside):
-            return Place.OPEN if getattr(beside.value, "shape", ()) else Place.VALUE
-        return Place.VALUE
-    has_unit = any(is_plain_unit(later.node) for later in run)
-    if has_unit and not any(_is_plain_value(later.node) for later in run):
-        return Place.UNIT if factor.node.base.text in _INFORMAL else Place.OPEN
-    if len(done) == len(rest) == 1 and done[0].node.is_numeric:
-        return Place.UNIT if factor.is_joined else Place.OPEN
-    # A number or a bare array may take a unit: `x h`. A quantity has one: `m g`.
-    return Place.OPEN if beside and not run and not _has_a_unit(beside) else Place.VALUE
-
-
-def _has_a_unit(node: Node) -> bool:
-    return node.base.kind == "constant" or any(
-        each.kind == "unit" or _unit_of_variable(each) for each in node.walk()
+def _has_unit(run: Sequence[Factor]) -> bool:
+    """Whether what follows a name makes it part of a unit. A slash and `s` always do."""
+    return any(
+        is_plain_unit(each.node) or (each.operator == "/" and each.node.base.text == "s")
+        for each in takewhile(lambda each: only_units(each.node), run)
     )
+
+
+def _is_bracketed_unit(before: Node, factor: Factor) -> bool:
+    """As in `J/(g K)` and `100 (km/h)`. In `1/(L mm)`, a variable is yours."""
+    inner = factor.node.base.children[0]
+    values = [each for each in inner.children if meanings_of(each).is_value]
+    if not is_plain_unit(inner) or any(each.base.text in _SELDOM_UNITS for each in values):
+        return False
+    if before.is_unit:
+        return factor.operator == "/"
+    is_yours = any(meanings_of(each).variable is not None for each in values)
+    return before.is_numeric and (not factor.operator or (factor.operator == "/" and not is_yours))
+
+
+def _after_unit(done: Sequence[Factor], factor: Factor, run: Sequence[Factor]) -> Verdict:
+    name, is_yours = factor.node.base.text, meanings_of(factor.node).variable is not None
+    if name in _SELDOM_UNITS:
+        return OPEN
+    if _has_unit(run) and not (factor.spaced and factor.operator):
+        return UNIT
+    if factor.operator != "/":
+        return Verdict(True, Doubt.PROBABLY) if name in _MOSTLY_UNITS and not run else OPEN
+    if not is_yours:
+        # astropy prints `100 km / h`, but `1 eV / h` is a frequency too.
+        constant = meanings_of(factor.node).constant.value.unit  # type: ignore[union-attr]
+        is_plausible = is_everyday(unit_before(done) / constant)
+        return Verdict(True, Doubt.RATHER if is_plausible else Doubt.PROBABLY)
+    return OPEN if factor.spaced else Verdict(True, Doubt.PROBABLY)
+
+
+def _after_number(factor: Factor, run: Sequence[Factor], line: Line) -> Verdict:
+    name, variable = factor.node.base.text, meanings_of(factor.node).variable
+    is_seldom = name in _SELDOM_UNITS
+    following = run[0].node if run and not run[0].operator else None
+    if _has_unit(run):
+        # A bare variable may be what the unit belongs to, as in `100 h km/s/Mpc`.
+        takes_unit = following and variable is not None and is_bare(variable)
+        if is_seldom and (variable is not None or (following and len(following.base.text) == 1)):
+            return OPEN
+        return Verdict(True, Doubt.RATHER) if takes_unit else UNIT
+    if following:
+        is_gram = name == "g" and variable is None
+        is_pair = f"{name} {following.text}" in _PAIRS
+        return OPEN if is_gram or is_pair else Verdict(False, Doubt.PROBABLY)
+    if variable is None:
+        return OPEN if is_seldom and name != "kB" else Verdict(True, Doubt.PROBABLY)
+    if line.datum is not None and _names_datum(line.datum, factor.node):
+        return UNIT
+    if line.is_formula:
+        return OPEN
+    if is_seldom or line.datum is not None:
+        return Verdict(name in _MOSTLY_UNITS, Doubt.RATHER)
+    return Verdict(True, Doubt.PROBABLY if name in _MOSTLY_UNITS else Doubt.RATHER)
+
+
+def _names_datum(assigned: str, symbol: Node) -> bool:
+    """Whether `assigned = number symbol` has the unit in it, and not a multiple of a variable."""
+    name, meanings = symbol.text, meanings_of(symbol)
+    held = getattr(meanings.variable, "unit", None)
+    if held is not None and held.is_equivalent(meanings.unit, None):
+        # Only `V = 12 V` once more. `f = 0.3 N` may be a part of the normal force.
+        return assigned == name
+    if not assigned or re.split(r"[\d_]", assigned)[0].lower() == name.lower():
+        return False
+    return name in _MOSTLY_UNITS or len(name) > 1 or assigned[0] in _LETTERS.get(name, "").split()

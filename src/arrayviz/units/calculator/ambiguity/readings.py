@@ -1,29 +1,28 @@
-"""Of the ways to read a line, the one whose units work out."""
+"""Of the ways to read a line, the one with the least doubt."""
 
 import cmath
-from collections.abc import Iterator
-from contextlib import suppress
+import heapq
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayviz.units.calculator.ambiguity import collisions
-from arrayviz.units.calculator.ambiguity.choices import Choices
+from arrayviz.units.calculator.ambiguity import slips
+from arrayviz.units.calculator.ambiguity.choices import MARGIN, Choices, Doubt
+from arrayviz.units.calculator.ambiguity.placement import Line
+from arrayviz.units.calculator.ambiguity.reader import Reader
 from arrayviz.units.calculator.errors import MOST_READINGS, CalculatorError, UnitClash
 from arrayviz.units.calculator.evaluation.evaluator import Evaluation
 from arrayviz.units.calculator.formatting.text import described, quantity_text, written
-from arrayviz.units.calculator.formatting.tidying import ladder_for, tidied
-from arrayviz.units.calculator.names import catalogue
+from arrayviz.units.calculator.formatting.tidying import tidied
+from arrayviz.units.calculator.kinds import has_root, is_everyday, kind_of
 from arrayviz.units.calculator.tree import Node
-from arrayviz.units.calculator.values import (
-    as_quantity,
-    counted,
-    host_number,
-    is_logarithmic,
-    is_plain,
-    kind_of,
-    unit_of,
-)
+from arrayviz.units.calculator.values import as_quantity, counted, host_number, unit_of
+
+# What a result adds to the doubt in its reading.
+_FOR_ODD_KIND = 2
+_FOR_EQUIVALENCY = 3
+_FOR_ROOT = 5
 
 
 class Reading(NamedTuple):
@@ -32,65 +31,56 @@ class Reading(NamedTuple):
     evaluation: Evaluation
     choices: Choices
 
-
-def _evaluated(tree: Node, choices: Choices, trial: bool) -> Reading:
-    evaluation = Evaluation(trial)
-    # A scalar that is not finite becomes an error, and an array's card counts them.
-    with np.errstate(all="ignore"):
-        return Reading(tree, counted(evaluation.value(tree)), evaluation, choices)
-
-
-def is_as_typed(tree: Node) -> bool:
-    """Whether the line names its own unit: a conversion, a variable, or one number and units."""
-    if tree.kind in ("conversion", "variable", "constant", "index"):
-        return True
-    while tree.kind == "unary" or (tree.kind == "binary" and tree.children[1].is_unit):
-        if tree.kind == "binary" and tree.text not in ("", "/", "*"):
-            return False
-        if tree.text == "/" and tree.children[1].base.text in catalogue.BODIES:
-            return False
-        tree = tree.children[0]
-    return tree.is_unit or tree.is_numeric
+    @property
+    def doubt(self) -> int:
+        doubt, unit = self.choices.doubt, unit_of(self.value)
+        if not self.choices.forks:
+            return doubt
+        if self.tree.kind != "conversion" and not is_everyday(unit):
+            # Doubled, so that of two odd results the more usual reading wins.
+            doubt = 2 * doubt + (_FOR_ROOT if has_root(unit) else _FOR_ODD_KIND)
+        return doubt + _FOR_EQUIVALENCY * self.evaluation.needed_equivalency
 
 
-def settle(syntax: Node) -> Reading:
-    """The usual readings come first. The others count only if the units of all those clash."""
-    usual: list[tuple[int, ...]] = [()]
-    others: list[tuple[int, ...]] = []
+def settle(syntax: Node, assigned: str = "") -> Reading:
+    """Tries the readings from the most usual on, until no other can come near the best."""
+    line = Line.of(syntax, assigned)
+    paths: list[tuple[int, tuple[int, ...]]] = [(0, ())]
+    found: list[Reading] = []
     errors: list[CalculatorError] = []
-    tried = 0
-    for paths in (usual, others):
-        found = []
-        while paths:
-            tried += 1
-            if tried > MOST_READINGS:
-                cause = f"The line can be read in more than {MOST_READINGS} ways."
-                suggestion = "Write long names for units, such as meter, and * before variables."
-                raise errors[0] if paths is others else CalculatorError(cause, suggestion, syntax)
-            choices = Choices(paths.pop(0))
-            try:
-                reading = _attempt(syntax, choices)
-                # An unusual reading and an equivalency together would be a guess.
-                if paths is usual or set(reading.evaluation.equivalencies) <= {"temperature"}:
-                    found.append(reading)
-            except CalculatorError as error:
-                # A value that is out of range is no reason to prefer another reading.
-                if paths is usual and not isinstance(error, UnitClash):
-                    raise
-                errors.append(error)
-            for last_resort, path in choices.branches():
-                (others if last_resort else paths).append(path)
-        if found:
-            found = [each for each in found if not each.evaluation.equivalencies] or found
-            best = _only([*found, *_rivals(syntax, found[0])])
-            return _evaluated(best.tree, best.choices, False) if best.evaluation.stood_in else best
-    raise errors[0]
+    least = math.inf
+    for _ in range(MOST_READINGS + 1):
+        if not paths or paths[0][0] > least + MARGIN:
+            break
+        doubt, path = heapq.heappop(paths)
+        choices = Choices(path)
+        try:
+            reading = _attempt(Reader(line, choices).read(syntax), choices)
+            # An unusual reading and an equivalency together would be a guess.
+            if doubt < Doubt.PROBABLY or not reading.evaluation.needed_equivalency:
+                found.append(reading)
+                least = min(least, reading.doubt)
+        except CalculatorError as error:
+            # A value that is out of range is no reason to prefer another reading.
+            if not doubt and not isinstance(error, UnitClash):
+                raise
+            errors.append(error)
+        for branch in choices.branches():
+            heapq.heappush(paths, branch)
+    else:
+        if found or paths[0][0] < Doubt.PROBABLY:
+            cause = f"The line can be read in more than {MOST_READINGS} ways."
+            suggestion = "Write long names for units, such as meter, and * before variables."
+            raise CalculatorError(cause, suggestion, syntax)
+    if not found:
+        raise errors[0]
+    best = _only([each for each in found if each.doubt <= least + MARGIN])
+    return _evaluated(best.tree, best.choices, False) if best.evaluation.stood_in else best
 
 
-def _attempt(syntax: Node, choices: Choices) -> Reading:
-    """Arrays are only stood in for, unless this is the first reading and has no equal."""
-    tree = collisions.read(syntax, choices)
-    if choices.path or any(fork.strength == "either" for fork in choices.forks):
+def _attempt(tree: Node, choices: Choices) -> Reading:
+    """Arrays are only stood in for, unless this is the first reading and has no near rival."""
+    if choices.path or any(fork.doubt <= MARGIN for fork in choices.forks):
         try:
             return _evaluated(tree, choices, True)
         except UnitClash:
@@ -101,34 +91,34 @@ def _attempt(syntax: Node, choices: Choices) -> Reading:
     return _evaluated(tree, choices, False)
 
 
-def _rivals(syntax: Node, reading: Reading) -> Iterator[Reading]:
-    """In `sqrt(2 g * 10 m)`, grams give no known kind of quantity and gravity gives a speed.
-
-    That is a reason to ask, and none to choose: plenty of right answers are of no known kind.
-    """
-    paths, unit = reading.choices.doubts(), unit_of(reading.value)
-    if not paths or is_as_typed(reading.tree) or is_logarithmic(unit):
-        return
-    if kind_of(unit) and all(power == int(power) for power in unit.powers):
-        return
-    for path in paths:
-        with suppress(CalculatorError):
-            rival = _attempt(syntax, Choices(path))
-            if is_plain(unit_of(rival.value)) or ladder_for(unit_of(rival.value)):
-                yield rival
+def _evaluated(tree: Node, choices: Choices, trial: bool) -> Reading:
+    evaluation = Evaluation(trial)
+    try:
+        # A scalar that is not finite becomes an error, and an array's card counts them.
+        with np.errstate(all="ignore"):
+            value = counted(evaluation.value(tree))
+    except UnitClash as clash:
+        if hint := slips.hidden_constant(tree, is_mismatch=True):
+            clash.suggestion = f"{hint.cause} {hint.suggestion}"
+        raise
+    if error := slips.hidden_constant(tree, is_mismatch=evaluation.needed_equivalency):
+        raise error
+    return Reading(tree, value, evaluation, choices)
 
 
 def _only(found: list[Reading]) -> Reading:
-    if all(_agree(found[0], other) for other in found[1:]):
+    rivals = [other for other in found[1:] if not _agree(found[0], other)]
+    if not rivals:
         return found[0]
-    pairs = zip(found[0].choices.forks, found[1].choices.forks, strict=False)
+    pairs = zip(found[0].choices.forks, rivals[0].choices.forks, strict=False)
     place = next(first.place for first, second in pairs if first != second)
     error = CalculatorError(
-        f"This can be read in {'two' if len(found) == 2 else len(found)} ways.",
+        f"This can be read in {'two' if len(rivals) == 1 else len(rivals) + 1} ways.",
         "Write the one that you mean, or name the unit of the result with to.",
         place,
     )
-    error.readings = tuple((written(each.tree, True), _outcome(each)) for each in found[:6])
+    shown = (found[0], *rivals[:5])
+    error.readings = tuple((written(each.tree, True), _outcome(each)) for each in shown)
     raise error
 
 

@@ -2,53 +2,95 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units.calculator.ambiguity.readings import Reading, is_as_typed
+from arrayviz.units.calculator.ambiguity.readings import Reading
+from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.evaluation import targets, temperature
+from arrayviz.units.calculator.evaluation.evaluator import Evaluation
 from arrayviz.units.calculator.formatting import tidying
 from arrayviz.units.calculator.formatting.text import (
     number_text,
     parts_text,
     quantity_text,
+    uncertain_text,
     unit_text,
     written,
 )
-from arrayviz.units.calculator.names import catalogue, spellings
+from arrayviz.units.calculator.kinds import kind_of
+from arrayviz.units.calculator.names.constants import (
+    Constant,
+)
 from arrayviz.units.calculator.parsing.statements import Statement
 from arrayviz.units.calculator.records import Answer
 from arrayviz.units.calculator.tree import Node
+from arrayviz.units.calculator.uncertainty import Source, Uncertain, propagated
 from arrayviz.units.calculator.values import (
     as_quantity,
+    counted,
     host_number,
     is_discrete,
     is_logarithmic,
-    is_point,
-    kind_of,
     number_of,
-    unit_of,
 )
 from arrayviz.units.quantity import Quantity
+from arrayviz.units.vocabulary import is_point, spellings
+from arrayviz.units.vocabulary.names import long_name
 
 # Longer arrays get a card.
 _LISTED = 10
 
 
-def result_of(reading: Reading, *, for_display: bool) -> Any:
-    """The value in a sensible unit. Only a display is worth another pass over an array."""
+def result_of(reading: Reading) -> Any:
+    """The value in a sensible unit."""
     value, tree = reading.value, reading.tree
-    if is_discrete(value) and not isinstance(value, Quantity):
+    is_truth = is_discrete(value) and not isinstance(value, Quantity)
+    if not is_truth:
+        value = as_quantity(value)
+        if not tree.is_as_typed or (tree.kind != "conversion" and _cancels(value.unit)):
+            value = _tidy(value, tree)
+    sources = reading.evaluation.sources
+    if not sources:
         return value
-    quantity = as_quantity(value)
-    if is_as_typed(tree) and (tree.kind == "conversion" or not _cancels(quantity.unit)):
-        return quantity
-    return _tidy(quantity, tree, for_display)
+
+    def shifted(source: Source, deviations: float) -> Any:
+        try:
+            with np.errstate(all="ignore"):
+                return counted(Evaluation(shift=(source, deviations)).value(tree))
+        except CalculatorError as error:
+            error.cause = f"Within its uncertainty, this goes wrong. {error.cause}"
+            raise
+
+    if not is_truth:
+        linearised = reading.evaluation.linearised
+        largest = max(_terms(reading, value.unit), default=0.0)
+        result = propagated(
+            value, lambda *x: as_quantity(shifted(*x)), sources, linearised, largest
+        )
+        return replace(result, is_typed=tree.is_as_typed and not linearised)
+    if any(not np.array_equal(shifted(each, x), value) for each in sources for x in (-1, 1)):
+        cause = "The answer changes within the uncertainty."
+        raise CalculatorError(cause, "Subtract the two, to see by how much they differ.", tree)
+    return value
 
 
-def _tidy(quantity: Quantity, tree: Node, for_display: bool = True) -> Quantity:
+def _terms(reading: Reading, unit: Any) -> Iterator[float]:
+    """The sizes of the two scalars of which the line is the sum or the difference."""
+    tree = reading.tree.children[0] if reading.tree.kind == "conversion" else reading.tree
+    for node, value in reading.evaluation.steps if tree.text in ("+", "-") else ():
+        if (
+            node in tree.children
+            and host_number(value)
+            and unit_of(value).is_equivalent(unit, None)
+        ):
+            yield abs(number_of(as_quantity(value).to(unit)))
+
+
+def _tidy(quantity: Quantity, tree: Node) -> Quantity:
     typed = quantity.unit
     from_constants = any((node.kind == "constant" and node.value.reference) for node in tree.walk())
     try:
@@ -59,8 +101,9 @@ def _tidy(quantity: Quantity, tree: Node, for_display: bool = True) -> Quantity:
         if number is not None and not is_logarithmic(unit):
             size = abs(number) * typed.to(unit)
             if is_new or from_constants or (unit != typed and not 1e-3 <= size < 1e6):
-                unit = tidying.by_size(unit, size)
-        if unit is typed or (quantity.size > _LISTED and not for_display and typed != unit):
+                unit = unit if is_new or len(unit.bases) < 2 else tidying.si_unit(unit)
+                unit = tidying.by_size(unit, abs(number) * typed.to(unit))
+        if unit is typed:
             return quantity
         tidy = quantity.to(unit, None)
     except (OverflowError, u.UnitsError):
@@ -75,18 +118,21 @@ def _cancels(unit: Any) -> bool:
 
 
 def answer(statement: Statement, reading: Reading, value: Any) -> Answer:
-    evaluation, unit = reading.evaluation, unit_of(value)
+    evaluation, unit = reading.evaluation, getattr(value, "unit", u.one)
+    nominal = value.nominal if isinstance(value, Uncertain) else value
     text, also = _text(value, reading.tree, statement.digits), ()
+    notes = [*_notes(reading.tree), *evaluation.notes]
     if isinstance(value, Quantity) and reading.tree.kind != "conversion":
         also = tuple(_other_forms(value, statement.digits))  # type: ignore[assignment]
     summary = None
     if not text:
         from arrayviz.arrays.inspection import inspect
 
-        summary = inspect(value)
+        summary = inspect(nominal)
+    if value is not nominal and not text:
+        largest = np.max(value.error)
+        notes.append(f"uncertain by up to {quantity_text(number_of(largest), largest.unit, 2)}")
     kind = "" if is_discrete(value) else kind_of(unit)
-    if temperature.is_temperature(unit):
-        kind = "temperature" + " difference" * temperature.has_step(unit)
     return Answer(
         value,
         statement.name,
@@ -96,16 +142,18 @@ def answer(statement: Statement, reading: Reading, value: Any) -> Answer:
         summary,  # type: ignore[arg-type]
         also,
         tuple(dict.fromkeys(evaluation.equivalencies)),
-        tuple(dict.fromkeys((*_notes(reading.tree), *evaluation.notes))),
+        tuple(dict.fromkeys(notes)),
         tuple(dict.fromkeys(_steps(evaluation.steps))) if statement.steps else (),
         statement.comment,
     )
 
 
 def _text(value: Any, tree: Node, digits: int | None) -> str:
-    shape = np.shape(value)
+    shape = getattr(value, "shape", ())
     if len(shape) > 1 or math.prod(shape) > _LISTED:
         return ""
+    if isinstance(value, Uncertain):
+        return uncertain_text(value, digits)
     if is_discrete(value):
         return str(np.asarray(value).tolist())
     if value.itemsize < 8 or "complex64" in str(value.dtype):
@@ -138,17 +186,17 @@ def _notes(tree: Node) -> Iterator[str]:
     for node in tree.walk():
         if node.kind == "unit" and getattr(node.value, "name", "") in spellings.REMARKS:
             yield f"{node.text} is {spellings.REMARKS[node.value.name]}"
-        elif not node.contested:
+        elif not node.contested and node.text not in ("H0", "H_0"):
             continue
         elif node.kind == "unit":
-            yield f"{node.text} is the unit {catalogue.long_name(node.value)}"
+            yield f"{node.text} is the unit {long_name(node.value)}"
         elif node.kind == "variable":
             yield f"{node.text} is your variable"
         else:
             yield f"{node.text} is {'the ' * bool(node.value.reference)}{title_of(node.value)}"
 
 
-def title_of(constant: catalogue.Constant) -> str:
+def title_of(constant: Constant) -> str:
     """astropy's name for it, as it goes in a sentence."""
     first = constant.title.split()[0]
     common = first in ("Gravitational", "Gas", "Standard", "Electron")
@@ -160,7 +208,7 @@ def _steps(steps: list[tuple[Node, Any]]) -> Iterator[tuple[str, str, str]]:
         is_named = node.kind in ("conversion", "variable", "constant", "index")
         # Neither `4 pi` nor the parts of `9.8 m/s^2` are steps.
         if (type(value) is float and node.kind != "variable") or (
-            not is_named and is_as_typed(node)
+            not is_named and node.is_as_typed
         ):
             continue
         if isinstance(value, tuple):

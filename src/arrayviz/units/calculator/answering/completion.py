@@ -6,10 +6,15 @@ from typing import Any, NamedTuple
 
 from arrayviz.units.calculator.evaluation.conversion import EQUIVALENCIES
 from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
-from arrayviz.units.calculator.names import catalogue
-from arrayviz.units.calculator.names.scope import is_usable
+from arrayviz.units.calculator.kinds import kind_of
+from arrayviz.units.calculator.names.constants import (
+    constant_named,
+    constant_names,
+)
+from arrayviz.units.calculator.names.scope import Function, is_same_as_unit, is_usable
 from arrayviz.units.calculator.parsing.tokens import NAME
-from arrayviz.units.calculator.values import kind_of
+from arrayviz.units.calculator.parsing.words import SYSTEMS
+from arrayviz.units.vocabulary.names import long_name, normalised, unit_named, unit_names
 
 _WORD = re.compile(rf"(?:{NAME}|°\w*)?$")
 _MOST = 100
@@ -52,21 +57,26 @@ def _names(word: str, previous: str, namespace: Mapping[str, Any]) -> Iterator[t
         yield from ((name, "keyword") for name in EQUIVALENCIES)
         return
     if previous in ("to", "in", "->"):
-        yield from ((name, "keyword") for name in ("si", "cgs", "dms", "hms"))
+        yield from ((name, "keyword") for name in SYSTEMS)
     for name, value in list(namespace.items()):
         if isinstance(name, str) and not name.startswith("_") and is_usable(value):
             yield name, "variable"
+        elif isinstance(value, Function):
+            yield name, "function"
     if word:
-        yield from ((name, "constant") for name in catalogue.constant_names())
-        yield from ((name, "unit") for name in catalogue.unit_names())
+        yield from ((name, "constant") for name in constant_names() if not is_same_as_unit(name))
+        yield from ((name, "unit") for name in unit_names())
         yield from ((name, "function") for name in FUNCTIONS)
 
 
 def _detail(completion: Completion) -> str:
-    if completion.role == "constant" and (constant := catalogue.constant_named(completion.text)):
+    if completion.text == "H0":
+        # Its value would import astropy's cosmology.
+        return "Hubble constant"
+    if completion.role == "constant" and (constant := constant_named(completion.text)):
         return constant.title
     if completion.role == "unit":
-        unit = catalogue.unit_named(catalogue.normalised(completion.text))
-        long = catalogue.long_name(unit)
+        unit = unit_named(normalised(completion.text))
+        long = long_name(unit)
         return ", ".join(filter(None, (long * (long != completion.text), kind_of(unit))))
     return ""

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from typing import Any
 
 import astropy.units as u
@@ -11,13 +12,22 @@ from arrayviz.units.calculator.evaluation import temperature
 from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
 from arrayviz.units.calculator.formatting import tidying
 from arrayviz.units.calculator.formatting.text import number_text, quantity_text, unit_text
-from arrayviz.units.calculator.names import catalogue, spellings
-from arrayviz.units.calculator.names.scope import Meanings, Scope
+from arrayviz.units.calculator.kinds import kind_of
+from arrayviz.units.calculator.names.constants import (
+    IMAGINARY,
+    Constant,
+    constant_named,
+    is_body,
+)
+from arrayviz.units.calculator.names.scope import Function, Meanings, Scope
+from arrayviz.units.calculator.parsing.splitting import split_letters
 from arrayviz.units.calculator.parsing.statements import Statement
-from arrayviz.units.calculator.parsing.tokens import scan
+from arrayviz.units.calculator.parsing.tokens import Cursor, scan
 from arrayviz.units.calculator.records import Entry, Lookup
-from arrayviz.units.calculator.values import is_logarithmic, is_point, kind_of, number_of, unit_of
+from arrayviz.units.calculator.values import is_logarithmic, number_of, unit_of
 from arrayviz.units.quantity import Quantity
+from arrayviz.units.vocabulary import is_point, parse_unit, spellings
+from arrayviz.units.vocabulary.names import long_name
 
 _FAMILIAR = (
     "Å nm mm cm m km inch ft mi nmi R_earth R_sun AU lyr pc Mpc ms s min h d wk yr Gyr u g kg t oz "
@@ -32,25 +42,31 @@ def look_up(statement: Statement, scope: Scope) -> Lookup | None:
     """None unless the statement is one name, which is no variable."""
     if re.match(r"[\d(\[]", statement.expression):
         return None
-    tokens = scan(statement.line, statement.start, statement.end, FUNCTIONS)
+    tokens = scan(statement.line, statement.start, statement.end, FUNCTIONS.__contains__)
     if len(tokens) != 1 or tokens[0].kind != "NAME":
         return None
     name = tokens[0].text
     meanings = scope.meanings(name)
-    if meanings.variable is not None:
+    if function := scope.function(name):
+        return definition(function)
+    is_product = split_letters(Cursor([], scope), replace(tokens[0], value=meanings))
+    if meanings.variable is not None or meanings.constant is IMAGINARY or is_product:
         return None
     entries = []
-    if meanings.unit is not None and name not in catalogue.BODIES and name != "k":
+    body = constant_named(name) if is_body(meanings.unit) else None
+    if meanings.unit is not None and not body:
         entries.append(_unit(meanings.unit, statement.digits))
-    if constant := meanings.constant or (
-        name in catalogue.BODIES and catalogue.constant_named(name)
-    ):
+    if constant := meanings.constant or body:
         entries.append(_constant(constant, statement.digits))
     if name in FUNCTIONS:
         _, fewest, most = FUNCTIONS[name]
         arguments = ", ".join("xyz"[:fewest]) + ", …" * (most > fewest)
         entries.append(Entry("function", name, f"{name}({arguments})"))
     return Lookup(name, tuple(entries)) if entries else None
+
+
+def definition(function: Function) -> Lookup:
+    return Lookup(function.name, (Entry("function", function.name, repr(function)),))
 
 
 def refuse_two_meanings(statement: Statement, scope: Scope) -> None:
@@ -60,7 +76,7 @@ def refuse_two_meanings(statement: Statement, scope: Scope) -> None:
     if meanings.constant and meanings.unit is not None:
         raise CalculatorError(
             f"{name} is both a unit and a constant.",
-            f"Write {catalogue.long_name(meanings.unit)} or const.{meanings.constant.name}.",
+            f"Write {long_name(meanings.unit)} or const.{meanings.constant.name}.",
             statement,
         )
 
@@ -80,23 +96,17 @@ def _unit(unit: Any, digits: int | None) -> Entry:
         others = []
     else:
         si = tidying.si_unit(unit)
-        si = (
-            si
-            if unit_text(si) != unit_text(unit)
-            else u.CompositeUnit(1, unit.decompose().bases, unit.decompose().powers)
-        )
+        si = si if unit_text(si) != unit_text(unit) else tidying.base_unit(unit)
         is_base = unit_text(si) == unit_text(unit)
         definition = (
             "a base unit" if is_base else f"{_text(one, digits)} = {_text(one.to(si), digits)}"
         )
         others = _conversions(one, digits, {unit_text(unit), unit_text(si)})
     remark = spellings.REMARKS.get(getattr(unit, "name", ""), "")
-    return Entry(
-        "unit", catalogue.long_name(unit), definition, kind_of(unit), remark, tuple(others)
-    )
+    return Entry("unit", long_name(unit), definition, kind_of(unit), remark, tuple(others))
 
 
-def _constant(constant: catalogue.Constant, digits: int | None) -> Entry:
+def _constant(constant: Constant, digits: int | None) -> Entry:
     value = constant.value
     if not isinstance(value, Quantity):
         return Entry("constant", constant.title, number_text(value, digits or 16))
@@ -122,7 +132,7 @@ def _text(quantity: Quantity, digits: int | None) -> str:
 
 def _conversions(quantity: Quantity, digits: int | None, shown: set[str]) -> list[str]:
     """In the familiar units that are nearest in size."""
-    familiar = [*map(catalogue.unit_named, _FAMILIAR.split()), u.km / u.s, u.km / u.h]
+    familiar = [*map(parse_unit, _FAMILIAR.split()), u.km / u.s, u.km / u.h]
     converted = [
         quantity.to(unit)
         for unit in familiar

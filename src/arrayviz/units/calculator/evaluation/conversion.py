@@ -5,17 +5,18 @@ from functools import cache
 from typing import Any
 
 import astropy.units as u
+from astropy.constants import N_A
 
 from arrayviz.units.calculator.evaluation import temperature
+from arrayviz.units.calculator.kinds import kind_of
 from arrayviz.units.calculator.values import (
     dimensions,
     is_logarithmic,
     is_plain,
-    is_point,
     is_surface_brightness,
-    kind_of,
 )
 from arrayviz.units.quantity import Quantity
+from arrayviz.units.vocabulary import has_step, is_point, step_of
 
 # What can follow `with`, and an example of the argument of those that need one.
 EQUIVALENCIES = {
@@ -31,6 +32,8 @@ EQUIVALENCIES = {
             "dimensionless_angles",
             "logarithmic",
             "doppler_redshift",
+            "reciprocal",
+            "molar",
         ],
         "",
     ),
@@ -44,6 +47,7 @@ EQUIVALENCIES = {
     "zero_point_flux": "3631 Jy",
 }
 _PER_SECOND = u.cycle / u.s
+_AVOGADRO = Quantity(float(N_A.value), N_A.unit)
 
 
 @cache
@@ -52,7 +56,7 @@ def _standard() -> dict[str, Any]:
     return {
         **{name: getattr(u, name)() for name in (*names, "magnetic_flux_field")},
         "dimensionless_angles": [(u.rad, u.one), (u.sr, u.one)],
-        "cycles": [(_PER_SECOND, u.Hz)],
+        "cycles": [(_PER_SECOND, u.Hz), (_PER_SECOND**-1, u.s)],
     }
 
 
@@ -88,12 +92,50 @@ def _arc_angle(source: Any, target: Any) -> Any:
     return next((each for each in (u.rad, u.sr) if source.is_equivalent(target * each, None)), None)
 
 
-def convert(quantity: Quantity, target: Any, using: Any, used: Callable[[str], None]) -> Quantity:
+def _molar(quantity: Quantity, target: Any) -> Quantity:
+    """Between what one particle has and what a mole of them has."""
+    source = quantity.unit
+    if _is_molar(source) and not _is_molar(target):
+        return (quantity / _AVOGADRO).to(target, _standard()["spectral"])  # type: ignore[no-any-return]
+    if _is_molar(target) and not _is_molar(source):
+        return (quantity.to(target * u.mol, _standard()["spectral"]) * _AVOGADRO).to(target, None)  # type: ignore[no-any-return]
+    raise u.UnitConversionError("Just one of the two must be per mole.")
+
+
+def _is_molar(unit: Any) -> bool:
+    powers = dimensions(_physical(unit))
+    return powers.get(u.mol) == -1 and len(powers) > 1
+
+
+def _reciprocal(quantity: Quantity, target: Any) -> Quantity:
+    return (1 / quantity).to(target, None)  # type: ignore[no-any-return]
+
+
+# The equivalencies that astropy lacks, since they hold between units of any kind.
+OWN = {"molar": _molar, "reciprocal": _reciprocal}
+
+
+def _own_fitting(source: Any, target: Any, is_formula: bool) -> str | None:
+    """A formula that comes out upside down, or per mole, more likely has a slip in it."""
+    if is_logarithmic(source) or is_logarithmic(target) or is_plain(source):
+        return None
+    if source.is_equivalent(target**-1, None) and not is_formula:
+        return "reciprocal"
+    return "molar" if _is_molar(target) or (_is_molar(source) and not is_formula) else None
+
+
+def convert(
+    quantity: Quantity,
+    target: Any,
+    using: Any,
+    used: Callable[[str], None],
+    is_formula: bool = False,
+) -> Quantity:
     """`used` hears of an equivalency that was not asked for. Raises UnitConversionError."""
     source = quantity.unit
     if is_point(source) or is_point(target):
-        if temperature.has_step(source) or temperature.has_step(target):
-            return temperature.as_step(quantity).to(temperature.step_of(target), None)  # type: ignore[no-any-return]
+        if has_step(source) or has_step(target):
+            return temperature.as_step(quantity).to(step_of(target), None)  # type: ignore[no-any-return]
         if source is not target:
             used("temperature")
         if not temperature.is_temperature(source):
@@ -106,7 +148,7 @@ def convert(quantity: Quantity, target: Any, using: Any, used: Callable[[str], N
             "A magnitude does not scale with the area. Subtract 2.5 log10 of the ratio of the areas"
         )
     if using is not None:
-        return quantity.to(target, using)
+        return using(quantity, target) if callable(using) else quantity.to(target, using)
     try:
         return quantity.to(target, None)
     except u.UnitConversionError:
@@ -114,6 +156,9 @@ def convert(quantity: Quantity, target: Any, using: Any, used: Callable[[str], N
             used("dimensionless_angles")
             return (quantity / angle).to(target, None)  # type: ignore[no-any-return]
         fitting = list(_fitting(source, target))
+        if not fitting and (name := _own_fitting(source, target, is_formula)):
+            used(name)
+            return OWN[name](quantity, target)
         if len(fitting) != 1:
             raise
     used(fitting[0])
@@ -122,7 +167,7 @@ def convert(quantity: Quantity, target: Any, using: Any, used: Callable[[str], N
 
 def advice(source: Any, target: Any) -> str:
     """What to try when there is no conversion."""
-    source, target = (temperature.step_of(_physical(unit)) for unit in (source, target))
+    source, target = (step_of(_physical(unit)) for unit in (source, target))
     if is_plain(source):
         return "Give the number a unit. For inches before another unit, write inch."
     if any(_fitting(source, u.eV)) and any(_fitting(u.eV, target)):
@@ -131,13 +176,13 @@ def advice(source: Any, target: Any) -> str:
         if source.is_equivalent(target, getattr(u, name)(1 * u.GHz)):
             return f"Name an equivalency, as in: with {name}({EQUIVALENCIES[name]})"
     if source.is_equivalent(target**-1, None):
-        return "One is the reciprocal of the other. Write 1/(…) around the quantity."
+        return "One is the reciprocal of the other. Check the formula, or add: with reciprocal"
     ratio = (target / source).decompose()
     if ratio.bases == [u.rad]:
         return "An angle is missing on one side. Multiply or divide by rad, or by cycle for turns."
     if ratio.bases == [u.mol]:
         verb = "Multiply" if ratio.powers[0] < 0 else "Divide"
-        return f"{verb} by N_A to go between moles and particles."
+        return f"{verb} by N_A to go between moles and particles, or add: with molar"
     for verb, unit in (("Multiply", ratio), ("Divide", ratio**-1)):
         if (kind := kind_of(unit)) and sum(unit.powers) > 0:
             return f"{verb} by a quantity of {kind}, or choose another unit."

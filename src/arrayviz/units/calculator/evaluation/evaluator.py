@@ -6,46 +6,74 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.arrays.brief import is_array
-from arrayviz.units.calculator.errors import CalculatorError, Placed, UnitClash, out_of_range
+from arrayviz.units.calculator.errors import (
+    MOST_SOURCES,
+    CalculatorError,
+    Placed,
+    UnitClash,
+    inside_function,
+    out_of_range,
+)
 from arrayviz.units.calculator.evaluation import (
     conversion,
     functions,
     operators,
+    sizes,
     targets,
     temperature,
+    turns,
 )
 from arrayviz.units.calculator.formatting.text import labelled
-from arrayviz.units.calculator.names import catalogue
+from arrayviz.units.calculator.names.constants import (
+    cosmology,
+)
+from arrayviz.units.calculator.names.scope import Parameter
 from arrayviz.units.calculator.tree import Node
+from arrayviz.units.calculator.uncertainty import Measured, Source, Uncertain, least_shift, moved
 from arrayviz.units.calculator.values import (
     UNITS,
     as_quantity,
     counted,
+    dimensions,
     host_number,
     is_discrete,
     is_logarithmic,
     is_plain,
-    is_point,
     unit_of,
 )
 from arrayviz.units.interop import foreign
 from arrayviz.units.quantity import Quantity
+from arrayviz.units.vocabulary import is_point
+from arrayviz.units.vocabulary.names import unit_named
 
 
 class Evaluation:
     """With `trial`, arrays are stood in for by tiny ones, so that only the units are real."""
 
-    def __init__(self, trial: bool = False) -> None:
+    def __init__(self, trial: bool = False, shift: tuple[Source, float] = (None, 0.0)) -> None:
         self.trial = trial
         self.stood_in = False
+        # A source of uncertainty, and by how many standard deviations to move it.
+        self.shift = shift
+        # The sources that the line has, each with its `least_shift`.
+        self.sources: dict[Source, float] = {}
+        self.linearised: set[Source] = set()
         self.notes: list[str] = []
         self.equivalencies: list[str] = []
         # Each operation with its value, or only with the shape and unit of an array.
         self.steps: list[tuple[Node, Any]] = []
+        # Those of the user's function that is being worked out.
+        self._arguments: list[Any] = []
+        self._inner_products: set[Node] = set()
+
+    @property
+    def needed_equivalency(self) -> bool:
+        """Whether the units matched only through an equivalency that was not asked for."""
+        return any(name != "temperature" for name in self.equivalencies)
 
     def value(self, node: Node) -> Any:
         if node.kind in ("number", "unit"):
-            return node.value
+            return self._measured(node.value) if type(node.value) is Measured else node.value
         try:
             value = getattr(self, f"_{node.kind}")(node)
         except Exception as error:
@@ -59,13 +87,53 @@ class Evaluation:
     def _operands(self, node: Node) -> list[Any]:
         return [self.value(child) for child in node.children]
 
+    def _deviations(self, source: Source, value: Any, error: Any) -> float:
+        """Notes a source, and tells how far it is shifted."""
+        self.sources[source] = max(self.sources.get(source, 0), least_shift(value, error))
+        return self.shift[1] if source == self.shift[0] else 0.0
+
+    def _measured(self, number: Measured) -> float:
+        return float(number) + number.error * self._deviations(number.source, number, number.error)
+
+    def _uncertainty(self, node: Node) -> Any:
+        """`value ± error`, in which each element of an array is independent of the others."""
+        value, given = map(as_quantity, self._operands(node))
+        errors = operators.absolute_error(node, value, given)
+        if self.stood_in:
+            return value
+        if errors.size > MOST_SOURCES:
+            raise ValueError(f"At most {MOST_SOURCES} elements can each have an uncertainty")
+        shift = least_shift(value, errors)
+        self.sources |= {(node.value, index): shift for index in np.ndindex(errors.shape)}
+        source, deviations = self.shift
+        if not (isinstance(source, tuple) and source[0] == node.value):
+            return value
+        change = np.zeros(errors.shape)
+        change[source[1]] = deviations * errors[source[1]]
+        return moved(value, change)
+
+    def _apply(self, node: Node) -> Any:
+        *given, body = node.children
+        outer, self._arguments = self._arguments, [counted(self.value(each)) for each in given]
+        with inside_function(node.text, node):
+            value = self.value(body)
+        self._arguments = outer
+        return value
+
     def _constant(self, node: Node) -> Any:
         return node.value.value
 
     def _variable(self, node: Node) -> Any:
         value = node.value
+        if isinstance(value, Parameter):
+            return self._arguments[value.position]
+        if isinstance(value, Uncertain):
+            for source, change in value.changes.items():
+                self._deviations(source, value.nominal, change)
+            self.linearised.update(() if value.is_typed else value.changes)
+            value = value.shifted(*self.shift)
         if foreign.is_foreign(value):
-            value = foreign.to_quantity(value, catalogue.unit_named)
+            value = foreign.to_quantity(value, unit_named)
         elif isinstance(value, (int, float, np.integer, np.floating)):
             value = float(value)
         elif hasattr(value, "unit") or not is_array(value) or np.ma.isMaskedArray(value):
@@ -100,7 +168,11 @@ class Evaluation:
         return sum(others, first)
 
     def _list(self, node: Node) -> Any:
-        items = [counted(item) for item in self._operands(node)]
+        items = []
+        for child in node.children:
+            items.append(counted(self.value(child)))
+            if getattr(items[-1], "shape", ()):
+                sizes.check_list(node, items)
         if all(type(item) is float for item in items):
             return np.array(items)
         try:
@@ -111,11 +183,23 @@ class Evaluation:
             raise UnitClash("These items differ in kind.", suggestion, *labelled(pairs)) from None
 
     def _binary(self, node: Node) -> Any:
+        if node.text == "±":
+            return self._uncertainty(node)
+        if node.is_product:
+            self._inner_products.update(node.children)
         operands = self._operands(node)
-        return self._checked(node, operators.combine(node, operands, self.notes.append), operands)
+        sizes.check_operation(node, node.text, operands)
+        value = self._checked(node, operators.combine(node, operands, self.notes.append), operands)
+        is_whole_product = node.is_product and node not in self._inner_products
+        if is_whole_product and isinstance(value, Quantity) and turns.turns_in(value.unit):
+            once = turns.counted_once(node, value, lambda factor: unit_of(self.value(factor)))
+            self.notes += ["pi stands for the turn, which is counted once"] * (once is not value)
+            return once
+        return value
 
     def _power(self, node: Node) -> Any:
         operands = self._operands(node)
+        sizes.check_operation(node, "^", operands)
         return self._checked(node, operators.power(node, *operands), operands)
 
     def _checked(self, node: Node, result: Any, operands: list[Any]) -> Any:
@@ -152,6 +236,9 @@ class Evaluation:
                 )
         if (counter := functions.WHOLE_NUMBERS.get(name, most)) < len(given):
             arguments[counter] = self._position(given[counter])
+        sizes.check_operation(node, name, arguments)
+        if name in functions.COSMOLOGICAL:
+            self.notes.append(f"in the {cosmology().name} cosmology")
         if name == "log" and len(given) == 1:
             self.notes.append("log is the natural logarithm; log10 is the common one")
         if name in ("sin", "cos", "tan") and given[0].literal:
@@ -171,15 +258,17 @@ class Evaluation:
     def _index(self, node: Node) -> Any:
         array = counted(self.value(node.children[0]))
         if self.stood_in:
+            # The positions mean nothing in a stand-in, but their units can clash.
+            for child in node.children[1:]:
+                if child.kind not in ("word", "ellipsis", "slice"):
+                    self.value(child)
             return array
         index = tuple(self._position(child) for child in node.children[1:])
         shape = np.shape(array)
         if not shape:
             cause = "This is a single number, which has no elements to index."
             raise CalculatorError(cause, "Write * to multiply by a list.", node)
-        # JAX would clamp an index that is out of range. NumPy checks it, on a view with no memory.
-        seen = tuple(_extremes(each) for each in index)
-        np.broadcast_to(False, shape)[seen]
+        sizes.check_index(node, array, index)
         return array[index if len(index) > 1 else index[0]]
 
     def _position(self, node: Node) -> Any:
@@ -200,9 +289,12 @@ class Evaluation:
         source, goal, *rest = node.children
         quantity = as_quantity(self.value(source))
         using = self._using(rest[0]) if rest else None
-        if goal.text in ("si", "cgs") and goal.kind == "word":
+        if goal.text in targets.SYSTEMS and goal.kind == "word":
             return targets.in_system(quantity, goal, self.equivalencies.append)
-        target = targets.unit_for(goal, quantity, Evaluation(self.trial).value)
+        target = targets.unit_for(goal, quantity, self._exact)
+        is_formula = source.kind not in ("variable", "index") and any(
+            each.kind in ("variable", "constant") for each in source.walk()
+        )
         is_change = source.kind == "binary" and source.text == "-"
         if is_change and is_point(target) and quantity.unit is u.K:
             raise CalculatorError(
@@ -211,12 +303,26 @@ class Evaluation:
                 source,
             )
         try:
-            result = conversion.convert(quantity, target, using, self.equivalencies.append)
+            result = conversion.convert(
+                quantity, target, using, self.equivalencies.append, is_formula
+            )
         except u.UnitsError:
             marks = labelled([(source, quantity), (goal, target)])
             cause = f"Cannot convert {marks[0].label} to {marks[1].label}."
             raise UnitClash(cause, conversion.advice(quantity.unit, target), *marks) from None
+        is_rim = turns.turns_in(quantity.unit) and set(dimensions(target)) <= {u.m, u.s}
+        if is_rim and "dimensionless_angles" in self.equivalencies:
+            self.notes.append("a turn is 2 pi rad, so the length is taken as a radius")
         return self._checked(node, result, [quantity])
+
+    def _exact(self, goal: Node) -> Any:
+        """What to count in, which has no steps worth showing."""
+        evaluation = Evaluation(self.trial)
+        evaluation._arguments = self._arguments
+        value = evaluation.value(goal)
+        if evaluation.sources:
+            raise ValueError("A unit has no uncertainty.")
+        return value
 
     def _using(self, node: Node) -> Any:
         example = conversion.EQUIVALENCIES.get(node.text)
@@ -228,17 +334,10 @@ class Evaluation:
             raise CalculatorError(
                 cause, f"Write {node.text}{f'({example})' * bool(example)}.", node
             )
+        if node.text in conversion.OWN:
+            return conversion.OWN[node.text]
         arguments = [as_quantity(each).to_astropy() for each in self._operands(node)]
         return getattr(u, node.text)(*arguments)
-
-
-def _extremes(index: Any) -> Any:
-    """Enough of an index array to check its range."""
-    if not hasattr(index, "dtype"):
-        return index
-    if "bool" in str(index.dtype):
-        return np.broadcast_to(False, index.shape)
-    return [int(index.min()), int(index.max())] if np.size(index) else slice(0)
 
 
 def explained(error: Exception, place: Placed) -> CalculatorError:

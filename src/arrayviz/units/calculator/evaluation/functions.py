@@ -1,17 +1,30 @@
 """The functions that a line can call. Each runs where its arguments live."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units.calculator.errors import MOST_POINTS
 from arrayviz.units.calculator.evaluation import temperature
-from arrayviz.units.calculator.values import as_quantity, is_plain, is_point, unit_of
+from arrayviz.units.calculator.names.constants import cosmology
+from arrayviz.units.calculator.values import as_quantity, is_plain, unit_of
 from arrayviz.units.quantity import Quantity
+from arrayviz.units.vocabulary import is_point
 
 LOGARITHMIC_UNITS = {"mag": u.mag, "dex": u.dex, "dB": u.dB}
+
+# Each with the name of astropy's method.
+COSMOLOGICAL = {
+    **{name: name for name in ("luminosity_distance", "comoving_distance", "lookback_time")},
+    "angular_diameter_distance": "angular_diameter_distance",
+    "distance_modulus": "distmod",
+    "age_at": "age",
+    "hubble_at": "H",
+}
+# Each redshift costs an integral, and each count a product of so many factors.
+_MOST_REDSHIFTS = _LARGEST_COUNT = 10_000
 
 _TRIGONOMETRIC = ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
 _NUMPY = {
@@ -34,9 +47,45 @@ _ON_STEPS = ["std", "var", "ptp", "diff", "nanstd", "gradient"]
 
 
 def _linspace(start: Any, stop: Any, count: int = 50) -> Any:
-    if not 0 < count <= MOST_POINTS:
-        raise ValueError(f"linspace makes from 1 to {MOST_POINTS:,} points.")
+    if count < 1:
+        raise ValueError("linspace makes at least one point.")
     return np.linspace(start, stop, count)
+
+
+def _on_host(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function of plain numbers that no array library has."""
+
+    def call(*arguments: Any) -> Any:
+        numbers = (as_quantity(each).to(u.one).to_astropy().value for each in arguments)
+        result = np.vectorize(function, otypes=[float])(*numbers)
+        return Quantity(result if result.ndim else float(result))
+
+    return call
+
+
+def _counting(function: Callable[..., int]) -> Callable[..., Any]:
+    def call(*numbers: float) -> float:
+        if not all(
+            0 <= each <= _LARGEST_COUNT and each.is_integer() for each in map(float, numbers)
+        ):
+            raise ValueError(f"This takes whole numbers from 0 to {_LARGEST_COUNT:,}.")
+        return float(function(*map(int, numbers)))
+
+    return _on_host(call)
+
+
+def _of_redshift(method: str) -> Callable[..., Any]:
+    def call(redshift: Any) -> Any:
+        numbers = redshift.to(u.one).to_astropy().value
+        if np.size(numbers) > _MOST_REDSHIFTS or np.any(numbers < 0):
+            raise ValueError(f"This takes up to {_MOST_REDSHIFTS:,} redshifts, none below 0.")
+        return Quantity(getattr(cosmology(), method)(numbers))
+
+    return call
+
+
+def _argument(z: Any) -> Any:
+    return np.arctan2(np.imag(z), np.real(z))
 
 
 def _of_angle(function: Any) -> Any:
@@ -93,6 +142,16 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int, int]] = {
     "gradient": (np.gradient, 1, 2),
     "linspace": (_linspace, 2, 3),
     "len": (lambda x: float(len(x)), 1, 1),
+    "mod": (np.mod, 2, 2),
+    "cot": (_of_angle(lambda angle: 1 / np.tan(angle)), 1, 1),
+    "csc": (_of_angle(lambda angle: 1 / np.sin(angle)), 1, 1),
+    "arg": (_argument, 1, 1),
+    "angle": (_argument, 1, 1),
+    "factorial": (_counting(math.factorial), 1, 1),
+    "comb": (_counting(math.comb), 2, 2),
+    "erf": (_on_host(math.erf), 1, 1),
+    "erfc": (_on_host(math.erfc), 1, 1),
+    **{name: (_of_redshift(method), 1, 1) for name, method in COSMOLOGICAL.items()},
     "complex": (lambda real, imag: real + 1j * imag, 2, 2),
 }
 KEYWORDS = ("axis", "ddof")

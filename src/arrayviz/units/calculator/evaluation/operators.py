@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import astropy.units as u
+import numpy as np
 
 from arrayviz.units.calculator.errors import (
     LARGEST_UNIT_POWER,
@@ -16,6 +17,7 @@ from arrayviz.units.calculator.errors import (
 from arrayviz.units.calculator.evaluation import temperature
 from arrayviz.units.calculator.formatting.text import described, labelled
 from arrayviz.units.calculator.tree import Node
+from arrayviz.units.calculator.uncertainty import numbers_of
 from arrayviz.units.calculator.values import (
     UNITS,
     as_quantity,
@@ -24,11 +26,11 @@ from arrayviz.units.calculator.values import (
     is_discrete,
     is_logarithmic,
     is_plain,
-    is_point,
     number_of,
     unit_of,
 )
 from arrayviz.units.quantity import Quantity
+from arrayviz.units.vocabulary import is_point, step_of
 
 _OPERATORS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
     **dict.fromkeys(("", "*"), (operator.mul, "multiply")),
@@ -69,6 +71,25 @@ def combine(node: Node, operands: list[Any], note: Callable[[str], None]) -> Any
         return function(left, right)
     except u.UnitsError:
         raise _clash(verb, node, operands) from None
+
+
+def absolute_error(node: Node, value: Quantity, error: Quantity) -> Any:
+    """What follows ±, as numbers in the unit of the value, with one for each of its elements."""
+    unit = getattr(value.unit, "function_unit", step_of(value.unit))
+    try:
+        if error.unit is u.percent and unit is not u.percent:
+            if unit is not value.unit:
+                raise u.UnitsError
+            errors = np.abs(numbers_of(value)) * numbers_of(error) / 100
+        else:
+            errors = numbers_of(temperature.as_step(error).to(unit, None))
+    except u.UnitsError:
+        marks = labelled(zip(node.children, (value, error), strict=True))
+        cause = f"The uncertainty of {marks[0].label} cannot be {marks[1].label}."
+        raise UnitClash(cause, "Write 5 m ± 1 cm, (5 ± 0.1) m or 5 m ± 2%.", *marks) from None
+    if not np.all(errors >= 0):
+        raise ValueError("An uncertainty is a number from 0 up")
+    return np.broadcast_to(errors, value.shape)
 
 
 def _operand(value: Any) -> Any:
@@ -175,7 +196,11 @@ def check_range(node: Node, result: Any, operands: list[Any]) -> None:
     if not all(type(each) is float and cmath.isfinite(each) for each in numbers):
         return
     if node.text != "complex" and (cmath.isnan(number) or type(number) is complex):
-        raise CalculatorError("This has no real value.", "Check the sign and the size.", node)
+        raise CalculatorError(
+            "This has no real value.",
+            "Check the sign and the size, or add 0j for a complex result.",
+            node,
+        )
     if cmath.isinf(number) and 0 in numbers:
         raise CalculatorError("This is infinite, because of a zero.", "Check the operands.", node)
     underflows = node.text in ("", "*", "/", "^") and not number and all(numbers)

@@ -1,4 +1,4 @@
-"""What can follow `to`: a unit, a quantity to count in, `si`, `cgs`, or parts such as `ft + in`."""
+"""What can follow `to`: a unit, a quantity to count in, a system, or parts such as `ft + in`."""
 
 import math
 from collections.abc import Callable
@@ -11,11 +11,13 @@ from arrayviz.units.calculator.errors import CalculatorError, UnitClash
 from arrayviz.units.calculator.evaluation import conversion, temperature
 from arrayviz.units.calculator.formatting import tidying
 from arrayviz.units.calculator.formatting.text import described, written
-from arrayviz.units.calculator.names import catalogue
 from arrayviz.units.calculator.tree import Node
-from arrayviz.units.calculator.values import UNITS, as_quantity, is_logarithmic, is_point, number_of
+from arrayviz.units.calculator.values import UNITS, as_quantity, is_logarithmic, number_of
 from arrayviz.units.quantity import Quantity
+from arrayviz.units.vocabulary import is_point
+from arrayviz.units.vocabulary.names import unit_named
 
+SYSTEMS = {"si": tidying.si_unit, "cgs": tidying.cgs_unit, "base": tidying.base_unit}
 _NAMED_PARTS = {"dms": (u.deg, u.arcmin, u.arcsec), "hms": (u.h, u.min, u.s)}
 
 
@@ -33,7 +35,7 @@ def as_unit(value: Any) -> Any:
 def parts_of(goal: Node, unit: Any) -> tuple[Any, ...]:
     """The units of `ft + in`, `ft in` or `dms`, largest first. Empty for any other target."""
     if goal.kind == "word" and goal.text == "hms" and unit.is_equivalent(u.deg, None):
-        return tuple(map(catalogue.unit_named, ("hourangle", "RA_minute", "RA_second")))
+        return tuple(map(unit_named, ("hourangle", "RA_minute", "RA_second")))
     if goal.kind == "word":
         return _NAMED_PARTS.get(goal.text, ())
     nodes = list(goal.walk())
@@ -84,7 +86,7 @@ def in_system(quantity: Quantity, goal: Node, used: Callable[[str], None]) -> Qu
         used("temperature")
         return temperature.on_scale(quantity, u.K)
     quantity = quantity.physical
-    unit = tidying.si_unit(quantity.unit) if goal.text == "si" else tidying.cgs_unit(quantity.unit)
+    unit = SYSTEMS[goal.text](quantity.unit)
     if unit is None:
         raise CalculatorError(
             f"There is no single cgs unit for {described(quantity.unit)}.",

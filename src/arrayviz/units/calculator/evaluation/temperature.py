@@ -7,35 +7,19 @@ from collections.abc import Callable
 from typing import Any
 
 import astropy.units as u
-from astropy.units import imperial
 
+from arrayviz.units import vocabulary
 from arrayviz.units.calculator.errors import UnitClash
-from arrayviz.units.calculator.names.catalogue import DELTA_C, DELTA_F
 from arrayviz.units.calculator.tree import Node
-from arrayviz.units.calculator.values import (
-    as_quantity,
-    is_logarithmic,
-    is_plain,
-    is_point,
-    unit_of,
-)
+from arrayviz.units.calculator.values import as_quantity, is_logarithmic, is_plain, unit_of
 from arrayviz.units.quantity import Quantity
+from arrayviz.units.vocabulary import has_step, is_point, step_of
 
-_STEPS = ((u.deg_C, DELTA_C), (imperial.deg_F, DELTA_F))
 _OFFSETS = u.temperature()
-
-
-def has_step(unit: Any) -> bool:
-    bases = () if is_logarithmic(unit) else unit.bases
-    return any(base is DELTA_C or base is DELTA_F for base in bases)
 
 
 def is_temperature(unit: Any) -> bool:
     return is_point(unit) or (not is_logarithmic(unit) and unit.is_equivalent(u.K, None))
-
-
-def step_of(unit: Any) -> Any:
-    return next((step for point, step in _STEPS if unit is point), unit)
 
 
 def relabelled(quantity: Any, unit: Any) -> Quantity:
@@ -49,13 +33,8 @@ def as_step(value: Any) -> Any:
 
 def with_steps(quantity: Quantity) -> Quantity:
     """A variable in J/(kg °C) as the calculator would have read that unit."""
-    unit = quantity.unit
-    if is_logarithmic(unit) or is_point(unit) or not any(map(is_point, unit.bases)):
-        return quantity
-    if unit.powers == [1] and unit.scale == 1:
-        return relabelled(quantity, unit.bases[0])
-    bases = [step_of(base) for base in unit.bases]
-    return relabelled(quantity, u.CompositeUnit(unit.scale, bases, unit.powers))
+    unit = vocabulary.with_steps(quantity.unit)
+    return quantity if unit is quantity.unit else relabelled(quantity, unit)
 
 
 def on_scale(quantity: Quantity, target: Any) -> Quantity:

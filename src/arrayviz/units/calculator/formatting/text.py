@@ -1,19 +1,35 @@
 """Numbers, units and readings as text that the calculator reads back."""
 
+import cmath
 import math
 import re
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
 import astropy.units as u
+import numpy as np
 from astropy.units import imperial
 
 from arrayviz.units.calculator.errors import Mark
 from arrayviz.units.calculator.formatting.tidying import si_unit
-from arrayviz.units.calculator.names import catalogue
+from arrayviz.units.calculator.kinds import is_everyday, kind_of
+from arrayviz.units.calculator.names.constants import (
+    IMAGINARY,
+    is_body,
+)
 from arrayviz.units.calculator.tree import Node
-from arrayviz.units.calculator.values import by_spelling, is_logarithmic, is_plain, kind_of, unit_of
+from arrayviz.units.calculator.uncertainty import Measured
+from arrayviz.units.calculator.values import (
+    by_spelling,
+    is_logarithmic,
+    is_plain,
+    powers_of,
+    unit_of,
+)
+from arrayviz.units.vocabulary import conventions
+from arrayviz.units.vocabulary.names import is_rare, long_name, normalised, unit_named
 
 _SYMBOLS = {
     "deg_C": "°C",
@@ -36,6 +52,7 @@ _SYMBOLS = {
     "jupiterMass": "M_jup",
     "jupiterRad": "R_jup",
 }
+_CONSTANTS_LIKE = {u.h: u.J * u.s, u.g: u.m / u.s**2}
 _SEXAGESIMAL = {
     "deg": "°",
     "arcmin": "′",
@@ -48,7 +65,7 @@ _RANKS = {
     "conversion": 0,
     **dict.fromkeys(("&", "|"), 1),
     **dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), 2),
-    **dict.fromkeys(("+", "-", "and", "parts"), 3),
+    **dict.fromkeys(("+", "-", "and", "parts", "±"), 3),
     "unary": 4,
     **dict.fromkeys(("*", "/", "//", "mod", "@"), 5),
     "": 6,
@@ -59,7 +76,7 @@ _RANKS = {
 def number_text(number: float | complex, digits: int | None = None) -> str:
     """Six significant digits, or up to thirteen where they are all that the number has."""
     if isinstance(number, complex):
-        return f"complex({number_text(number.real, digits)}, {number_text(number.imag, digits)})"
+        return _complex_text(number, digits)
     if not math.isfinite(number):
         return str(number)
     if digits is None:
@@ -80,27 +97,86 @@ def number_text(number: float | complex, digits: int | None = None) -> str:
     return text.replace("e+", "e").replace("e0", "e").replace("e-0", "e-")
 
 
-def _symbol(unit: Any, others: Sequence[str]) -> str:
-    """A name for the unit that means the same beside the `others` of its compound."""
+def _complex_text(number: complex, digits: int | None) -> str:
+    if not cmath.isfinite(number):
+        return f"complex({number.real}, {number.imag})"
+    # A part that is lost in the rounding of the other, as in exp(j pi), is zero.
+    real, imag = (x if abs(x) > 1e-15 * abs(number) else 0.0 for x in (number.real, number.imag))
+    sign = "-" if imag < 0 else "+"
+    return f"({number_text(real, digits)} {sign} {number_text(abs(imag), digits)}j)"
+
+
+def measured_text(number: float, error: float, digits: int | None = None) -> str:
+    """`(5.03 ± 0.12)`, rounded by the rule of the Particle Data Group unless `digits` is given.
+
+    The uncertainty keeps two digits if they are below 35.5, and else one. The number ends at the
+    same place.
+    """
+    if not (error and math.isfinite(error) and math.isfinite(number)):
+        return f"({number_text(number, digits)} ± {number_text(error)})"
+    leading, _, decade = f"{error:.2e}".partition("e")
+    place = int(decade) - (float(leading) < 3.55)
+    if all(math.isclose(x, round(x, -place - 1), rel_tol=1e-7) for x in (number, error)):
+        # As it was typed: 70 ± 2 gains no digit.
+        place += float(leading) < 3.55
+    top = math.floor(math.log10(max(abs(number), error)))
+    place = max(top - digits + 1 if digits else place, top - 16)
+    place = min(place, int(decade))
+    power = 0 if -4 <= top < 6 and place < 3 else top
+    pair = (Decimal(round(x, -place) + 0.0).scaleb(-power) for x in (number, error))
+    text = " ± ".join(f"{x:.{max(power - place, 0)}f}" for x in pair)
+    return f"({text})" + f"e{power}" * bool(power)
+
+
+def uncertain_text(value: Any, digits: int | None = None) -> str:
+    """For an `Uncertain`."""
+    numbers, errors = (x.to_astropy().value for x in (value.nominal, value.error))
+    if value.shape:
+        pairs = np.vectorize(lambda x, y: measured_text(x, y, digits), otypes=[object])
+        text = np.array2string(pairs(numbers, errors), separator=", ", formatter={"all": str})
+    else:
+        text = measured_text(float(numbers), float(errors), digits)
+    unit = unit_text(value.unit)
+    is_enclosed = not unit and text.startswith("(") and text.endswith(")")
+    return text[1:-1] if is_enclosed else _with_unit(" ".join(text.split()), value.unit)
+
+
+def _with_unit(number: str, unit: Any) -> str:
+    text = unit_text(unit)
+    return f"{number}{' ' * (text[:1] not in '/')}{text}".rstrip()
+
+
+def _passes_for_constant(unit: Any, whole: Any) -> bool:
+    """Whether the h or g in a compound could be read back as a constant, as in eV/h."""
+    constant, power = _CONSTANTS_LIKE[unit], powers_of(whole)[unit]
+    if unit is u.g and power > 0:
+        # It comes first, straight after the number.
+        return False
+    is_cosmic = any(re.search("pc|solMass", base.name) for base in whole.bases)
+    is_odd = power > 0 and not is_everyday(whole)
+    return is_cosmic or is_odd or is_everyday(whole * (constant / unit) ** power)
+
+
+def _symbol(unit: Any, whole: Any) -> str:
+    """A name for the unit that means the same in the `whole` compound."""
+    others = [other.name for other in whole.bases if other is not unit]
     name = str(unit.name)
     if unit is u.percent:
         return "percent" if others else "%"
-    if unit is u.h and any(re.search("pc|solMass|eV|Hz", other) for other in others):
-        return "hr"
-    if unit is u.g and any(unit.is_equivalent(catalogue.unit_named(o) or u.one) for o in others):
-        return "gram"
+    if (unit is u.h or unit is u.g) and others and _passes_for_constant(unit, whole):
+        return "hr" if unit is u.h else "gram"
     if others and (
-        name in ("G", "kbyte") or (name == "mK" and any(o.endswith("W") for o in others))
+        name in ("G", "kbyte", "M", "S") or (name == "mK" and any(o.endswith("W") for o in others))
     ):
-        return catalogue.long_name(unit)
+        return long_name(unit)
+    if unit is u.A and conventions.with_angstrom(whole) is not whole:
+        return "ampere"
     if name in _SYMBOLS:
-        in_formula = _SYMBOLS[name] in catalogue.BODIES and {"g", "h"} & {*others}
+        in_formula = is_body(unit) and {"g", "h"} & {*others}
         return name if in_formula else _SYMBOLS[name]
     micro = "µ" + name[1:] if name[0] == "u" and len(name) > 1 else name
     for symbol in (micro, name, *unit.names):
-        if catalogue.unit_named(catalogue.normalised(symbol)) is unit and not catalogue.is_rare(
-            symbol
-        ):
+        if unit_named(normalised(symbol)) is unit and not is_rare(symbol):
             return str(symbol)
     return name
 
@@ -121,18 +197,19 @@ def unit_text(unit: Any) -> str:
         physical = unit_text(unit.physical_unit).replace("flux", "")
         return f"{unit_text(unit.function_unit)}({physical or 1})"
     pairs = list(zip(unit.bases, unit.powers, strict=True))
-    # As in kW h and J s.
-    pairs.sort(key=lambda pair: pair[0] is u.h or pair[0] is u.s)
+    # As in g cm, kW h and J s.
+    pairs.sort(key=lambda pair: (pair[0] is not u.g, pair[0] is u.h or pair[0] is u.s))
     above, below = (
         [
-            _symbol(base, [other.name for other in unit.bases if other is not base])
-            + _power_text(float(abs(power)))
+            _symbol(base, unit) + _power_text(float(abs(power)))
             for base, power in pairs
             if (power > 0) == positive
         ]
         for positive in (True, False)
     )
     text = " ".join(above)
+    if len(below) == 1 and above and unit.scale in (0.1, 0.01, 0.001) and "^" not in below[0]:
+        return f"{text}/({1 / unit.scale:g} {below[0]})"
     if below:
         text += f"/{below[0]}" if len(below) == 1 else f"/({' '.join(below)})"
     if unit.scale != 1:
@@ -141,8 +218,7 @@ def unit_text(unit: Any) -> str:
 
 
 def quantity_text(number: float | complex, unit: Any, digits: int | None = None) -> str:
-    text = unit_text(unit)
-    return f"{number_text(number, digits)}{' ' * (text[:1] not in '/')}{text}".rstrip()
+    return _with_unit(number_text(number, digits), unit)
 
 
 def parts_text(number: float, units: Sequence[Any], digits: int | None = None) -> str:
@@ -186,10 +262,12 @@ def written(node: Node, explicit: bool = False) -> str:
 
     children = node.children
     match node.kind:
+        case "number" if isinstance(node.value, Measured):
+            return f"({number_text(float(node.value))} ± {number_text(node.value.error)})"
         case "number":
             return number_text(node.value, None if len(node.text) < 14 else 15)
         case "unit" if explicit and (node.contested or node.text in ("ms", "mK")):
-            return catalogue.long_name(node.value)
+            return long_name(node.value)
         case "unit":
             return unit_text(node.value)
         case "constant":
@@ -210,6 +288,8 @@ def written(node: Node, explicit: bool = False) -> str:
         case "conversion":
             source, goal, *using = (written(child, explicit) for child in children)
             return f"{source} to {goal}" + "".join(f" with {each}" for each in using)
+        case "apply":
+            return f"{node.text}({', '.join(written(child, explicit) for child in children[:-1])})"
         case "slice":
             return ":".join(written(child, explicit) for child in children)
         case "keyword":
@@ -228,8 +308,10 @@ def written(node: Node, explicit: bool = False) -> str:
 def _binary_text(node: Node, inner: Any) -> str:
     left, right = node.children
     sign, rank = node.text, _RANKS[node.text]
-    in_formula = right.base.text in catalogue.BODIES and not (left.is_numeric or left.is_unit)
+    in_formula = is_body(right.base.value) and not (left.is_numeric or left.is_unit)
     is_unit = right.is_unit and not in_formula
+    if sign == "" and left.kind == "number" and right.value is IMAGINARY:
+        return f"{inner(left, 6)}j"
     if sign == "" and is_unit:
         return f"{inner(left, 4 if left.kind == 'unary' else 6)} {inner(right, 6)}"
     if sign == "/" and is_unit and _ends_in_unit(left):

@@ -6,16 +6,16 @@ from typing import Any
 
 import astropy.units as u
 
-from arrayviz.units.calculator.names import catalogue, spellings
 from arrayviz.units.calculator.values import (
     by_spelling,
     dimensions,
     is_logarithmic,
     is_plain,
-    is_point,
     is_surface_brightness,
     powers_of,
 )
+from arrayviz.units.vocabulary import is_point, spellings
+from arrayviz.units.vocabulary.names import unit_named
 
 # For each kind of quantity, the units to choose from by size.
 _LADDERS = (
@@ -36,6 +36,9 @@ _LADDERS = (
     "nT uT mT T",
     "nK uK mK K",
     "nJy uJy mJy Jy",
+    "nH uH mH H",
+    "pC nC uC mC C",
+    "pmol nmol umol mmol mol",
     "B kB MB GB TB PB",
 )
 _SI = (u.N, u.J, u.W, u.Pa, u.C, u.V, u.Ohm, u.S, u.F, u.T, u.Wb, u.H, u.lm, u.lx, u.sr)
@@ -73,9 +76,13 @@ def si_unit(unit: Any) -> Any:
     for customary in (*_CUSTOMARY, *(_SPECTRAL if spectral else ())):
         if unit.is_equivalent(customary, None):
             return customary
-    if spectral and powers_of(unit).get(u.Hz) == -1 and len(unit.bases) > 1:
+    if spectral and powers_of(unit).get(u.Hz) == -1 and max(unit.powers) > 0:
         return si_unit(unit * u.Hz) / u.Hz
     return _shortest(unit, _SI, {})
+
+
+def base_unit(unit: Any) -> Any:
+    return _composed(dimensions(unit))
 
 
 def cgs_unit(unit: Any) -> Any:
@@ -88,6 +95,10 @@ def cgs_unit(unit: Any) -> Any:
     if u.W in si.bases:
         return u.erg / u.s * _rebased(si / u.W, _CGS_BASES)
     return si if si is u.Hz else _shortest(unit, _CGS, _CGS_BASES)
+
+
+def _is_decimal(factor: float) -> bool:
+    return math.isclose(math.log10(factor), round(math.log10(factor)), abs_tol=1e-9)
 
 
 def _merged(unit: Any) -> Any:
@@ -124,7 +135,7 @@ def tidied(unit: Any, from_constants: bool) -> tuple[Any, bool]:
         return u.Hz, True
     if from_constants or not whole or len(dimensions(unit)) < len(merged.bases):
         return si, True
-    if len(si.bases) == 1 and (len(merged.bases) > 2 or math.isclose(merged.to(si), 1)):
+    if len(si.bases) == 1 and (len(merged.bases) > 2 or _is_decimal(merged.to(si))):
         return si, True
     return merged, False
 
@@ -132,7 +143,7 @@ def tidied(unit: Any, from_constants: bool) -> tuple[Any, bool]:
 @cache
 def _ladder(text: str) -> list[Any]:
     speeds = {"m/s": u.m / u.s, "km/s": u.km / u.s}
-    return [speeds[name] if "/" in name else catalogue.unit_named(name) for name in text.split()]
+    return [speeds[name] if "/" in name else unit_named(name) for name in text.split()]
 
 
 @by_spelling
@@ -160,8 +171,7 @@ def alternatives(unit: Any, number: float) -> list[tuple[Any, float]]:
         return []
     sized, si = by_size(unit, number), si_unit(unit)
     # Beside km, m says nothing new. Beside pc it does.
-    decades = math.log10(abs(sized.to(si)))
-    is_prefixed = sized is not unit and math.isclose(decades, round(decades), abs_tol=1e-9)
+    is_prefixed = sized is not unit and _is_decimal(abs(sized.to(si)))
     others = [sized] if is_prefixed or sized == si else [sized, si]
     factors = ((other, unit.to(other)) for other in others)
     return [(other, factor) for other, factor in factors if factor > 0 and abs(factor - 1) > 1e-9]

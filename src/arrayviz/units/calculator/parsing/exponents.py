@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from arrayviz.units.calculator.errors import CalculatorError
-from arrayviz.units.calculator.names import catalogue
 from arrayviz.units.calculator.names.scope import Meanings
 from arrayviz.units.calculator.parsing.tokens import Cursor, Token
+from arrayviz.units.vocabulary import unit_named
 
 
 def is_exponent_likely(cursor: Cursor, symbol: str) -> bool:
@@ -69,8 +69,9 @@ def hyphen(cursor: Cursor, token: Token) -> None:
     if is_tight and previous.text in ("'", "′", "ft") and cursor.peek(1).text in ('"', "″", "in"):
         cause = "This hyphen could join feet and inches, or subtract."
         raise CalculatorError(cause, "Remove it, or put spaces around it.", token)
-    if is_tight and previous.text == "10" and cursor.back(2).text in ("π", "pi"):
-        # As in 4π×10-7.
+    # As in 4π×10-7, and the 10-7W of a catalogue where a unit stands.
+    is_scale = cursor.back(1).kind in ("NUMBER", "END", "TO") and not cursor.peek(1).spaced
+    if is_tight and previous.text == "10" and (is_scale or cursor.back(2).text in ("π", "pi")):
         cursor.done.append(replace(token, kind="POWER", text="^"))
     if unit is None or following.spaced or previous.text == "%" or not in_unit(cursor):
         cursor.done.append(token)
@@ -103,7 +104,7 @@ def is_exponent(cursor: Cursor, sign: Token, unit: Any) -> bool:
     if sign.spaced and len(run) == 1:
         return False
     following = cursor.peek(1)
-    other = catalogue.unit_named(following.text) if following.kind == "NAME" else None
+    other = unit_named(following.text) if following.kind == "NAME" else None
     if other is None or has_negative_exponent(cursor, 2):
         return True
     return not any(each is not None and other.is_equivalent(each) for each in (unit, run[-1]))

@@ -19,7 +19,8 @@ _GRAMMAR = """
 equivalency: EQUIVALENCY | EQUIVALENCY OPEN arguments CLOSE
 ?either: comparison | either LOGIC comparison -> operation
 ?comparison: sum | sum COMPARE sum -> operation
-?sum: signed | sum SIGN signed -> operation
+?sum: uncertain | sum SIGN uncertain -> operation
+?uncertain: signed | signed PLUSMINUS chain -> uncertainty
 ?signed: chain | SIGN signed -> unary
 chain: links
 links: power | links power | links TIMES factor
@@ -27,6 +28,7 @@ links: power | links power | links TIMES factor
 ?power: postfix | postfix POWER factor -> raised | ROOT factor -> root
 ?postfix: atom
         | postfix RAISED -> superscript
+        | postfix FACTORIAL -> factorial
         | postfix INDEX arguments END -> index
         | postfix ATTRIBUTE -> method
         | postfix METHOD OPEN CLOSE -> method
@@ -40,6 +42,7 @@ arguments: argument | arguments COMMA argument
 slice: COLON | COLON start | start COLON | start COLON start | slice COLON | slice COLON start
 %declare TO WITH EQUIVALENCY OPEN CLOSE LOGIC COMPARE SIGN TIMES POWER ROOT RAISED INDEX LIST END
 %declare ATTRIBUTE METHOD NUMBER NAME WORD ELLIPSIS FUNCTION COMMA KEYWORD EQUALS COLON
+%declare PLUSMINUS FACTORIAL
 """
 
 
@@ -62,6 +65,14 @@ def _leaf(token: Token) -> Node:
     return Node(token.kind.lower(), token.text, token.start, token.end, (), token.value)
 
 
+def _has_operation(factors: list[Factor]) -> bool:
+    """Whether a product is more than one value and its unit."""
+    return any(
+        (each.node.is_numeric and each.operator) or (each.operator and each.spaced)
+        for each in factors[1:]
+    )
+
+
 @lark.v_args(wrapper=_unwrapped)
 class _Builder(lark.Transformer[Any, Any]):
     def leaf(self, token: Token) -> Node:
@@ -77,6 +88,16 @@ class _Builder(lark.Transformer[Any, Any]):
 
     def operation(self, left: Node, operator: Token, right: Node) -> Node:
         return binary(operator.text, left, right)
+
+    def uncertainty(self, value: Node, sign: Token, error: Node) -> Node:
+        for side in (value.children[0] if value.kind == "unary" else value, error):
+            if side.kind == "chain" and not side.is_numeric and _has_operation(side.value):
+                cause = "It is not clear how much of this the ± belongs to."
+                raise CalculatorError(cause, "Write brackets, as in (5 m ± 1 cm) / 2 s.", side)
+        return Node("binary", "±", value.start, error.end, (value, error), sign.value)
+
+    def factorial(self, operand: Node, sign: Token) -> Node:
+        return Node("call", "factorial", operand.start, sign.end, (operand,))
 
     def unary(self, sign: Token, operand: Node) -> Node:
         return Node("unary", "-" if sign.text == "-" else "+", sign.start, operand.end, (operand,))
@@ -122,7 +143,14 @@ class _Builder(lark.Transformer[Any, Any]):
         return Node("list", "", opener.start, closer.end, items)
 
     def call(self, name: Token, opener: Token, arguments: tuple[Node, ...], closer: Token) -> Node:
-        return Node("call", name.text, name.start, closer.end, arguments)
+        if name.value is None:
+            return Node("call", name.text, name.start, closer.end, arguments)
+        function, body = name.value
+        call = Node("apply", name.text, name.start, closer.end, (*arguments, body))
+        if len(arguments) != len(function.parameters):
+            cause = f"{name.text} takes {len(function.parameters)}, not {len(arguments)} arguments."
+            raise CalculatorError(cause, f"It is {function}.", call)
+        return call
 
     def arguments(self, *parts: Any) -> tuple[Node, ...]:
         return parts if len(parts) == 1 else (*parts[0], parts[2])
@@ -171,5 +199,6 @@ def _unexpected(tokens: list[Token], token: Token | None) -> CalculatorError:
         "WITH": "An equivalency follows a conversion: 500 nm to eV with spectral.",
         "COMPARE": "Join comparisons with &: (1 < x) & (x < 2).",
         "DOT": "Remove the point.",
+        "PLUSMINUS": "Write 5 ± 0.1, and brackets around the first of two uncertainties.",
     }.get(token.kind, "Put a number or a name before it, or remove it.")
     return CalculatorError(f"{token.text} cannot stand here.", suggestion, token)

@@ -5,6 +5,7 @@ import re
 import unicodedata
 
 from arrayviz.units.calculator.errors import CalculatorError, Mark, Placed, out_of_range
+from arrayviz.units.calculator.uncertainty import Measured
 
 SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 FRACTIONS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
@@ -29,7 +30,12 @@ _TIMES_TEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _LOST_SUPERSCRIPT = re.compile(r" *[×xX] *10( ?[1-9]\d?)(?![\d.])", re.ASCII)
-_UNCERTAINTY = re.compile(r" ?\(\d+\)")
+PLUS_MINUS = r"±|\+/?-"
+_ERROR_SIGN = re.compile(rf" *(?:{PLUS_MINUS}) *")
+_PERCENT = re.compile(r" *(?:%|percent\b)")
+# As in 5.0(2).
+_LAST_DIGITS = re.compile(r"( ?)\((\d+)\)", re.ASCII)
+_BRACKETED = re.compile(rf"\( *-?[\d.]+ *(?:{PLUS_MINUS}) *[\d.]+ *\)(?=[eE][+-]?\d)", re.ASCII)
 _OTHER_BASE = re.compile(r"0[xX][0-9a-fA-F]+|0b[01]+")
 _CLOCK = re.compile(r"\d+:\d\d(?::\d\d(?:\.\d*)?)?")
 _DATE = re.compile(r"\d{4}-[01]\d-[0-3]\d(?![\d.])")
@@ -40,7 +46,52 @@ _BARRED = re.compile(r"(\d{1,9})\|([1-9]\d{0,8})(?![\d.])", re.ASCII)
 def read(
     line: str, start: int, end: int, *, in_items: bool, in_exponent: bool
 ) -> tuple[float, int] | None:
-    """The number at `start` and where it ends, if there is one."""
+    """The number at `start`, with its uncertainty, and where it ends. None if there is none."""
+    if bracketed := _BRACKETED.match(line, start, end):
+        return _with_shared_exponent(line, bracketed, end)
+    number = _plain(line, start, end, in_items, in_exponent)
+    # The uncertainty in `2/3 ± 0.1` and `10^3 ± 5` is that of the whole.
+    if not number or in_exponent or re.search(r"\d/$", line[:start]):
+        return number
+    sign = _ERROR_SIGN.match(line, number[1], end)
+    error = sign and sign.end() < end and _plain(line, sign.end(), end, in_items, False)
+    if not error or re.match(rf" *(?:\^|\*\*|[⁻{SUPERSCRIPTS}])", line[error[1] : end]):
+        return number
+    place = Mark(start, error[1])
+    if isinstance(number[0], Measured) or isinstance(error[0], Measured):
+        raise CalculatorError("This has two uncertainties.", "Write (5 ± 0.1) ± 0.2.", place)
+    if re.search("[×xX·]", line[number[1] : error[1]]) and not re.search(
+        "[×xX·eE]", line[start : number[1]]
+    ):
+        cause = "The power of ten could belong to both numbers, or to the uncertainty alone."
+        raise CalculatorError(cause, "Write brackets, as in (5.0 ± 0.1)×10^3.", place)
+    if percent := _PERCENT.match(line, error[1], end):
+        return Measured(number[0], number[0] * error[0] / 100), percent.end()
+    return Measured(number[0], error[0]), error[1]
+
+
+def _with_shared_exponent(
+    line: str, bracketed: re.Match[str], end: int
+) -> tuple[float, int] | None:
+    """As in (5.0 ± 0.1)e3."""
+    exponent = _EXPONENT.match(line, bracketed.end(), end)
+    numbers = re.split(PLUS_MINUS, bracketed[0][1:-1])
+    if not exponent or any(each.count(".") > 1 or not each.strip(" .-") for each in numbers):
+        return None
+    place = Mark(bracketed.start(), exponent.end())
+    return Measured(*(_scaled(each.strip(), exponent[1], place) for each in numbers)), place.end
+
+
+def _scaled(digits: str, power: str, place: Mark) -> float:
+    value = float(f"{digits}e{power}")
+    if math.isinf(value) or (value == 0 and digits.strip("-0.")):
+        raise out_of_range(place)
+    return value
+
+
+def _plain(
+    line: str, start: int, end: int, in_items: bool, in_exponent: bool
+) -> tuple[float, int] | None:
     if line[start] not in "0123456789." + FRACTIONS:
         return None
     if barred := _BARRED.match(line, start, end):
@@ -62,6 +113,8 @@ def read(
         return None
     digits, stop = re.sub("[ ',_]", "", match[0]), match.end()
     _check_digits(digits, line, Mark(start, stop), in_items)
+    if last_digits := _last_digits(digits, line, stop, end):
+        stop = last_digits.end()
     exponent = _EXPONENT.match(line, stop, end)
     if not exponent and not in_exponent:
         exponent = _TIMES_TEN.match(line, stop, end)
@@ -69,10 +122,26 @@ def read(
             _refuse_lost_superscript(digits, line, Mark(start, stop))
     power = next(filter(None, exponent.groups())).translate(_LOWERED) if exponent else "0"
     stop = exponent.end() if exponent else stop
-    value = float(f"{digits}e{power}")
-    if math.isinf(value) or (value == 0 and digits.strip("0.")):
-        raise out_of_range(Mark(start, stop))
-    return value, stop
+    value = _scaled(digits, power, Mark(start, stop))
+    if not last_digits:
+        return value, stop
+    decimals = len(digits.partition(".")[2])
+    error = _scaled(last_digits[2], str(int(power) - decimals), Mark(start, stop))
+    return Measured(value, error), stop
+
+
+def _last_digits(digits: str, line: str, start: int, end: int) -> re.Match[str] | None:
+    """The uncertainty of `5.0(2)`. `2(3)` is a product."""
+    match = _LAST_DIGITS.match(line, start, end)
+    if not match or ("." not in digits and (match[1] or len(match[2]) >= len(digits))):
+        return None
+    if match[1] or "." not in digits:
+        raise CalculatorError(
+            "This could be an uncertainty in the last digits, or a factor.",
+            "Write ± before an uncertainty, or * before a factor.",
+            Mark(*match.span()),
+        )
+    return match
 
 
 def superscript(text: str, place: Placed) -> float:
@@ -108,7 +177,8 @@ def _check_commas(match: re.Match[str]) -> None:
             )
         cause = f"{text} has a decimal comma, and decimals are written with a point."
         raise CalculatorError(cause, f"Write {decimal}.", place)
-    if text.count(",") == 1 and "." not in text:
+    # Nobody writes ten as 10,000.
+    if text.count(",") == 1 and "." not in text and not text.endswith(",000"):
         raise CalculatorError(
             f"The comma in {text} could separate thousands or be a decimal comma.",
             f"Write {text.replace(',', '')} or {decimal}.",
@@ -127,12 +197,6 @@ def _check_digits(digits: str, line: str, place: Mark, in_items: bool) -> None:
     if in_items and re.match(r",0\d\d", line[place.start - 1 :]):
         cause = "Inside these brackets a comma separates items, not thousands."
         raise CalculatorError(cause, "Write the number without commas.", place)
-    if "." in digits and (doubt := _UNCERTAINTY.match(line, place.end)):
-        raise CalculatorError(
-            "This looks like an uncertainty, which the calculator does not carry.",
-            f"Remove {doubt[0].strip()}, or put * before it to multiply.",
-            Mark(*doubt.span()),
-        )
 
 
 def _refuse_lost_superscript(digits: str, line: str, place: Mark) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from arrayviz.units.calculator.errors import LONGEST_LINE, CalculatorError, Mark
-from arrayviz.units.calculator.names import catalogue
 from arrayviz.units.calculator.parsing.tokens import NAME, cleaned
 from arrayviz.units.calculator.parsing.words import RESERVED
+from arrayviz.units.vocabulary.names import normalised
 
 _OPTION = re.compile(r"(?<!\S)--?(?:(steps)|digits[ =]*(\d{1,3}))(?!\S)", re.IGNORECASE)
-_ASSIGNMENT = re.compile(rf"({NAME}) *:?=(?![=>]) *(?=\S)")
+_ASSIGNMENT = re.compile(rf"({NAME})(?:\( *({NAME}(?: *, *{NAME})*) *\))? *:?=(?![=>]) *(?=\S)")
 _QUOTED = re.compile(r"""(["'`])(.*)\1""")
 _OPENING = re.compile(
     r"(?:%units|convert|what is|what's|calculate|let) +(?![=*/^])|[~∼≈] *", re.IGNORECASE
@@ -27,6 +27,8 @@ class Statement(NamedTuple):
     comment: str = ""
     steps: bool = False
     digits: int | None = None
+    # Those of the function that it defines.
+    parameters: tuple[str, ...] = ()
 
     @property
     def expression(self) -> str:
@@ -54,12 +56,13 @@ def statements(line: str, steps: bool = False, digits: int | None = None) -> Ite
     if comment.strip() and not pieces:
         yield Statement("", 0, 0, comment=comment.lstrip("#").strip())
     for piece in pieces:
-        start, name = piece.start(), ""
+        start, name, parameters = piece.start(), "", []
         end = start + (len(piece[0].rstrip(" =?")) or len(piece[0]))
         if opening := _OPENING.match(code, start, end):
             start = opening.end()
         if assignment := _ASSIGNMENT.match(code, start, end):
-            start, name = assignment.end(), catalogue.normalised(assignment[1])
+            start, name = assignment.end(), normalised(assignment[1])
+            parameters = [normalised(each) for each in re.findall(NAME, assignment[2] or "")]
         elif "=" in piece[0] and re.fullmatch(rf"{NAME} *= *", piece[0]):
             end = piece.end()
         if name in RESERVED:
@@ -68,4 +71,4 @@ def statements(line: str, steps: bool = False, digits: int | None = None) -> Ite
                 cause, "Choose another name.", Mark(piece.start(), piece.start() + len(name))
             )
         remark = comment.strip() if piece is pieces[-1] else ""
-        yield Statement(code, start, end, name, remark, steps, digits)
+        yield Statement(code, start, end, name, remark, steps, digits, tuple(parameters))

@@ -1,13 +1,15 @@
 """From a line of text to tokens."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from arrayviz.units.calculator.errors import MOST_BRACKETS, CalculatorError, Mark
-from arrayviz.units.calculator.names import catalogue, spellings
 from arrayviz.units.calculator.names.scope import Scope
 from arrayviz.units.calculator.parsing import numerals
+from arrayviz.units.vocabulary.names import normalised
+from arrayviz.units.vocabulary.parsing import PHRASE, phrase_name
 
 
 @dataclass(slots=True)
@@ -95,21 +97,19 @@ def cleaned(line: str) -> str:
 _LETTER = rf"[^\W\d{numerals.SUPERSCRIPTS}{numerals.FRACTIONS}]"
 _INNER = rf"[^\W{numerals.SUPERSCRIPTS}{numerals.FRACTIONS}]"
 NAME = rf"{_LETTER}{_INNER}*"
-_PHRASES = list(spellings.PHRASES.items())
-_PHRASE = "|".join(
-    f"(?P<phrase{i}>{pattern.replace(' ', '[ -]')})" for i, (pattern, _) in enumerate(_PHRASES)
-)
 _TOKEN = re.compile(
-    rf"""(?i:{_PHRASE})(?!{_LETTER})
+    rf"""{PHRASE}
+    |(?P<words>(?i:speed[ -]of[ -]light|a\.u\b\.?))
     |(?P<body>G?[MRL]_?[☉⊕])
     |(?P<NAME>{NAME}|[°%‰′″∞]|''|['"])
     |(?P<RAISED>[⁻⁺-]?[{numerals.SUPERSCRIPTS}]+(?:[ᐟ/·.][{numerals.SUPERSCRIPTS}]+)?)
-    |(?P<doubt>±|\+/?-(?=\ ))
+    |(?P<PLUSMINUS>{numerals.PLUS_MINUS})
     |(?P<TO>->|→|=>|⟶|➞)
     |(?P<POWER>\*\*|\^)
     |(?P<TIMES>//|[*/×·÷@])
     |(?P<SIGN>[+-])
     |(?P<COMPARE>[<>=!]=|[<>≤≥≠])
+    |(?P<FACTORIAL>!(?!!))
     |(?P<LOGIC>[&|])
     |(?P<ROOT>[√∛])
     |(?P<ELLIPSIS>\.\.\.)
@@ -131,8 +131,8 @@ class _Bracket:
     comma_in_number: Mark | None = None
 
 
-def scan(line: str, start: int, end: int, functions: Any) -> list[Token]:
-    """The tokens of `line[start:end]`. `functions` has the names that take arguments."""
+def scan(line: str, start: int, end: int, is_function: Callable[[str], bool]) -> list[Token]:
+    """The tokens of `line[start:end]`. `is_function` tells the names that take arguments."""
     tokens: list[Token] = []
     brackets: list[_Bracket] = []
     position = start
@@ -144,7 +144,7 @@ def scan(line: str, start: int, end: int, functions: Any) -> list[Token]:
         token = _token_at(line, position, end, previous, bool(brackets and brackets[-1].has_items))
         token.spaced = previous is not None and previous.end < position
         if token.kind in ("OPEN", "LIST"):
-            called = previous is not None and previous.text.lower() in functions
+            called = previous is not None and is_function(previous.text)
             brackets.append(_Bracket(token, called or token.kind == "LIST"))
             if len(brackets) > MOST_BRACKETS:
                 cause = f"Brackets are nested more than {MOST_BRACKETS} deep."
@@ -168,7 +168,9 @@ def _token_at(line: str, start: int, end: int, previous: Token | None, in_items:
     if after in ("NAME", "KEY") and (key := _KEY.match(line, start, end)):
         return Token("KEY", key[0], start, key.end(), value=key[1] or key[2] or "")
     # The dot of `kg.m2` or `x.T` starts no number.
-    if line[start] != "." or not previous or previous.end < start or after != "NAME":
+    is_dot = line[start] == "." and previous and previous.end == start and after == "NAME"
+    # The bracket of `f(5 ± 1)e3` is the function's.
+    if not is_dot and not (line[start] == "(" and after == "NAME" and line[start - 1] != " "):
         in_exponent = line[:start].rstrip(" +-").endswith(("^", "**"))
         if number := numerals.read(line, start, end, in_items=in_items, in_exponent=in_exponent):
             return Token("NUMBER", line[start : number[1]], start, number[1], value=number[0])
@@ -177,18 +179,17 @@ def _token_at(line: str, start: int, end: int, previous: Token | None, in_items:
         raise _stray(line, start)
     kind, text = str(match.lastgroup), _SAME.get(match[0], match[0])
     token = Token(kind, text, start, match.end())
-    if kind == "doubt":
-        cause = "The calculator does not carry uncertainties."
-        raise CalculatorError(cause, "Keep the central value only.", token)
     if kind == "RAISED":
         token.value = numerals.superscript(text, token)
     elif kind == "body":
         token.kind = "NAME"
         token.text = text[:-1].rstrip("_") + ("_sun" if text[-1] == "☉" else "_earth")
     elif kind.startswith("phrase"):
-        token.kind, token.text = "NAME", _PHRASES[int(kind.removeprefix("phrase"))][1]
+        token.kind, token.text = "NAME", phrase_name(match)
+    elif kind == "words":
+        token.kind, token.text = "NAME", "c" if " " in text or "-" in text else "a.u."
     elif kind == "NAME":
-        token.text = catalogue.normalised(text)
+        token.text = normalised(text)
     return token
 
 
@@ -198,7 +199,7 @@ def _stray(line: str, position: int) -> CalculatorError:
     if character == "\ufffd":
         return CalculatorError("This is not UTF-8 text.", "Save the input as UTF-8.", place)
     suggestion = {
-        "!": "There is no factorial.",
+        "!": "For the factorial of a factorial, write (5!)!.",
         "?": "To convert, write 5 km to mi.",
         **dict.fromkeys("$€£¥", "There are no currencies."),
     }.get(character, "Remove it.")

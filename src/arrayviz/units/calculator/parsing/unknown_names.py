@@ -4,9 +4,11 @@ from difflib import get_close_matches
 
 from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
-from arrayviz.units.calculator.names import catalogue, spellings
+from arrayviz.units.calculator.names import spellings
+from arrayviz.units.calculator.names.constants import constant_names
 from arrayviz.units.calculator.names.scope import LAST_RESULT, Scope, is_usable
 from arrayviz.units.calculator.parsing.tokens import Token
+from arrayviz.units.vocabulary.names import case_twins, long_name, unit_named, unit_names
 
 
 def unusable(token: Token, value: object) -> CalculatorError:
@@ -24,6 +26,8 @@ def unknown_name(token: Token, scope: Scope, *, called: bool) -> CalculatorError
     cause = f"{name} is no unit, constant or variable."
     if name in spellings.HINTS and name not in scope.variables:
         return CalculatorError(cause, spellings.HINTS[name], token)
+    if function := scope.function(name):
+        return CalculatorError(f"{name} is a function.", f"It is {function}.", token)
     if name.lower() in FUNCTIONS:
         return CalculatorError(f"{name} is a function.", f"Write {name.lower()}(…).", token)
     if called and (near := get_close_matches(name, FUNCTIONS, 2) or len(name) > 3):
@@ -37,19 +41,24 @@ def unknown_name(token: Token, scope: Scope, *, called: bool) -> CalculatorError
         for key, value in list(scope.variables.items())
         if isinstance(key, str) and is_usable(value)
     ]
-    twins = [key for key in variables if key.lower() == name.lower()] + catalogue.case_twins(name)
+    twins = [key for key in variables if key.lower() == name.lower()] + _case_twins(name)
     if twins:
         cause = f"{name} is no unit, constant or variable: upper and lower case matter in symbols."
     singular = name.removesuffix("s")
-    near = [*twins[:2], *_joined_symbols(name), *twins[2:]] or catalogue.case_twins(singular)
+    near = [*twins[:2], *_joined_symbols(name), *twins[2:]] or _case_twins(singular)
     if not near and len(name) > 2:
-        names = dict.fromkeys((*variables, *catalogue.unit_names(), *catalogue.constant_names()))
+        names = dict.fromkeys((*variables, *unit_names(), *constant_names()))
         near = get_close_matches(name, names, 2, 0.75) or get_close_matches(
             name.lower(), names, 2, 0.7
         )
     if not near:
         return CalculatorError(cause, f"Check the spelling, or define it: {name} = 3 km.", token)
     return CalculatorError(cause, f"Did you mean {' or '.join(map(_glossed, near[:3]))}?", token)
+
+
+def _case_twins(name: str) -> list[str]:
+    constants = [each for each in constant_names() if each.lower() == name.lower()]
+    return list(dict.fromkeys((*case_twins(name), *constants)))
 
 
 def _joined_symbols(name: str) -> list[str]:
@@ -63,6 +72,6 @@ def _joined_symbols(name: str) -> list[str]:
 
 
 def _glossed(name: str) -> str:
-    unit = catalogue.unit_named(name)
-    long = name if unit is None or len(name) > 3 else catalogue.long_name(unit)
+    unit = unit_named(name)
+    long = name if unit is None or len(name) > 3 else long_name(unit)
     return name if long == name else f"{name} ({long})"

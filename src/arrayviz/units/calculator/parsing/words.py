@@ -2,15 +2,26 @@
 
 from dataclasses import replace
 
-from arrayviz.units.calculator.errors import CalculatorError
+from arrayviz.units.calculator.errors import (
+    MOST_BRACKETS,
+    MOST_NODES,
+    CalculatorError,
+    Mark,
+    inside_function,
+)
 from arrayviz.units.calculator.evaluation.conversion import EQUIVALENCIES
 from arrayviz.units.calculator.evaluation.functions import FUNCTIONS, LOGARITHMIC_UNITS
-from arrayviz.units.calculator.names import catalogue, spellings
-from arrayviz.units.calculator.names.scope import Meanings, Scope
-from arrayviz.units.calculator.parsing import exponents, unknown_names
+from arrayviz.units.calculator.names import spellings
+from arrayviz.units.calculator.names.constants import EULER, IMAGINARY, constant_named
+from arrayviz.units.calculator.names.scope import Function, Meanings, Scope
+from arrayviz.units.calculator.parsing import calls, exponents, grammar, prefixes, unknown_names
 from arrayviz.units.calculator.parsing.exponents import unit_at
-from arrayviz.units.calculator.parsing.splitting import split_at_digit, split_symbols
+from arrayviz.units.calculator.parsing.splitting import split_at_digit, split_letters, split_symbols
 from arrayviz.units.calculator.parsing.tokens import Cursor, Token, scan
+from arrayviz.units.calculator.tree import Node
+from arrayviz.units.calculator.uncertainty import Measured, new_origin
+from arrayviz.units.vocabulary import unit_named
+from arrayviz.units.vocabulary.spellings import NO_UNIT
 
 _OPERATOR_WORDS = {
     "to": ("TO", "to"),
@@ -21,7 +32,6 @@ _OPERATOR_WORDS = {
     "over": ("TIMES", "/"),
     "times": ("TIMES", "*"),
     "of": ("TIMES", "*"),
-    "mod": ("TIMES", "mod"),
     "plus": ("SIGN", "+"),
     "and": ("SIGN", "and"),
     "minus": ("SIGN", "-"),
@@ -29,22 +39,50 @@ _OPERATOR_WORDS = {
 _POWER_BEFORE = {"square": 2, "sq": 2, "cubic": 3, "cu": 3, "inverse": -1, "reciprocal": -1}
 _POWER_AFTER = {"squared": 2, "cubed": 3}
 RESERVED = frozenset({"to", "in", "per", "with", "_"})
+SYSTEMS = ("si", "cgs", "base", "dms", "hms")
 _MODULES = {
     **dict.fromkeys(("u", "units", "imperial"), "unit"),
     **dict.fromkeys(("const", "constants"), "constant"),
     **dict.fromkeys(("np", "jnp", "numpy", "math"), "function"),
 }
 _CALLED = {*FUNCTIONS, *EQUIVALENCIES}
-_ENDS_OPERAND = ("NAME", "NUMBER", "CLOSE", "END", "RAISED", "ATTRIBUTE")
+_ENDS_OPERAND = ("NAME", "NUMBER", "CLOSE", "END", "RAISED", "ATTRIBUTE", "FACTORIAL")
 _STARTS_OPERAND = ("NAME", "NUMBER", "OPEN", "LIST", "ROOT")
 
 
-def tokens_of(line: str, start: int, end: int, scope: Scope) -> list[Token]:
-    """The tokens that the grammar takes. The value of a name is its `Meanings`."""
-    return _Words(scan(line, start, end, _CALLED), scope).run()
+def syntax_of(line: str, start: int, end: int, scope: Scope) -> Node:
+    """The syntax tree of `line[start:end]`. The value of a name in it is its `Meanings`."""
+    tokens = scan(
+        line, start, end, lambda name: name.lower() in _CALLED or bool(scope.function(name))
+    )
+    prefixes.restore_case(line, tokens, scope)
+    _name_sources(tokens, scope)
+    if tokens := _Words(tokens, scope).run():
+        return grammar.parse(tokens)
+    raise CalculatorError("There is nothing to calculate.", "Try 5 km to mi.", Mark(start, end))
+
+
+def body_of(function: Function, scope: Scope) -> Node:
+    if any(function.name == each.name for each in scope.calls) or len(scope.calls) > MOST_BRACKETS:
+        raise CalculatorError("A function cannot call itself.", "Write the formula out.")
+    return syntax_of(function.body, 0, len(function.body), scope.inside(function))
+
+
+def _name_sources(tokens: list[Token], scope: Scope) -> None:
+    """Each uncertainty is a source of its own, and the same one in all calls of a function."""
+    for token in tokens:
+        if token.kind == "PLUSMINUS" or isinstance(token.value, Measured):
+            source = (scope.calls[-1].origin if scope.calls else new_origin(), token.start)
+            if token.kind == "PLUSMINUS":
+                token.value = source
+            else:
+                token.value.source = source
 
 
 class _Words(Cursor):
+    # The size of the bodies of the functions that the line calls.
+    nodes = 0
+
     def run(self) -> list[Token]:
         while self.ahead:
             token = self.ahead.pop()
@@ -91,12 +129,22 @@ class _Words(Cursor):
             self.other(replace(token, kind="TO"))
         elif word == "x" and after_operand and self.multiplies(token, is_variable):
             self.done.append(replace(token, kind="TIMES", text="*"))
+        elif called and not following.spaced and (function := self.scope.function(text)):
+            self.application(token, function)
+        elif text in ("i", "j") and self.back().kind == "NUMBER" and not token.spaced:
+            self.imaginary(token, is_variable)
+        elif word == "mod" and after_operand and not is_variable:
+            self.done.append(replace(token, kind="TIMES", text=word))
         elif called and text in LOGARITHMIC_UNITS and not following.spaced:
             self.done.append(replace(token, kind="FUNCTION"))
         elif called and word in FUNCTIONS and not self.is_operand(word, following, is_variable):
             self.done.append(replace(token, kind="FUNCTION", text=word))
+        elif prefixes.joined(self, token):
+            return
         elif is_variable:
             self.name(token)
+        elif word in calls.WITHOUT_BRACKETS and calls.bracketed(self, token):
+            return
         elif word in _OPERATOR_WORDS and (text in (word, word.upper(), word.title())):
             kind, spelling = _OPERATOR_WORDS[word]
             self.other(replace(token, kind=kind, text=spelling))
@@ -124,9 +172,9 @@ class _Words(Cursor):
             count = self.done.pop() if self.back().kind == "NUMBER" else replace(token, value=1.0)
             value = count.value * spellings.NUMBER_WORDS[word]
             self.done.append(replace(count, kind="NUMBER", end=token.end, value=value))
-        elif catalogue.PREFIX.fullmatch(word) and self.joins_prefix(token):
-            return
-        elif word == "none" or (word in ("si", "cgs", "hms", "dms") and self.back().kind == "TO"):
+        elif word in NO_UNIT and self.back().kind == "TO":
+            self.done.append(replace(token, kind="NUMBER", text="1", value=1.0))
+        elif word == "none" or (word in SYSTEMS and self.back().kind == "TO"):
             self.done.append(replace(token, kind="WORD", text=word))
         else:
             self.name(token)
@@ -144,7 +192,7 @@ class _Words(Cursor):
         ):
             cause = f"{text} could be a magnitude, or the flux at its zero."
             raise CalculatorError(cause, f"Write mag({text}) or {text}flux.", token)
-        if split_symbols(self, token):
+        if split_letters(self, token) or split_symbols(self, token):
             return
         if token.value.known:
             self.done.append(token)
@@ -182,7 +230,7 @@ class _Words(Cursor):
     def starts_operand(self, distance: int) -> bool:
         token = self.peek(distance)
         word = token.text.lower()
-        is_operator = word in _OPERATOR_WORDS or word in _POWER_AFTER or word == "x"
+        is_operator = word in _OPERATOR_WORDS or word in _POWER_AFTER or word in ("x", "mod")
         return token.kind in _STARTS_OPERAND and not is_operator
 
     def multiplies(self, token: Token, is_variable: bool) -> bool:
@@ -202,7 +250,7 @@ class _Words(Cursor):
     def power_before(self, token: Token, power: int) -> None:
         if self.peek().kind == "DOT":
             self.ahead.pop()
-        unit = catalogue.unit_named(self.peek().text)
+        unit = unit_named(self.peek().text)
         if unit is None:
             cause = f"{token.text} needs a unit after it."
             raise CalculatorError(cause, "Write square meter, x^2 or sqrt(x).", token)
@@ -210,16 +258,21 @@ class _Words(Cursor):
         name = replace(name, start=token.start, spaced=token.spaced, value=Meanings(unit=unit))
         self.done += [name, replace(name, kind="RAISED", value=float(power))]
 
-    def joins_prefix(self, token: Token) -> bool:
-        """As in "kilo meters" and "milli-arcsecond"."""
-        distance = int(self.peek().text == "-")
-        rest = self.peek(distance)
-        if rest.kind != "NAME" or catalogue.unit_named(rest.text) is None or rest.text == "in":
-            return False
-        del self.ahead[-1 - distance :]
-        joined = token.text + catalogue.long_name(catalogue.unit_named(rest.text))
-        self.name(replace(token, text=joined, end=rest.end))
-        return True
+    def application(self, token: Token, function: Function) -> None:
+        with inside_function(function.name, token):
+            body = body_of(function, self.scope)
+        self.nodes += sum(1 for _ in body.walk())
+        if self.nodes > MOST_NODES:
+            cause = f"With its functions written out, the line has over {MOST_NODES:,} parts."
+            raise CalculatorError(cause, "Give the inner results names first.", token)
+        self.done.append(replace(token, kind="FUNCTION", value=(function, body)))
+
+    def imaginary(self, token: Token, is_variable: bool) -> None:
+        """`4j` is imaginary, as in Python, even after a loop has left a variable `j`."""
+        if is_variable and token.text == "i":
+            cause = "i could be the imaginary unit or your variable."
+            raise CalculatorError(cause, "Write j, or * before i.", token)
+        self.done.append(replace(token, value=Meanings(constant=IMAGINARY)))
 
     def qualified(self, module: Token) -> None:
         """`u.h` is the unit and `const.h` the constant, whatever else `h` is."""
@@ -230,11 +283,11 @@ class _Words(Cursor):
             self.done.append(replace(name, kind="FUNCTION"))
             return
         if kind == "unit":
-            name.value = Meanings(unit=catalogue.unit_named(name.text))
+            name.value = Meanings(unit=unit_named(name.text))
         elif kind == "function" and name.text == "e":
-            name.value = Meanings(constant=catalogue.EULER)
+            name.value = Meanings(constant=EULER)
         else:
-            name.value = Meanings(constant=catalogue.constant_named(name.text))
+            name.value = Meanings(constant=constant_named(name.text))
         if not name.value.known:
             cause = f"There is no {kind} called {name.text}."
             raise CalculatorError(cause, "Press Tab to see the names.", name)

@@ -1,0 +1,173 @@
+"""Values with standard uncertainties, propagated to first order with their correlations.
+
+Each uncertainty that is typed is an independent *source*. A result keeps how far it moves when each
+source moves by one standard deviation. That is found by working the whole line out again with the
+source shifted a little, so it holds for every function, equivalency and temperature scale alike.
+"""
+
+import math
+import uuid
+from collections.abc import Callable, Container, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from arrayviz.units.calculator.errors import MOST_ELEMENTS, MOST_SOURCES
+from arrayviz.units.quantity import Quantity
+from arrayviz.units.vocabulary import step_of
+
+Source: TypeAlias = Hashable
+# The value of a line, with one source shifted by so many standard deviations.
+Shifted: TypeAlias = Callable[[Source, float], Quantity]
+
+_USUAL_SHIFT = 1e-3
+# A change of fewer rounding errors than this does not give the slope well enough.
+_CLEAR_CHANGE = 1e5
+
+
+def new_origin() -> int:
+    """A number that no other line has, in any process, since results can be pickled."""
+    return uuid.uuid4().int
+
+
+class Measured(float):
+    """A number that was typed with an uncertainty."""
+
+    error: float
+    source: Source
+
+    def __new__(cls, value: float, error: float, source: Source = None) -> Self:
+        number = super().__new__(cls, value)
+        number.error, number.source = error, source
+        return number
+
+    def __mul__(self, factor: float) -> "Measured":
+        return Measured(float(self) * factor, self.error * factor, self.source)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Uncertain:
+    """A quantity and its standard uncertainty, as the calculator returns them.
+
+    It is no `Quantity`, so that Python code cannot drop the uncertainty by accident. Take
+    `nominal` and `error`, or pass it to the calculator again, which knows its correlations.
+
+    >>> from arrayviz import calculate
+    >>> length = calculate("(5.0 ± 0.1) m").to("cm")
+    >>> length, round(float(length.error.value), 6)
+    ((500 ± 10) cm, 10.0)
+    """
+
+    nominal: Quantity
+    # For each source, the change in the numbers of `nominal` for one standard deviation of it.
+    changes: Mapping[Source, Any]
+    # Whether it was typed just so. Otherwise `shifted` is right only for small shifts.
+    is_typed: bool = False
+
+    # NumPy would make an array of objects of it.
+    __array_ufunc__ = None
+
+    @property
+    def unit(self) -> Any:
+        return self.nominal.unit
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.nominal.shape
+
+    @property
+    def error(self) -> Quantity:
+        """The standard uncertainty: a difference, so in Δ°C for °C and in mag for mag(AB)."""
+        total = np.hypot.reduce([np.zeros(self.shape), *self.changes.values()])
+        unit = getattr(self.unit, "function_unit", step_of(self.unit))
+        return Quantity(total if self.shape else float(total), unit)
+
+    def shifted(self, source: Source, deviations: float) -> Quantity:
+        if source not in self.changes:
+            return self.nominal
+        return moved(self.nominal, deviations * self.changes[source])
+
+    def to(self, unit: Any, equivalencies: Any = ()) -> "Uncertain":
+        """The same in another unit, as `Quantity.to` gives it."""
+        return propagated(
+            self.nominal.to(unit, equivalencies),
+            lambda source, shift: self.shifted(source, shift).to(unit, equivalencies),
+            {source: least_shift(self.nominal, each) for source, each in self.changes.items()},
+            self.changes,
+        )
+
+    def __repr__(self) -> str:
+        from arrayviz.units.calculator.formatting.text import uncertain_text
+
+        return uncertain_text(self)
+
+
+def numbers_of(quantity: Quantity) -> Any:
+    """On the host, in double precision."""
+    numbers = np.asarray(quantity.to_astropy().value)
+    return numbers.astype(np.promote_types(numbers.dtype, float))
+
+
+def moved(quantity: Quantity, change: Any) -> Quantity:
+    numbers = numbers_of(quantity) + change
+    return Quantity(numbers if numbers.ndim else numbers.item(), quantity.unit)
+
+
+def least_shift(value: Quantity | float, error: Any) -> float:
+    """In standard deviations: small, yet not lost in the rounding of a value such as a date."""
+    numbers = numbers_of(value) if isinstance(value, Quantity) else value
+    size, spread = np.max(np.abs(numbers), initial=0), np.max(np.abs(error), initial=0)
+    return float(np.clip(1e-9 * size / spread, _USUAL_SHIFT, 1)) if spread else 1.0
+
+
+def propagated(
+    nominal: Quantity,
+    shifted: Shifted,
+    shifts: Mapping[Source, float],
+    linearised: Container[Source],
+    largest_term: float = 0.0,
+) -> Uncertain:
+    """`shifts` has each source that takes part, and its `least_shift`.
+
+    The `linearised` ones come by way of an earlier result, which has kept only their slopes. The
+    `largest_term` of a sum tells how much of the result is rounding.
+    """
+    if len(shifts) > MOST_SOURCES or len(shifts) * nominal.size > MOST_ELEMENTS:
+        raise ValueError(
+            f"A result has at most {MOST_SOURCES} independent uncertainties, and"
+            f" {MOST_ELEMENTS:,} over all its elements"
+        )
+    centre = numbers_of(nominal)
+    if np.iscomplexobj(centre):
+        raise ValueError("A complex number cannot have an uncertainty. Take abs, real or imag")
+    precision = 2.0 ** {2: -10, 4: -23}.get(nominal.itemsize, -52)
+    rounding = precision * np.maximum(np.abs(centre), largest_term)
+
+    def parts(source: Source, shift: float) -> tuple[Any, Any]:
+        """The odd and the even part of the change: the slope and the bend."""
+        up, down = (numbers_of(shifted(source, x).to(nominal.unit)) for x in (shift, -shift))
+        both = (up - down) / 2, ((up - centre) + (down - centre)) / 2
+        odd, even = (np.where(np.abs(part) <= 4 * rounding, 0, part) for part in both)
+        return odd, even
+
+    changes: dict[Source, Any] = {}
+    for source, shift in shifts.items():
+        odd, even = parts(source, shift)
+        size = _largest(odd)
+        found = {source: odd / shift}
+        if size <= _CLEAR_CHANGE * _largest(rounding) or size <= 4 * _largest(even):
+            # The slope is lost in rounding, or this is a peak or a jump, where it says nothing.
+            # So a whole deviation is taken, and the bend counts as a source of its own.
+            whole, bend = parts(source, 1.0)
+            if source not in linearised:
+                found = {source: whole, (source, "bend"): math.sqrt(2) * bend}
+            elif np.all(np.abs(whole * shift - odd) <= 8 * rounding):
+                found = {source: whole}
+        for key, change in found.items():
+            changes[key] = changes.get(key, 0) + change
+    return Uncertain(nominal, {key: change for key, change in changes.items() if np.any(change)})
+
+
+def _largest(numbers: Any) -> float:
+    return float(np.max(np.abs(numbers), initial=0, where=np.isfinite(numbers)))
