@@ -164,6 +164,9 @@ def propagated(
                 found = {source: whole, (source, "bend"): math.sqrt(2) * bend}
             elif np.all(np.abs(whole * shift - odd) <= 8 * rounding):
                 found = {source: whole}
+            elif np.all(np.abs(whole * shift**3 - odd) <= 8 * rounding + np.abs(odd) / 2):
+                # The slopes cancel, and what is left grows as the cube of the shift.
+                found = {}
         for key, change in found.items():
             changes[key] = changes.get(key, 0) + change
     return Uncertain(nominal, {key: change for key, change in changes.items() if np.any(change)})

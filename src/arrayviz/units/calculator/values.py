@@ -15,15 +15,16 @@ _ON_HOST = (float, complex, np.ndarray, np.generic)
 
 
 def by_spelling(function: Callable[..., T]) -> Callable[..., T]:
-    """Caches a function of a unit. `lru_cache` alone would take equal units, Hz and Bq, for one."""
+    """Caches a function of units. `lru_cache` alone would take equal units, Hz and Bq, for one."""
 
     @lru_cache(1024)
-    def cached(spelling: tuple[Any, ...], *arguments: Any) -> T:
+    def cached(spelling: tuple[int, ...], *arguments: Any) -> T:
         return function(*arguments)
 
     @wraps(function)
-    def call(unit: Any, *others: Any) -> T:
-        return cached(tuple(map(id, getattr(unit, "bases", ()))), unit, *others)
+    def call(*arguments: Any) -> T:
+        spelling = [id(base) for each in arguments for base in getattr(each, "bases", ())]
+        return cached(tuple(spelling), *arguments)
 
     return call
 

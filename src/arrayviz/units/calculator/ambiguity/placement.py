@@ -135,7 +135,7 @@ def _ends_in_unit(done: Sequence[Factor]) -> bool:
     return done[-1].node.is_unit and (is_counted or not is_body(done[-1].node.base.value))
 
 
-def unit_before(done: Sequence[Factor]) -> Any:
+def _unit_before(done: Sequence[Factor]) -> Any:
     """The product of the single units with which these factors end."""
     unit = u.one
     for factor in reversed(done):
@@ -177,7 +177,7 @@ def _after_unit(done: Sequence[Factor], factor: Factor, run: Sequence[Factor]) -
     if not is_yours:
         # astropy prints `100 km / h`, but `1 eV / h` is a frequency too.
         constant = meanings_of(factor.node).constant.value.unit  # type: ignore[union-attr]
-        is_plausible = is_everyday(unit_before(done) / constant)
+        is_plausible = is_everyday(_unit_before(done) / constant)
         return Verdict(True, Doubt.RATHER if is_plausible else Doubt.PROBABLY)
     return OPEN if factor.spaced else Verdict(True, Doubt.PROBABLY)
 

@@ -36,6 +36,7 @@ from arrayviz.units.calculator.values import (
     is_discrete,
     is_logarithmic,
     number_of,
+    unit_of,
 )
 from arrayviz.units.quantity import Quantity
 from arrayviz.units.vocabulary import is_point, spellings

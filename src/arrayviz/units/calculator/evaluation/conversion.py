@@ -10,6 +10,7 @@ from astropy.constants import N_A
 from arrayviz.units.calculator.evaluation import temperature
 from arrayviz.units.calculator.kinds import kind_of
 from arrayviz.units.calculator.values import (
+    by_spelling,
     dimensions,
     is_logarithmic,
     is_plain,
@@ -64,7 +65,12 @@ def _physical(unit: Any) -> Any:
     return unit.physical_unit if is_logarithmic(unit) else unit
 
 
-def _fitting(source: Any, target: Any) -> Iterator[str]:
+@by_spelling
+def _fitting(source: Any, target: Any) -> tuple[str, ...]:
+    return tuple(_each_fitting(source, target))
+
+
+def _each_fitting(source: Any, target: Any) -> Iterator[str]:
     source, target = _physical(source), _physical(target)
     names = " ".join(str(base) for unit in (source, target) for base in unit.bases)
     for name, equivalency in _standard().items():
@@ -82,6 +88,7 @@ def _fitting(source: Any, target: Any) -> Iterator[str]:
                 break
 
 
+@by_spelling
 def _arc_angle(source: Any, target: Any) -> Any:
     """rad or rad², if an angle times a distance is asked for as a length, a speed or the like."""
     if is_logarithmic(source) or is_logarithmic(target):
@@ -115,6 +122,7 @@ def _reciprocal(quantity: Quantity, target: Any) -> Quantity:
 OWN = {"molar": _molar, "reciprocal": _reciprocal}
 
 
+@by_spelling
 def _own_fitting(source: Any, target: Any, is_formula: bool) -> str | None:
     """A formula that comes out upside down, or per mole, more likely has a slip in it."""
     if is_logarithmic(source) or is_logarithmic(target) or is_plain(source):
@@ -155,7 +163,7 @@ def convert(
         if (angle := _arc_angle(source, target)) is not None:
             used("dimensionless_angles")
             return (quantity / angle).to(target, None)  # type: ignore[no-any-return]
-        fitting = list(_fitting(source, target))
+        fitting = _fitting(source, target)
         if not fitting and (name := _own_fitting(source, target, is_formula)):
             used(name)
             return OWN[name](quantity, target)
@@ -165,6 +173,7 @@ def convert(
     return quantity.to(target, _standard()[fitting[0]])
 
 
+@by_spelling
 def advice(source: Any, target: Any) -> str:
     """What to try when there is no conversion."""
     source, target = (step_of(_physical(unit)) for unit in (source, target))

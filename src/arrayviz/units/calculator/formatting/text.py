@@ -237,6 +237,7 @@ def parts_text(number: float, units: Sequence[Any], digits: int | None = None) -
     return "-" * (number < 0) + " ".join(texts)
 
 
+@by_spelling
 def described(unit: Any) -> str:
     """As in "length (km)"."""
     text = unit_text(unit if is_logarithmic(unit) or len(unit.bases) < 4 else si_unit(unit))
