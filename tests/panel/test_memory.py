@@ -88,6 +88,18 @@ def test_views_and_plain_objects_count_for_what_they_keep_alive(client):
     assert held(client, "cpu:0") == (4028, {"seen": 4000, "wrapped": 28})
 
 
+def test_objects_that_lead_into_the_kernel_do_not_hide_the_history(client):
+    client.run(
+        "import logging, sys, ipywidgets, threading\n"
+        "log, out, slider = logging.getLogger('x'), sys.stdout, ipywidgets.IntSlider()\n"
+        "thread, hook, step = threading.current_thread(), sys.displayhook, jax.jit(lambda a: a)\n"
+        "class Config: table = np.ones(3)"
+    )
+    client.run("step(jnp.ones(100))")
+    assert held(client, "cpu:0", "history")[0] == 400
+    assert held(client, "cpu") == (24, {"Config": 24})
+
+
 def test_gradients_and_optimiser_state(client):
     pytest.importorskip("torch")
     client.run(

@@ -33,7 +33,8 @@ class Holdings:
 
     def __init__(self, shell: InteractiveShell) -> None:
         shared = (shell, getattr(shell, "kernel", None), shell.user_ns, shell.user_ns_hidden)
-        finder = ArrayFinder([*shared, shell.user_ns.get("_oh")])
+        history = (shell.user_ns.get("_oh"), shell.displayhook, shell.last_execution_result)
+        finder = ArrayFinder([*shared, *history])
 
         def arrays_by_name(holders: Mapping[str, object]) -> dict[str, list[object]]:
             found = {name: finder.arrays_held_by(holder) for name, holder in holders.items()}

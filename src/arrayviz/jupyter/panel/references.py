@@ -9,6 +9,7 @@ import gc
 import sys
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from types import CodeType, FrameType, ModuleType
 from typing import Any
@@ -19,7 +20,7 @@ from arrayviz.arrays.brief import is_array
 
 _MOST_REFERENCES = 2_000_000
 _LEAST_FOR_ONE_HOLDER = 1000
-_ATOMS = frozenset({int, float, complex, bool, str, bytes, type(None), CodeType})
+_ATOMS = frozenset(map(id, (int, float, complex, bool, str, bytes, type(None), CodeType)))
 
 
 class ArrayFinder:
@@ -27,8 +28,14 @@ class ArrayFinder:
 
     def __init__(self, shared: Iterable[object]) -> None:
         """`shared` objects, such as the shell, lead to everything. No search enters them."""
-        modules = [each for each in list(sys.modules.values()) if type(each) is ModuleType]
-        self._skipped = {*map(id, shared), *(id(vars(each)) for each in modules)}
+        modules = [
+            each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType)
+        ]
+        # Not `vars`, which would load a lazy module.
+        self._skipped = {
+            *map(id, shared),
+            *(id(object.__getattribute__(each, "__dict__")) for each in modules),
+        }
         self._allowance = _MOST_REFERENCES
         # Whether every search ran to its end.
         self.complete = True
@@ -37,21 +44,30 @@ class ArrayFinder:
         # Half, so that one huge holder leaves something for those after it.
         allowance = left = max(self._allowance // 2, _LEAST_FOR_ONE_HOLDER)
         seen: dict[int, object] = {}
-        pending, arrays = deque([holder]), []
+        arrays: list[object] = []
+        pending = deque([holder])
         while pending:
             each = pending.popleft()
-            cls: type = type(each)
-            if id(each) in seen or id(each) in self._skipped or issubclass(cls, (type, ModuleType)):
+            if id(each) in seen or id(each) in self._skipped or _is_library_code(each):
                 continue
             seen[id(each)] = each
-            if is_array(each):
-                arrays.append(each)
             referents = referents_of(each, left + 1)
+            # An odd class, such as one that cannot be hashed, must not end the search.
+            with suppress(Exception):
+                arrays += [each] * is_array(each)
             self.complete &= len(referents) <= left
-            pending.extend(one for one in referents[:left] if type(one) not in _ATOMS)
+            pending.extend(one for one in referents[:left] if id(type(one)) not in _ATOMS)
             left = max(0, left - len(referents))
         self._allowance -= allowance - left
         return arrays
+
+
+def _is_library_code(each: object) -> bool:
+    """A module, or a class that is not the notebook's own: they lead to all of a library."""
+    cls: type = type(each)
+    if issubclass(cls, type):
+        return vars(each).get("__module__") != "__main__"
+    return issubclass(cls, ModuleType)
 
 
 def referents_of(holder: object, most: int) -> list[object]:
