@@ -21,6 +21,7 @@ LINES = {
     ).to("km/s"),
     "1 eV / h to THz": lambda: (1 * u.eV / const.h).to("THz"),
     "500 nm to eV": lambda: (500 * u.nm).to("eV", u.spectral()),
+    "(70 ± 2) km/s/Mpc": lambda: 70 * u.km / u.s / u.Mpc,
     "20 mag(AB) to µJy": lambda: (20 * u.ABmag).to("uJy"),
 }
 EXPRESSIONS = {
@@ -44,7 +45,7 @@ def scalar_row(line, in_astropy):
 
 
 def command_row():
-    # The first round caches the bytecode, as an installation has.
+    # The first round caches the bytecode, as an installation has, and the grammar.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def process(*arguments):
@@ -74,12 +75,12 @@ def array_row(xp, line, in_python):
 
 if __name__ == "__main__":
     print_table(
-        "A scalar line, warm (target: under 2 ms)",
+        "A scalar line, warm (target: under 1 ms)",
         ["line", "`calculate`", "with HTML", "astropy, written in Python"],
         [scalar_row(*pair) for pair in LINES.items()],
     )
     print_table(
-        "The one-shot command (target: 1.5x)",
+        "The one-shot command (target: 1.4x)",
         ["`arrayviz units`", "importing astropy", "ratio"],
         [command_row()],
     )

@@ -5,8 +5,15 @@ import subprocess
 import sys
 
 import pexpect
+import pytest
 
 COMMAND = [sys.executable, "-m", "arrayviz", "units"]
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "arrayviz" / "grammar"
 
 
 def run(*arguments, stdin=b""):
@@ -14,9 +21,11 @@ def run(*arguments, stdin=b""):
     return done.returncode, done.stdout.decode(), done.stderr.decode()
 
 
-def test_one_expression():
+def test_one_expression(cache):
     assert run("60 miles/hour to m/s") == (0, "60 mi/h to m/s\n= 26.8224 m/s  speed\n", "")
     assert run("-40", "°C", "->", "°F", "--terse") == (0, "-40 °F\n", "")
+    cache.write_bytes(cache.read_bytes()[:500])
+    assert run("--terse", "(5 ± 0.1) m") == (0, "(5.0 ± 0.1) m\n", "")
 
 
 def test_an_error_goes_to_standard_error():

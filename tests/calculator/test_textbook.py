@@ -37,7 +37,8 @@ def test_the_answer_is_right(text, truth):
     assert result.value == pytest.approx(expected.value, rel=1e-6, abs=0)
 
 
-def test_the_four_front_ends_agree(shell):
+def test_the_four_front_ends_agree(shell, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     # Each problem starts with no variables, except at the command, which takes those that set none.
     shown = {}
     for text in PROBLEMS.keys() - REFUSED:

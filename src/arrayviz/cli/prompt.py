@@ -1,9 +1,7 @@
 """The interactive prompt: history, completion and highlighting."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
@@ -12,7 +10,7 @@ from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.lexers import Lexer
 
-from arrayviz.cli.terminal import Terminal
+from arrayviz.cli.terminal import Terminal, own_file
 from arrayviz.units.calculator import Calculator, completions
 from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
 from arrayviz.units.calculator.names.scope import Scope
@@ -23,6 +21,8 @@ _HELP = """\
 60 miles/hour to m/s          convert with to, in or ->; si and cgs are targets too
 sqrt(2 G M_earth / R_earth)   constants and functions
 d = 4.2 ly                    a variable; ans is the last result
+(70 ± 2) km/s/Mpc             an uncertainty; +- and 5.0(2) work too
+f(v) = 400 kg * v^2           a function
 d / c to yr --steps           show the steps; --digits 12 shows more digits
 pc                            look up a unit or a constant
 Tab completes, Up and Ctrl-R recall, Ctrl-D or quit leaves."""
@@ -63,14 +63,8 @@ class _Colours(Lexer):
 
 
 def _history() -> History:
-    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    path = Path(state) / "arrayviz" / "units_history"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-    except OSError:
-        return InMemoryHistory()
-    return FileHistory(path)
+    path = own_file("XDG_STATE_HOME", ".local/state", "units_history")
+    return FileHistory(path) if path else InMemoryHistory()
 
 
 def converse(terminal: Terminal) -> None:

@@ -1,17 +1,21 @@
 """Prints results to standard output and errors to standard error."""
 
 import io
+import os
 import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import TextIO
 
 from arrayviz.render import display
 from arrayviz.units.calculator import Answer, Calculator, Failure
+from arrayviz.units.calculator.parsing import grammar
 from arrayviz.units.calculator.records import Outcome, Remark
 
 
 class Terminal:
     def __init__(self, steps: bool, digits: int | None, terse: bool) -> None:
+        grammar.prepare(own_file("XDG_CACHE_HOME", ".cache", "grammar"))
         self.calculator = Calculator()
         self.steps, self.digits, self.terse = steps, digits, terse
         self.failed = False
@@ -36,6 +40,17 @@ class Terminal:
             if line.strip() in ("exit", "quit"):
                 break
             self.run(line, number)
+
+
+def own_file(variable: str, default: str, name: str) -> Path | None:
+    """A file that only the user can read, in one of XDG's folders. None if it cannot be written."""
+    try:
+        path = Path(os.environ.get(variable) or Path.home() / default) / "arrayviz" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    except (OSError, RuntimeError):
+        return None
+    return path
 
 
 def _show(outcome: Outcome, stream: TextIO) -> None:

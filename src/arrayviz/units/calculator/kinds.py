@@ -7,7 +7,8 @@ from typing import Any
 import astropy.units as u
 
 from arrayviz.units.calculator.values import by_spelling, dimensions, is_logarithmic
-from arrayviz.units.vocabulary import has_step, parse_unit, step_of
+from arrayviz.units.vocabulary import has_step, step_of
+from arrayviz.units.vocabulary.names import built_in
 from arrayviz.units.vocabulary.spellings import table
 
 # What the answer to a problem usually is. A reading that gives anything else is in doubt.
@@ -58,7 +59,7 @@ def _simple_unit(text: str) -> Any:
     """For the tables above, since astropy's parser takes a while to start."""
     unit = u.one
     for joint, name, power in re.findall(r"([./]?)([A-Za-z]+)(\d?)", text):
-        unit *= parse_unit(name) ** (int(power or 1) * (-1 if joint == "/" else 1))
+        unit *= built_in(name) ** (int(power or 1) * (-1 if joint == "/" else 1))
     return unit
 
 

@@ -6,7 +6,7 @@ source shifted a little, so it holds for every function, equivalency and tempera
 """
 
 import math
-import uuid
+import os
 from collections.abc import Callable, Container, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
@@ -28,7 +28,7 @@ _CLEAR_CHANGE = 1e5
 
 def new_origin() -> int:
     """A number that no other line has, in any process, since results can be pickled."""
-    return uuid.uuid4().int
+    return int.from_bytes(os.urandom(16))
 
 
 class Measured(float):
@@ -162,11 +162,11 @@ def propagated(
             whole, bend = parts(source, 1.0)
             if source not in linearised:
                 found = {source: whole, (source, "bend"): math.sqrt(2) * bend}
+            elif 0 < size / shift <= 1e-5 * (_largest(whole) + _largest(bend)):
+                # The slopes cancel, to the precision that they have.
+                found = {}
             elif np.all(np.abs(whole * shift - odd) <= 8 * rounding):
                 found = {source: whole}
-            elif np.all(np.abs(whole * shift**3 - odd) <= 8 * rounding + np.abs(odd) / 2):
-                # The slopes cancel, and what is left grows as the cube of the shift.
-                found = {}
         for key, change in found.items():
             changes[key] = changes.get(key, 0) + change
     return Uncertain(nominal, {key: change for key, change in changes.items() if np.any(change)})

@@ -23,8 +23,9 @@ PHRASE = "(?i:{})(?!{})".format(
     "|".join(f"(?P<phrase{i}>{text.replace(' ', '[ -]')})" for i, (text, _) in enumerate(_PHRASES)),
     _LETTER,
 )
-# Numbers come first, so that the e of 1e-3 and the x of 1.5x10+11 are not taken for names.
-_PIECE = re.compile(
+# Numbers come first, so that the e of 1e-3 and the x of 1.5x10+11 are not taken for names. It is
+# compiled on first use, since that takes a while.
+_PIECE = (
     rf"(?P<kept>[\d.]+(?:[eE][+-]?\d+|x10)|sqrt(?=\())|{PHRASE}"
     rf"|(?P<name>[MRL][☉⊙⊕♃]|{_LETTER}+|[°%‰′″℃℉])"
 )
@@ -92,17 +93,19 @@ def _product(text: str) -> Unit:
     astropy's aliases cannot override a name, such as its milliphoton `mph`, and enabling units
     changes them for every thread. So it gets the text with stand-ins for the names.
     """
-    names = [name for match in _PIECE.finditer(text) for name in _names_in(match)]
+    names = [name for match in re.finditer(_PIECE, text) for name in _names_in(match)]
     spelled = conventions.respelled(text, [name for name in names if name not in _IN_FILES])
     units = {name: _known(spelled.get(name, name)) for name in names}
-    if len(names) == 1 and _PIECE.fullmatch(text):
+    if len(names) == 1 and re.fullmatch(_PIECE, text):
         return units[names[0]]
     if len(units) > len(_STAND_INS) or not all(isinstance(x, u.UnitBase) for x in units.values()):
         raise ValueError("It has too many names, or a logarithmic unit among others.")
     stand_ins = dict(zip(units, _STAND_INS, strict=False))
     shape = _in_any_format(
-        _PIECE.sub(
-            lambda match: " ".join(map(stand_ins.__getitem__, _names_in(match))) or match[0], text
+        re.sub(
+            _PIECE,
+            lambda match: " ".join(map(stand_ins.__getitem__, _names_in(match))) or match[0],
+            text,
         )
     )
     meant = {stand_ins[name]: unit for name, unit in units.items()}

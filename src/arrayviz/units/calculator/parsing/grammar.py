@@ -1,7 +1,7 @@
 """From tokens to a syntax tree. Products stay flat, until `ambiguity.slashes` groups them."""
 
 from collections.abc import Iterator
-from functools import cache
+from pathlib import Path
 from typing import Any
 
 import lark
@@ -166,14 +166,25 @@ class _Builder(lark.Transformer[Any, Any]):
         return Node("slice", "", parts[0].start, parts[-1].end, (*before, last))
 
 
-@cache
-def _parser() -> lark.Lark:
-    return lark.Lark(_GRAMMAR, parser="lalr", lexer=_Tokens, transformer=_Builder())
+_parser: lark.Lark | None = None
+
+
+def prepare(cache: Path | None = None) -> lark.Lark:
+    """Builds the parser. A process that answers just one line saves time with a `cache` file."""
+    global _parser
+    _parser = lark.Lark(
+        _GRAMMAR,
+        parser="lalr",
+        lexer=_Tokens,
+        transformer=_Builder(),
+        cache=str(cache) if cache else False,
+    )
+    return _parser
 
 
 def parse(tokens: list[Token]) -> Node:
     try:
-        tree: Any = _parser().parse(tokens)  # type: ignore[arg-type]
+        tree: Any = (_parser or prepare()).parse(tokens)  # type: ignore[arg-type]
     except lark.UnexpectedToken as error:
         found = error.token.value
         raise _unexpected(tokens, found if isinstance(found, Token) else None) from None
