@@ -26,6 +26,7 @@ from arrayviz.units.calculator import Calculator, CalculatorError, completions
         ("sin 30° + cos 60 deg", 1 * u.one),
         ("x = 0.3; sin^2(x) + cos²x", 1 * u.one),
         ("2 sin 30° cos 30°", math.sin(math.pi / 3) * u.one),
+        ("sin -30°", -0.5 * u.one),
         ("sin^-1(0.5)", 30 * u.deg),
         ("ln 25 + ln2", math.log(50) * u.one),
         ("mod(17, 4) + 17 mod (4)", 2 * u.one),

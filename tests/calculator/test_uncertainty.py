@@ -127,6 +127,7 @@ def test_a_pickle_keeps_its_correlations():
     [
         ("5 m ± 1 s", "cannot be time"),
         ("5 m ± 0.1", "cannot be a plain number"),
+        ("10% ± 1", "cannot be a plain number"),
         ("20 °C ± 5%", "cannot be"),
         ("5 ± -1", "cannot stand here"),
         ("10 m ± 1 m / 2 s", "how much of this"),

@@ -66,7 +66,8 @@ class Node:
     @property
     def literal(self) -> float | None:
         if self.kind == "number":
-            return float(self.value)
+            # One with an uncertainty is of a subclass.
+            return self.value if type(self.value) is float else None
         if self.kind not in ("unary", "group", "chain") or len(self.children) != 1:
             return None
         inner = self.children[0].literal

@@ -16,7 +16,7 @@ from arrayviz.units.calculator.ambiguity.placement import (
     only_units,
     verdict_on,
 )
-from arrayviz.units.calculator.ambiguity.slashes import grouped, with_dots
+from arrayviz.units.calculator.ambiguity.slashes import grouped, with_dots, with_reciprocals
 from arrayviz.units.calculator.errors import Mark, inside_function
 from arrayviz.units.calculator.evaluation.functions import LOGARITHMIC_UNITS
 from arrayviz.units.calculator.names import spellings
@@ -49,6 +49,10 @@ class Reader:
             verdicts[1] = UNIT
         elif node.kind == "power":
             verdicts[1] = None
+            if node.exponent == -1 and node.children[0].kind == "group":
+                node = replace(
+                    node, children=(with_reciprocals(node.children[0]), node.children[1])
+                )
         elif node.kind == "call" and node.text in LOGARITHMIC_UNITS:
             verdicts[0] = UNIT
         return replace(node, children=tuple(map(self.read, node.children, verdicts)))
@@ -85,6 +89,8 @@ class Reader:
         for i in range(len(factors)):
             for factor in symbols.by_neighbours(done, factors, i, self.choices):
                 node, rest = factor.node, factors[i + 1 :]
+                if factor.operator == "/" and done[-1].node.literal == 1 and node.kind == "group":
+                    node = with_reciprocals(node)
                 if node.kind == "list" and len(node.children) == 1 and only_units(node.children[0]):
                     unit = self.read(replace(node, kind="group"), UNIT)
                     node = symbols.in_square_brackets(unit, done, self.choices)

@@ -9,6 +9,7 @@ Where writers differ, `Choices` has both tried.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 from arrayviz.units.calculator.ambiguity.choices import Choices, Doubt
@@ -37,6 +38,21 @@ def with_dots(factors: Sequence[Factor]) -> list[Factor]:
     return [
         f._replace(operator=operator(i)) if f.operator == "·" else f for i, f in enumerate(factors)
     ]
+
+
+def with_reciprocals(node: Node) -> Node:
+    """For a sum that is turned over, as in `1/(1/4 ohm + 1/6 ohm)`: each unit is below its line."""
+    factors = node.value if node.kind == "chain" else ()
+    is_fraction = len(factors) > 2 and factors[0].node.literal == 1 and factors[1].operator == "/"
+    if is_fraction and is_plain_unit(factors[2].node):
+        # As if it were `1 / 4 ohm`.
+        return replace(node, value=[factors[0], factors[1]._replace(spaced=True), *factors[2:]])
+    if node.kind == "group" or (node.kind == "binary" and node.text in "+-"):
+        is_sum = node.kind == "binary" or node.children[0].kind == "binary"
+        return (
+            replace(node, children=tuple(map(with_reciprocals, node.children))) if is_sum else node
+        )
+    return node
 
 
 def _text(factors: Sequence[Factor]) -> str:
@@ -103,6 +119,8 @@ def _stays_below(
         return not factor.operator
     if slash.node.is_unit:
         verdict = _after_unit(above, group, rest)
+    elif len(group) == 1 and _is_plain_quotient(above, slash.node, factor):
+        verdict = True, Doubt.EITHER
     elif len(group) > 1 or slash.node.kind != "number":
         return not factor.operator
     elif factor.operator:
@@ -134,6 +152,12 @@ def _after_unit(above: Node, group: Sequence[Factor], rest: Sequence[Factor]) ->
         return True, Doubt.EITHER if is_speed else None
     # `60 mi/h t` and `km/s Mpc⁻¹`, but `x / R_sun c` is a formula.
     return False, Doubt.EITHER if slash.spaced or is_body(slash.node.base.value) else Doubt.SURELY
+
+
+def _is_plain_quotient(above: Node, divisor: Node, factor: Factor) -> bool:
+    """As in `1/(1/100 + 1/220) ohm`, where the unit may be that of the whole."""
+    is_numeric = above.is_numeric and divisor.is_numeric and divisor.kind != "number"
+    return is_numeric and not factor.operator and factor.node.is_unit
 
 
 def _power_of_ten(above: Node, slash: Factor, star: Factor) -> _Verdict:

@@ -77,6 +77,9 @@ def absolute_error(node: Node, value: Quantity, error: Quantity) -> Any:
     """What follows ±, as numbers in the unit of the value, with one for each of its elements."""
     unit = getattr(value.unit, "function_unit", step_of(value.unit))
     try:
+        if not error.unit.bases and getattr(unit, "bases", None):
+            # Not even after 10%, where it would count as 100 percentage points.
+            raise u.UnitsError
         if error.unit is u.percent and unit is not u.percent:
             if unit is not value.unit:
                 raise u.UnitsError

@@ -133,7 +133,10 @@ def tidied(unit: Any, from_constants: bool) -> tuple[Any, bool]:
         return merged, False
     if from_constants and si.is_equivalent(u.Hz, None):
         return u.Hz, True
-    if from_constants or not whole or len(dimensions(unit)) < len(merged.bases):
+    times_rate = any(
+        base.name.endswith("Hz") and power > 0 for base, power in powers_of(unit).items()
+    )
+    if from_constants or times_rate or not whole or len(dimensions(unit)) < len(merged.bases):
         return si, True
     if len(si.bases) == 1 and (len(merged.bases) > 2 or _is_decimal(merged.to(si))):
         return si, True

@@ -55,12 +55,13 @@ def _bracket_length(cursor: Cursor) -> int:
 
 def _bare_argument(cursor: Cursor, name: Token) -> list[Token]:
     """One number, with its unit if that is an angle, or one name. Anything more is unclear."""
-    first, second = cursor.peek(), cursor.peek(1)
+    signs = int(cursor.peek().text == "-")
+    first, second = cursor.peek(signs), cursor.peek(signs + 1)
     if first.kind not in ("NUMBER", "NAME"):
         return []
     unit = unit_named(second.text) if (first.kind, second.kind) == ("NUMBER", "NAME") else None
     is_angle = unit is not None and unit.is_equivalent(u.rad, None)
-    argument = [cursor.ahead.pop() for _ in range(1 + is_angle)]
+    argument = [cursor.ahead.pop() for _ in range(signs + 1 + is_angle)]
     following = cursor.peek()
     word = following.text.lower()
     is_fraction = word == "/" and not following.spaced and cursor.peek(1).kind == "NUMBER"

@@ -23,7 +23,7 @@ def split_letters(cursor: Cursor, token: Token) -> bool:
     text, meanings = token.text, token.value
     if meanings.is_value or not 2 <= len(text) <= 4 or not text.isalpha():
         return False
-    if meanings.unit is not None and text != "kT" and not is_rare(text):
+    if meanings.unit is not None and text not in ("kT", "as") and not is_rare(text):
         skipped = next(i for i in count() if cursor.back(i).kind not in ("TIMES", "OPEN"))
         before = cursor.back(skipped)
         is_unit = exponents.unit_at(before) is not None and not before.value.is_value
