@@ -11,6 +11,8 @@ from arrayviz.arrays.records import Excerpt, Summary, Values
 # Whatever the print options, a display has no room for more than this.
 _MOST_PRINTED, _MOST_PRINTED_BYTES, _LONGEST_EDGE = 10_000, 2**20, 40
 _MOST_IN_ITEM = 12
+# Long strings are shortened, unless each fits its share of this many characters.
+_ROOM_FOR_STRINGS = 2000
 
 
 def most_printed() -> int:
@@ -51,7 +53,13 @@ def _printable(values: Values) -> Values:
         return values
     texts = np.empty(values.size, object)
     items = zip(np.ma.getdata(values).flat, np.ma.getmaskarray(values).flat, strict=True)
-    texts[:] = [_item_text(item, mask, values.dtype) for item, mask in items]
+    longest = _ROOM_FOR_STRINGS // max(values.size, 1)
+    texts[:] = [
+        repr(str(item))
+        if isinstance(item, str) and not mask and len(item) <= longest
+        else _item_text(item, mask, values.dtype)
+        for item, mask in items
+    ]
     return texts.reshape(values.shape)
 
 

@@ -1,8 +1,10 @@
 """The parts of a container that hold no array: their text, and the NaN and inf among them."""
 
 import cmath
+import inspect
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -18,11 +20,11 @@ from arrayviz.arrays.walk import MOST_VISITS, Remark
 _MOST_ITEMS, _MOST_CHARACTERS = 2000, 100_000
 # A repr of several lines becomes one line if that is no longer than this.
 _ONE_LINE = 100
-_NEVER_BAD = frozenset({int, bool, type(None)})
+_NEVER_BAD: frozenset[type] = frozenset({int, bool, str, type(None)})
 
 
-def text_of(obj: Any) -> str:
-    """As the repr prints it, unless it is huge."""
+def text_of(obj: Any, *, in_full: bool = True) -> str:
+    """As the repr prints it, unless it is huge or not wanted `in_full`."""
     if type(obj) is Remark:
         return obj.text
     if layers.is_layer(obj):
@@ -30,11 +32,14 @@ def text_of(obj: Any) -> str:
     if issubclass(type(obj), np.number | np.bool_):
         return str(obj)
     try:
+        if not in_full:
+            return brief(obj)
         if not _is_small(obj):
             return brief(obj) + (f"  ({len(obj):,} items)" if type(obj) in (list, dict) else "")
         text = repr(obj)
-        if callable(obj) and " at 0x" in text:
-            text = f"<function {obj.__name__}>" if hasattr(obj, "__name__") else text
+        is_function = inspect.isroutine(obj) or (callable(obj) and " at 0x" in text)
+        if is_function and hasattr(obj, "__name__"):
+            text = f"<function {obj.__name__}>"
     except Exception:
         return brief(obj)
     joined = " ".join(map(str.strip, text.splitlines()))
@@ -53,9 +58,10 @@ def _is_small(obj: object) -> bool:
 def bad_numbers(obj: object, path: str, *, numpy_only: bool = False) -> tuple[BadValues, ...]:
     """The NaN and inf in `obj`, among as many items as a walk looks at."""
     counts: Counter[Literal["NaN", "inf"]] = Counter()
+    harmless = _NEVER_BAD | {float} if numpy_only else _NEVER_BAD
     firsts: dict[str, str] = {}
     try:
-        for _, (where, item) in zip(range(MOST_VISITS), _items(obj, path), strict=False):
+        for where, item in islice(_items(obj, path, harmless), MOST_VISITS):
             if _is_number(item, numpy_only) and not cmath.isfinite(number := complex(item)):
                 kind: Literal["NaN", "inf"] = "NaN" if cmath.isnan(number) else "inf"
                 counts[kind] += 1
@@ -72,8 +78,8 @@ def _is_number(item: Any, numpy_only: bool) -> bool:
     return not numpy_only and issubclass(type(item), float | complex)
 
 
-def _items(root: object, path: str) -> Iterator[tuple[str, Any]]:
-    """`root` and everything in it, in order, each with its path."""
+def _items(root: object, path: str, skipped: Set[type] = frozenset()) -> Iterator[tuple[str, Any]]:
+    """`root` and everything in it, with paths. Lists of `skipped` types only are not entered."""
     stack: list[tuple[str, Iterator[tuple[str, Any]]]] = [("", iter([(path, root)]))]
     while stack:
         above, remaining = stack[-1]
@@ -85,6 +91,8 @@ def _items(root: object, path: str) -> Iterator[tuple[str, Any]]:
         yield where, item
         cls = type(item)
         if cls in _NEVER_BAD or is_array(item):
+            continue
+        if skipped and cls in (list, tuple) and set(map(type, item[:MOST_VISITS])) <= skipped:
             continue
         if issubclass(cls, np.void):
             names = item.dtype.names or ()

@@ -40,14 +40,18 @@ def series_in(container: Any) -> dict[str, Series] | None:
     if type(container) not in (list, tuple, deque) or len(container) < FEWEST_STEPS:
         return None
     try:
-        # The first step alone rules out a list of large arrays at once.
-        _columns([container[0]], 0)
-        columns = {step: _series(items) for step, items in _columns(list(container), 0).items()}
+        # The two ends rule out a long list of token numbers, or of large arrays, at once.
+        ends = _all_series([container[0], container[-1]]).values()
+        if any(each.sources or "float" in each.values.dtype.name for each in ends):
+            return _all_series(list(container))
     except Exception:
         # Also a step that cannot be read, which says why once it has a row of its own.
-        return None
-    measured = (each.sources or "float" in each.values.dtype.name for each in columns.values())
-    return columns if any(measured) else None
+        pass
+    return None
+
+
+def _all_series(steps: list[Any]) -> dict[str, Series]:
+    return {path: _series(items) for path, items in _columns(steps, 0).items()}
 
 
 def _columns(items: list[Any], depth: int) -> dict[str, list[Any]]:

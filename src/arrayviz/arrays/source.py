@@ -106,9 +106,11 @@ def adapter_for(cls: type) -> Adapter | None:
     if adapter := next(filter(None, map(_own_adapter, cls.__mro__)), None):
         return adapter
     names = {name for base in cls.__mro__ for name in vars(base)}
+    if "__array_namespace__" not in names:
+        return None
     # Read as a bare array, an unknown kind of quantity would lose its unit.
     annotated = {name for base in cls.__mro__ for name in getattr(base, "__annotations__", ())}
-    if "__array_namespace__" in names and not {"unit", "units"} & (names | annotated):
+    if not {"unit", "units"} & (names | annotated):
         from arrayviz.arrays.adapters.array_api import adapt
 
         return adapt

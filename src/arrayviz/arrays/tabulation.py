@@ -3,19 +3,19 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from itertools import count, groupby, islice
 
 import numpy as np
 
 from arrayviz.arrays import layers, plain, progress
 from arrayviz.arrays.bad_values import bad_values_of
-from arrayviz.arrays.brief import is_array
+from arrayviz.arrays.brief import brief, is_array
 from arrayviz.arrays.excerpts import most_printed
 from arrayviz.arrays.memory import bytes_by_device
 from arrayviz.arrays.series import Series, series_in
 from arrayviz.arrays.source import Source, source_of
 from arrayviz.arrays.summaries import Depth, source_or_excuse, summary_of
-from arrayviz.arrays.trees import Branch, Row, Tree
+from arrayviz.arrays.trees import MOST_LISTED, Branch, Row, Tree
 from arrayviz.arrays.walk import MOST_VISITS, Entered, Walk, walk
 
 # A table of up to this many arrays has the card of each.
@@ -89,6 +89,7 @@ def tree_of(kind: str, walked: Walk, depth: Depth, *, with_cards: bool = False) 
     # For each thing that the walk found, the number of its first row.
     starts = []
     first_rows: dict[Hashable, Row] = {}
+    texts = count()
     held = list(sources.values())
     with progress.task(sum(each.summary.size for each in held if each.parts)):
         for position, (path, obj) in enumerate(_distinct(walked.found)):
@@ -97,7 +98,8 @@ def tree_of(kind: str, walked: Walk, depth: Depth, *, with_cards: bool = False) 
                 rows += (_curve(path, step, series) for step, series in obj.series.items())
                 held += (source for series in obj.series.values() for source in series.sources)
             elif id(obj) not in sources:
-                rows.append(Row(path, text=plain.text_of(obj), bad=plain.bad_numbers(obj, path)))
+                text = plain.text_of(obj, in_full=next(texts) < MOST_LISTED)
+                rows.append(Row(path, text=text, bad=plain.bad_numbers(obj, path)))
             elif first := first_rows.get(identity := _identity(obj, sources[id(obj)])):
                 rows.append(replace(first, path=path, bad=(), tied_to=first.path, unfolds=False))
             else:
@@ -143,8 +145,8 @@ def _labels_text(labels: list[str | None]) -> str:
     """The text that each step has, such as its phase, with runs of the same counted."""
     runs = ((label, len(list(run))) for label, run in groupby(labels))
     texts = [
-        f"{label!r} ×{count:,}" if count > 1 else repr(label)
-        for label, count in islice(runs, _MOST_LABELS + 1)
+        f"{brief(label)} ×{length:,}" if length > 1 else brief(label)
+        for label, length in islice(runs, _MOST_LABELS + 1)
     ]
     return ", ".join(texts[:_MOST_LABELS]) + ", …" * (len(texts) > _MOST_LABELS)
 

@@ -6,6 +6,9 @@ from arrayviz.arrays.bad_values import BadValues
 from arrayviz.arrays.records import Leaf, Summary, Values
 from arrayviz.record import Record
 
+# A display lists no more rows than this. The totals cover the rest too.
+MOST_LISTED = 300
+
 
 @dataclass(frozen=True)
 class Row(Leaf):

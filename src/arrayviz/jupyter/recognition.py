@@ -22,7 +22,7 @@ def record_for(obj: object, settings: ArrayViz, formatter: DisplayFormatter) -> 
     if issubclass(cls, Record):
         return obj  # type: ignore[return-value]
     # Every array library imports NumPy.
-    if "numpy" not in sys.modules:
+    if "numpy" not in sys.modules or (not settings.override and _has_printer(cls, formatter)):
         return None
     from arrayviz.arrays.brief import is_array
     from arrayviz.arrays.inspection import record_of
@@ -36,8 +36,6 @@ def record_for(obj: object, settings: ArrayViz, formatter: DisplayFormatter) -> 
         if program := program_of(obj):
             return program
     if not (settings.cards if is_array(obj) else settings.trees) or _has_own_display(obj):
-        return None
-    if not settings.override and _has_printer(cls, formatter):
         return None
     try:
         return record_of(obj, Depth.PICTURES if settings.pictures else Depth.VALUES)

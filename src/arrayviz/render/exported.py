@@ -10,6 +10,7 @@ where classes mean nothing, as on GitHub, nothing is hidden.
 _REMOVED = "jp-FileSize-hidden"
 _INVISIBLE = "jp-DirListing-checkboxWrapper"
 _VISIBLE = f"{_INVISIBLE} jp-mod-visible"
+_ON_OWN_LINE = "jp-InputGroup"
 _DISPLAYS = {"div": "block", "span": "inline", "tr": "table-row"}
 
 
@@ -22,8 +23,9 @@ def fold(title: str, body: str, is_open: bool, in_export: bool, title_style: str
     """A `details` element. A sanitised export shows its title, and its body if `in_export`."""
     body = f'<div class="{_VISIBLE}" style="padding:0">{body}</div>' if in_export else omit(body)
     return (
-        f'<div class="{_INVISIBLE}" style="visibility:inherit;padding:0">'
+        f'<div class="{_INVISIBLE}" style="visibility:visible;padding:0">'
         f'<details{" open" * is_open}><summary style="cursor:pointer{title_style}">'
-        f'<div class="{_VISIBLE}" style="display:inline;padding:0">{title}</div></summary>'
+        f'<span class="{_VISIBLE} {_ON_OWN_LINE}" style="display:inline;padding:0">{title}</span>'
+        "</summary>"
         f"{body}</details></div>"
     )

@@ -5,6 +5,8 @@ import textwrap
 
 from arrayviz.render.nodes import Span, Tone
 
+# Not within a pair of numbers, such as a kernel's size.
+_BETWEEN_ITEMS = re.compile(r"(?<=,) (?!\d+\))")
 _STEP = re.compile(r"[._/\[]?[^._/\[]+|.")
 
 
@@ -14,7 +16,7 @@ def wrapped(text: str, width: int, room: int) -> list[str]:
     lines: list[str] = []
     for paragraph in kept.split("\n"):
         line = ""
-        for item in re.split("(?<=,) ", paragraph):
+        for item in _BETWEEN_ITEMS.split(paragraph):
             if line and len(line) + 1 + len(item) > width:
                 lines.append(line)
                 line = ""

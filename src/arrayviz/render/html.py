@@ -1,8 +1,8 @@
 """Nodes as script-free HTML that reads well in three places.
 
-An untrusted notebook keeps inline styles. GitHub strips them, so structure comes from elements:
-`pre`, `table`, `blockquote`, `b`. JupyterLab's sanitised export strips them too, and has a shorter
-list of elements still: see `exported`.
+An untrusted notebook keeps inline styles, but for `inherit` and some more. GitHub strips them all,
+so structure comes from elements: `pre`, `table`, `blockquote`, `b`. JupyterLab's sanitised export
+strips them too, and allows fewer elements still: see `exported`.
 """
 
 from collections.abc import Sequence
@@ -16,15 +16,15 @@ from arrayviz.render.nodes import Block, Cell, Phrase, Picture, Span, Tone
 from arrayviz.render.theme import ACCENTS, CATEGORIES, MONOSPACE, RULE
 
 _CHIP = "padding:1px 6px;border-radius:4px;"
-_MONOSPACED = f"font-family:{MONOSPACE};font-size:12px"
+_MONOSPACED = f"font:12px {MONOSPACE}"
 # Undoes what pages do to `pre` and `code`.
-_BARE = "color:inherit;background:none;padding:0"
+_BARE = "background:none;padding:0"
 _STYLES: dict[Tone, str] = {
     **{tone: f"{_CHIP}background-color:{colour}30" for tone, colour in ACCENTS.items()},
     "plain": "",
     "strong": "font-weight:600",
     "muted": "opacity:0.65",
-    "code": f"{_MONOSPACED};{_BARE};white-space:inherit",
+    "code": f"{_MONOSPACED};{_BARE};white-space:normal",
     "warn": f"{_CHIP}background-color:{ACCENTS['warn']}50;font-weight:600",
     "bad": f"{_CHIP}background-color:{ACCENTS['bad']};color:#fff;font-weight:600",
     "highlight": f"background-color:{ACCENTS['warn']}45;border-radius:2px",
@@ -32,8 +32,8 @@ _STYLES: dict[Tone, str] = {
 }
 _TAGS: dict[Tone, str] = {"strong": "b", "warn": "b", "bad": "b", "code": "code"}
 _SIDES = {"l": "left", "r": "right"}
-# The height of a line in a table, and the width of a monospaced character, in pixels.
-_LINE, _CHARACTER = 18, 7.22
+# In pixels, the height of a line in a table and in an outline, and a monospaced character's width.
+_LINE, _OUTLINE_LINE, _CHARACTER = 18, 19, 7.22
 _TABLE = "margin:3px 0;font-size:12px;table-layout:auto;width:auto"
 # Overrides the stripes that JupyterLab gives to tables.
 _UNSTRIPED = "background:none"
@@ -51,10 +51,10 @@ def draw(node: Block) -> str:
     match node:
         case nodes.Line(items):
             return _div(
-                "display:flex;flex-wrap:wrap;align-items:baseline;gap:2px 10px", _items(items)
+                "display:flex;flex-wrap:wrap;align-items:baseline;gap:2px 4px", _items(items)
             )
         case nodes.Code(lines):
-            return _pre(f"{_MONOSPACED};line-height:1.65;margin:3px 0", lines)
+            return _pre(_lines(lines), 20, "3px 0")
         case nodes.Table():
             return _table(node)
         case nodes.Outline():
@@ -65,7 +65,7 @@ def draw(node: Block) -> str:
             return _tiles(node)
         case nodes.Fold(summary, body, is_open, in_text):
             indented = _indented("margin:2px 0 4px 14px;padding:0;border:0", _blocks(body))
-            fold = exported.fold(_items(summary, " &nbsp;"), indented, is_open, in_text)
+            fold = exported.fold(_items(summary), indented, is_open, in_text)
             return _div("min-width:0", fold)
         case nodes.Drawers(folds):
             drawers = (draw(each) if each.in_text else exported.omit(draw(each)) for each in folds)
@@ -96,22 +96,27 @@ def _indented(style: str, content: str) -> str:
     return f'<blockquote style="{style}">{content}</blockquote>'
 
 
-def _pre(style: str, lines: Sequence[Phrase]) -> str:
-    text = "\n".join(map(_phrase, lines))
-    return f'<pre style="{style};{_BARE};overflow-x:auto">{_code(text)}</pre>'
+def _lines(lines: Sequence[Phrase]) -> str:
+    return "\n".join(map(_phrase, lines))
+
+
+def _pre(content: str, line_height: int, margin: str = "0") -> str:
+    style = f"font:12px/{line_height}px monospace;{_BARE};margin:{margin};overflow-x:auto"
+    return f'<pre style="{style}">{_code(content)}</pre>'
 
 
 def _code(content: str) -> str:
     """An exported notebook has no monospaced font in a bare `pre`."""
-    return f'<code style="font:inherit;white-space:pre;{_BARE}">{content}</code>'
+    return f'<code style="{_MONOSPACED};white-space:pre;{_BARE}">{content}</code>'
 
 
 def _blocks(children: Sequence[Block]) -> str:
     return "".join(map(draw, children))
 
 
-def _items(items: Sequence[Phrase], separator: str = " ") -> str:
-    return separator.join(f"<span>{_phrase(item)}</span>" for item in items)
+def _items(items: Sequence[Phrase]) -> str:
+    """Part of each gap is a wide space, which sets the items apart without styles too."""
+    return "<span>" + "&ensp;</span> <span>".join(map(_phrase, items)) + "</span>"
 
 
 def _phrase(phrase: Phrase) -> str:
@@ -157,7 +162,7 @@ def _cells(row: Sequence[Cell], table: nodes.Table) -> str:
         if not isinstance(cell, nodes.Code):
             content = _phrase(cell)
         elif is_tall:
-            content = _pre(f"{_MONOSPACED};line-height:{_LINE}px;margin:0", _rectangular(cell))
+            content = _pre(_lines(_rectangular(cell)), _LINE)
         else:
             content = f'<span style="font-family:{MONOSPACE}">{_phrase(cell.lines[0])}</span>'
         # The first column leaves room for the marker of a row that unfolds.
@@ -192,8 +197,9 @@ def _unfolding(row: Sequence[Cell], body: Block, columns: int) -> str:
     marker = f"margin-top:-{height}px;height:{height}px;line-height:{_LINE - 2}px;width:14px"
     return exported.omit(
         f'<td colspan="{columns}" style="padding:0;text-align:left"><details>'
-        f'<summary title="Unfold" style="{marker};position:relative;opacity:0.65;cursor:pointer">'
-        f"</summary>{_div('margin:4px 0 6px 16px;font-size:13px;line-height:1.65', draw(body))}"
+        f'<summary title="Unfold" style="{marker};position:relative;opacity:0.65;cursor:pointer;'
+        'overflow:hidden;white-space:nowrap">&ensp;more</summary>'
+        f"{_div('margin:4px 0 6px 16px;font-size:13px;line-height:1.65', draw(body))}"
         "</details></td>",
         "tr",
         _UNSTRIPED,
@@ -205,7 +211,7 @@ def _outline(outline: nodes.Outline) -> str:
     rows = _entries([header, *outline.entries], Columns.of(outline), 0)
     # A chip's padding would push the columns after it out of line.
     rows = rows.replace(f'style="{_CHIP}', f'style="margin:0 -6px;{_CHIP}')
-    style = f"{_MONOSPACED};line-height:{_LINE + 1}px;margin:3px 0;padding-left:16px"
+    style = f"{_MONOSPACED};line-height:{_OUTLINE_LINE}px;margin:3px 0;padding-left:16px"
     return _div("overflow-x:auto", _div(f"{style};display:table", rows))
 
 
@@ -228,7 +234,7 @@ def _entries(entries: Sequence[nodes.Entry], columns: Columns, indent: int) -> s
     for is_plain, run in groupby(entries, lambda entry: entry.open is None):
         if is_plain:
             text = "\n".join(line for entry in run for line in lines(entry, 0))
-            drawn.append(f'<pre style="font:inherit;margin:0;{_BARE}">{_code(text)}</pre>')
+            drawn.append(_pre(text, _OUTLINE_LINE))
         else:
             drawn += map(fold, run)
     return "".join(drawn)

@@ -23,7 +23,7 @@ _HOST_MEMORY = frozenset({"pinned_host", "unpinned_host"})
 def adapt_array(array: Any) -> Source:
     if array.is_deleted():
         return _valueless(array, "deleted", "its buffer was donated or deleted")
-    dtype, is_key, packed = _dtype_facts(array.dtype)
+    _, is_key, packed = _dtype_facts(array.dtype)
     if is_key:
         return _key_source(array)
     shard_bytes = (
@@ -31,16 +31,33 @@ def adapt_array(array: Any) -> Source:
         if packed and array.addressable_shards
         else None
     )
-    placement = _placement(
-        array.sharding, array.shape, array.dtype.itemsize, array.committed, shard_bytes
+    summary = _summary(
+        array.sharding, array.shape, array.dtype, array.weak_type, array.committed, shard_bytes
     )
-    summary = Summary("jax", array.shape, dtype, array.nbytes, placement, array.weak_type)
-    if getattr(getattr(array.sharding, "spec", None), "unreduced", None):
-        return Source(replace(summary, unread="unreduced: each device holds one term of a sum"))
-    if not any(shard.local for shard in placement.shards):
-        return Source(replace(summary, unread="all of it is in other processes"))
-    owner = (id(array), placement.shards[0].nbytes)
-    return Source(summary, lambda: _parts(array, placement, packed), owner)
+    if summary.unread:
+        return Source(summary)
+    owner = (id(array), summary.placement.shards[0].nbytes)
+    return Source(summary, lambda: _parts(array, summary.placement, packed), owner)
+
+
+# A loop that logs meets the same few layouts over and over.
+@lru_cache(maxsize=1024)
+def _summary(
+    sharding: Any,
+    shape: Index,
+    dtype: Any,
+    weak_type: bool,
+    committed: bool,
+    shard_bytes: int | None,
+) -> Summary:
+    placement = _placement(sharding, shape, dtype.itemsize, committed, shard_bytes)
+    unread = ""
+    if getattr(getattr(sharding, "spec", None), "unreduced", None):
+        unread = "unreduced: each device holds one term of a sum"
+    elif not any(shard.local for shard in placement.shards):
+        unread = "all of it is in other processes"
+    name, nbytes = _dtype_facts(dtype)[0], math.prod(shape) * dtype.itemsize
+    return Summary("jax", shape, name, nbytes, placement, weak_type, unread=unread)
 
 
 @adapts(jax.core.Tracer)
@@ -109,7 +126,6 @@ def _dtype_facts(dtype: Any) -> tuple[str, bool, bool]:
     return str(dtype), False, jax.dtypes.itemsize_bits(dtype) < 8
 
 
-@lru_cache(maxsize=1024)
 def _placement(
     sharding: Any,
     shape: Index,
@@ -146,6 +162,9 @@ def _placement(
 
 def _parts(array: Any, placement: Placement, packed: bool) -> list[Part]:
     if len(placement.shards) == 1:
+        if placement.platform in HOST_PLATFORMS and not packed:
+            # The commonest case, in which nothing is transferred.
+            return [HostPart(np.asarray(array), placement.shards[0].start)]
         blocks = {placement.shards[0].start: array}
     else:
         starts = {shard.device: shard.start for shard in placement.shards}

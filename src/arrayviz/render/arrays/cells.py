@@ -29,7 +29,7 @@ _FIRST_TO_GO = ("bytes", "mean ± std")
 _BADGE = 10
 _PARTIAL = " (partial)"
 # Characters that the texts of one display share, and that each has at least.
-_ROOM_FOR_TEXTS, _ROOM_FOR_ONE = 16_000, 100
+_ROOM_FOR_TEXTS, _ROOM_FOR_ONE = 16_000, 50
 
 
 def cells_of(row: Row) -> Cells:
@@ -108,14 +108,19 @@ def facts(cells: Cells, columns: Sequence[str]) -> list[Phrase]:
 
 
 def text_room(rows: Sequence[Row]) -> int:
-    texts = sum(row.summary is None for row in rows)
+    texts = sum(not (row.summary and row.summary.stats) for row in rows)
     return max(_ROOM_FOR_ONE, _ROOM_FOR_TEXTS // max(texts, 1))
 
 
 def printed(row: Row, width: int, room: int) -> list[Phrase]:
     """The lines of a row's values, or of the text that stands for what is no array."""
     if row.summary:
-        return list(values.lines(row.summary, width))
+        laid_out = values.lines(row.summary, width)
+        # Only strings, objects and records, which have no statistics, can be of any length.
+        fits = max(map(len, laid_out)) <= width and sum(map(len, laid_out)) <= room
+        if row.summary.stats or fits:
+            return list(laid_out)
+        return list(fitting.wrapped(values.one_line(row.summary), width, room))
     lines: list[Phrase] = list(fitting.wrapped(row.text, width - _BADGE * len(row.bad), room))
     if row.bad:
         lines[-1] = spaced([lines[-1], *flags.totals([row])])

@@ -4,10 +4,11 @@ import numpy as np
 
 from arrayviz.arrays.brief import reason
 from arrayviz.arrays.dtypes import is_time
+from arrayviz.arrays.glance import glance
 from arrayviz.arrays.inspection import lone_source
 from arrayviz.arrays.records import Stats, Summary
 from arrayviz.arrays.source import Source
-from arrayviz.arrays.summaries import Depth, statistics_of, summary_of
+from arrayviz.arrays.summaries import Depth, summary_of
 from arrayviz.arrays.tabulation import tabulate
 from arrayviz.arrays.trees import Row, Tree
 from arrayviz.render import fitting, numbers
@@ -20,7 +21,8 @@ from arrayviz.render.nodes import Line, Phrase
 _MOST_VALUES = 8
 # A container is given leaf by leaf up to this many arrays or curves, and this many leaves in all.
 _MOST_ITEMISED, _MOST_LEAVES = 4, 40
-_LONGEST_TEXT = 80
+# Characters for a text that is all there is to say, and for one among others.
+_LONGEST, _LONGEST_TEXT = 400, 80
 
 
 def brief(x: object) -> str:
@@ -47,7 +49,9 @@ def _of_array(source: Source) -> str:
     summary = source.summary
     if summary.size > _MOST_VALUES and not source.fields and source.gradient is None:
         try:
-            if stats := statistics_of(source):
+            with np.errstate(all="ignore"):
+                stats = glance(source)
+            if stats:
                 return _line(summary, _statistics(summary, stats))
         except Exception as error:
             return _line(summary, [reason(error)])
@@ -68,7 +72,7 @@ def _title(summary: Summary) -> str:
 def _contents(summary: Summary) -> list[str]:
     stats = summary.stats
     if summary.excerpt and summary.size <= _MOST_VALUES:
-        said = [fitting.clipped(values.one_line(summary), 3 * _LONGEST_TEXT)]
+        said = [fitting.clipped(values.one_line(summary), _LONGEST)]
         said += _counts(summary, stats) if stats else []
     elif stats:
         said = _statistics(summary, stats)
@@ -120,7 +124,8 @@ def _counts(summary: Summary, stats: Stats) -> list[str]:
 def _of_tree(tree: Tree) -> str:
     rows = tree.leaves
     if tree.root is None:
-        return ", ".join(f"{row.path}: " * (len(rows) > 1) + _of_row(row) for row in rows)
+        named_rows = (f"{row.path}: " * (len(rows) > 1) + _of_row(row, _LONGEST) for row in rows)
+        return ", ".join(named_rows)
     is_model = any(row.is_parameter for row in rows)
     is_long = len(rows) > _MOST_LEAVES or sum(not is_scalar(row) for row in rows) > _MOST_ITEMISED
     if is_model or is_long or tree.incomplete:
@@ -130,11 +135,11 @@ def _of_tree(tree: Tree) -> str:
     return " ".join(as_text(Line([item])) for item in items)
 
 
-def _of_row(row: Row) -> str:
+def _of_row(row: Row, longest: int = _LONGEST_TEXT) -> str:
     summary = row.summary
     if summary is None:
-        text = fitting.clipped(" ".join(row.text.split("\n")), _LONGEST_TEXT)
-        hidden = flags.totals([row], with_paths=True) if len(row.text) > _LONGEST_TEXT else []
+        text = fitting.clipped(" ".join(row.text.split("\n")), longest)
+        hidden = flags.totals([row], with_paths=True) if len(row.text) > longest else []
         return "  ".join([text, *(as_text(Line([badge])) for badge in hidden)])
     unit = "" if summary.unit is None else f" {labels.unit_label(summary)}"
     if row.curve is not None:

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from arrayviz.arrays.trees import Branch, Row
+from arrayviz.arrays.trees import MOST_LISTED, Branch, Row
 from arrayviz.render import fitting, numbers
 from arrayviz.render.arrays import cells, flags
-from arrayviz.render.arrays.table import MOST_LISTED
 from arrayviz.render.columns import INDENT, width_of
 from arrayviz.render.nodes import Entry, Outline, Phrase, Span
 

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Collection, Sequence
 
 from arrayviz.arrays.records import Summary
-from arrayviz.arrays.trees import Row
+from arrayviz.arrays.trees import MOST_LISTED, Row
 from arrayviz.render import fitting, numbers
 from arrayviz.render.arrays import cells, flags
 from arrayviz.render.nodes import Block, Cell, Code, Fold, Phrase, Span, Table
 
-MOST_LISTED = 300
 # A table is shown whole up to this many rows, and this many that have statistics.
 _WHOLE_ROWS, _WHOLE_STATISTICS = 120, 24
 _ROWS_IN_VIEW, _LAST_ROWS = 16, 2

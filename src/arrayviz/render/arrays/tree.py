@@ -67,6 +67,8 @@ def header(tree: Tree) -> list[Phrase]:
         row.summary.stats.masked for row in arrays if row.summary and row.summary.stats
     ):
         facts.append(Span(f"{masked:,} masked", "warn"))
+    if unread := sum(bool(row.summary and row.summary.unread) for row in arrays):
+        facts.append(Span(f"{unread:,} not read", "neutral"))
     if tree.incomplete:
         facts.append(Span(tree.incomplete, "warn"))
     return facts
@@ -145,5 +147,5 @@ def enclosed(items: Sequence[Sequence[Inline]], tree: Tree) -> list[list[Inline]
     brackets = {"list": "[]", "tuple": "()", "dict": "{}"}.get(tree.kind, (f"{tree.kind}(", ")"))
     parts = [[*item, ","] for item in items]
     parts[0].insert(0, brackets[0])
-    parts[-1][-1] = brackets[1]
+    parts[-1][-1] = "," * (tree.kind == "tuple" and len(parts) == 1) + brackets[1]
     return parts
