@@ -38,7 +38,7 @@ def test_sharded_reads_like_the_whole(spec, replicas, memory):
     summary, whole = av.inspect(array), av.inspect(VALUES)
     assert (summary.stats.count, summary.stats.first_nan) == (VALUES.size - 1, (13, 5, 20))
     assert summary.stats.std == pytest.approx(np.nanstd(VALUES.astype(float)), rel=1e-6)
-    np.testing.assert_array_equal(summary.thumbnail.values, VALUES[:, 5, :])
+    np.testing.assert_array_equal(summary.thumbnail.planes[0].values[..., 0], VALUES)
     np.testing.assert_array_equal(summary.excerpt.values, whole.excerpt.values)
     placement = summary.placement
     assert (placement.memory, placement.replicas, placement.committed) == (memory, replicas, True)

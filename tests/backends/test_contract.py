@@ -10,7 +10,7 @@ from arrayviz.arrays.array_api_engine import ArrayApiEngine
 from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.source import source_of
-from tests.arrays.truth import assert_matches_float64, normal, planted
+from tests.arrays.truth import assert_blocks_match, assert_matches_float64, normal, planted
 from tests.backends.libraries import GPU_LIBRARIES, LIBRARIES, needs, strict_array
 
 # The way that an accelerator is read, forced on a CPU.
@@ -67,11 +67,19 @@ def test_windows_and_extremes(put, name):
     assert_windows_match(Reader(source_of(put(VALUES[name]))), VALUES[name])
 
 
+@pytest.mark.parametrize(
+    ("name", "steps", "lane_axis"),
+    [("gaps", (2, 25, 16), None), ("int32", (7, 4), None), ("complex", (4, 1), 1)],
+)
+def test_blocks(put, name, steps, lane_axis):
+    assert_blocks_match(Reader(source_of(put(VALUES[name]))), VALUES[name], steps, lane_axis)
+
+
 def test_card_and_table(put, shell):
     array = put(VALUES["gaps"])
     summary = av.inspect(array, compute=True)
     assert (summary.shape, summary.dtype, summary.nbytes) == ((5, 60, 70), "float32", 84_000)
-    np.testing.assert_array_equal(summary.thumbnail.values, VALUES["gaps"][4])
+    np.testing.assert_array_equal(summary.thumbnail.planes[0].values[..., 0], VALUES["gaps"])
     assert "1 NaN at [4, 2, 1]" in summary._repr_html_()
     for shown in (array, {"x": array}):
         bundle, _ = shell.display_formatter.format(shown)

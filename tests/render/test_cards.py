@@ -1,8 +1,5 @@
-import base64
-import io
 import re
 from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import astropy.units as u
 import jax
@@ -14,30 +11,12 @@ from astropy.table import Column
 from astropy.utils.masked import Masked
 from hypothesis import given, settings
 from hypothesis.extra import numpy as hnp
-from PIL import Image, ImageColor
 
 import arrayviz as av
-from arrayviz.render.arrays import colours
-from arrayviz.render.arrays.plots import bin_counts
+from tests.render.pixels import pictures
 
 RNG = np.random.default_rng(0)
 HOSTILE = '<img src=x onerror="alert(1)">\x1b[2J'
-
-
-def pictures(html):
-    """Each SVG, which must be well formed."""
-    found = [
-        base64.b64decode(data).decode() for data in re.findall('svg\\+xml;base64,([^"]+)', html)
-    ]
-    for each in found:
-        ElementTree.fromstring(each)
-    return found
-
-
-def heat_map_pixels(array):
-    svg = pictures(av.inspect(array)._repr_html_())[0]
-    png = base64.b64decode(re.search('png;base64,([^"]+)', svg)[1])
-    return np.asarray(Image.open(io.BytesIO(png)).convert("RGB"))
 
 
 def attributes(html):
@@ -97,43 +76,6 @@ def test_the_card_says(array, said):
     assert said in repr(av.inspect(array))
 
 
-def test_one_nan_is_marked_where_it_is():
-    values = RNG.normal(size=(1000, 2000))
-    values[750, 500] = np.nan
-    pixels = heat_map_pixels(values)
-    (mark,) = np.argwhere((pixels == ImageColor.getrgb(colours.NAN)).all(axis=-1))
-    assert mark / pixels.shape[:2] == pytest.approx([0.75, 0.25], abs=0.01)
-    assert colours.NAN in pictures(av.inspect(values.ravel())._repr_html_())[0]
-
-
-def test_the_slice_is_named_and_holds_the_first_nan():
-    images = RNG.random((6, 32, 32, 3))
-    images[4, 1, 2, 1] = np.nan
-    assert "slice [4, :, :, 1]" in pictures(av.inspect(images)._repr_html_())[0]
-
-
-def test_signed_data_diverges_about_zero():
-    for row, stops in (([-4, 0, 4], colours.DIVERGING), ([1, 2, 3], colours.SEQUENTIAL)):
-        ends = heat_map_pixels(np.array([row] * 5))[0, [0, -1]]
-        assert list(map(tuple, ends)) == [ImageColor.getrgb(stops[end]) for end in (0, -1)]
-
-
-def test_a_spike_is_in_a_sampled_line():
-    values = np.zeros(3_000_000)
-    values[1_234_567] = 9
-    thumbnail = av.inspect(values).thumbnail
-    assert thumbnail.sampled
-    assert thumbnail.positions[0][thumbnail.values.argmax()] == 1_234_567
-
-
-def test_histogram_matches_numpy():
-    values = RNG.normal(size=(7, 30, 40))
-    spread = av.inspect(values).spread
-    counts = bin_counts(spread, values.min(), values.max())
-    assert not spread.sampled
-    assert counts == np.histogram(values, len(counts))[0].tolist()
-
-
 def on_eight(values, *spec):
     mesh = jax.make_mesh((2, 2, 2), ("a", "b", "c"))
     return jax.device_put(values, jax.NamedSharding(mesh, jax.P(*spec)))
@@ -165,6 +107,16 @@ def gappy(shape):
         lambda: RNG.uniform(-1, 1, (3000, 3000)),
         lambda: on_eight(RNG.uniform(-1, 1, (8, 800, 800)), "a", "b", "c"),
         lambda: on_eight(RNG.uniform(-1, 1, 800) * 1e-20, ("a", "b", "c")),
+        lambda: on_eight(RNG.random((32, 3, 200, 200)), "a", None, "b", "c"),
+        lambda: on_eight(RNG.random((200, 128, 128)), "a", "b", "c"),
+        lambda: on_eight(gappy((8, 5000)), "a", ("b", "c")),
+        lambda: RNG.integers(256, size=(700, 1400, 4), dtype="uint8"),
+        lambda: np.ma.masked_less(gappy((5, 5, 99, 99)), 0),
+        lambda: gappy((124, 8)) * (1 + 1j),
+        lambda: gappy((8, 3000)) * (1 + 1j),
+        lambda: gappy((30, 5, 6)),
+        lambda: gappy((8, 5, 5, 5)),
+        lambda: RNG.normal(size=(900, 900, 2)).view(complex),
         lambda: gappy(700),
         lambda: gappy(10**6),
         lambda: gappy((500, 500)),
@@ -228,7 +180,7 @@ def test_a_quantity_beyond_its_dtype_still_shows():
     masses = av.Quantity(jnp.arange(1.0, 31.0) * 1e6, "Msun").to("g")
     summary, truth = av.inspect(masses), (np.arange(1.0, 31.0) * 1e6 * u.Msun).to_value("g")
     assert (summary.stats.max, summary.stats.std) == pytest.approx((truth.max(), truth.std()))
-    np.testing.assert_allclose(summary.thumbnail.values, truth, rtol=1e-6)
+    np.testing.assert_allclose(summary.thumbnail.lanes[0].curves[0].highs, truth, rtol=1e-6)
     assert repr(av.inspect(masses[0])).startswith("1.98841e+39  g mass")
 
 

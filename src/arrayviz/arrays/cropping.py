@@ -34,6 +34,18 @@ def cropped(reader: Reader, selection: Selection) -> Reader:
     return crop
 
 
+def slice_text(selection: Selection, shape: Index) -> str:
+    """As NumPy writes it: "[3, :, 10:20]"."""
+
+    def written(taken: range, length: int) -> str:
+        if len(taken) == 1 or taken == range(length):
+            return str(taken[0]) if len(taken) == 1 else ":"
+        stop = taken.stop if taken.stop >= 0 else ""
+        return f"{taken.start}:{stop}" + f":{taken.step}" * (taken.step != 1)
+
+    return f"[{', '.join(map(written, selection, shape))}]"
+
+
 def cut_from(selection: Selection, box: Box) -> Selection:
     return tuple(taken[cut] for taken, cut in zip(selection, box, strict=True))
 

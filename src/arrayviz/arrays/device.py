@@ -54,7 +54,7 @@ class DevicePart:
         found = self.engine.run(
             kernels.blocks, box, runs, grid.components, grid.with_means, has_gaps
         )
-        gaps = {name: found[name] for name in ("nan", "inf") if name in found}
+        gaps: dict[str, Values] = {name: found[name] for name in ("nan", "inf") if name in found}
         extents = []
         for each in grid.components:
             total = None
@@ -62,7 +62,7 @@ class DevicePart:
                 counts = block_sizes(runs) - sum(gaps.values())
                 total = found[f"{each} total"] + counts * found[f"{each} origin"].item()
             extents.append(Extent(found[f"{each} low"], found[f"{each} high"], total))
-        grid.send(box, extents, gaps, tally)
+        grid.send(box, runs, extents, gaps, tally)
 
     def _tally_box(self, box: Box, stretches: int) -> Tally:
         engine, shape = self.engine, boxes.shape_of(box)

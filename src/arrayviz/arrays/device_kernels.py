@@ -86,7 +86,7 @@ def blocks(
             values = xp.where(xp.isfinite(x), values, neutral)
         return reduce_blocks(xp, lambda each: fold(each, axis=2), values, runs)
 
-    found = {}
+    found: dict[str, Any] = {}
     is_complex = xp.isdtype(x.dtype, "complex floating")
     for name in components:
         values = getattr(xp, "abs" if name == "value" else name)(x) if is_complex else x

@@ -69,11 +69,18 @@ class Grid:
             for cut, offset, step in zip(box, self.offset, self.steps, strict=True)
         )
 
-    def send(self, box: Box, extents: list[Extent], gaps: dict[str, Values], tally: Tally) -> None:
+    def send(
+        self,
+        box: Box,
+        runs: tuple[Runs, ...],
+        extents: list[Extent],
+        gaps: dict[str, Values],
+        tally: Tally,
+    ) -> None:
         start = self._shifted(boxes.start_of(box))
         # Without the means to find its extremes, a tally keeps no data alive and can be pickled.
         own = Tally() if self.lane_axis is None else replace(tally, find_low=tuple, find_high=tuple)
-        self.receive(Patch(start, self.runs(box), extents, gaps, own))
+        self.receive(Patch(start, runs, extents, gaps, own))
 
 
 def boxes_for(grid: Grid | None, shape: Index, limit: int, order: Index = ()) -> Iterator[Box]:

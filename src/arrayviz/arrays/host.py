@@ -124,9 +124,8 @@ class _Chunk:
 
     def draw(self, grid: Grid, box: Box) -> Tally:
         """Like `tally`, and sends the chunk's patch to `grid`."""
-        numbers, runs = self._numbers(), grid.runs(box)
-        if self.order:
-            runs = tuple(runs[axis] for axis in self.order)
+        numbers, box_runs = self._numbers(), grid.runs(box)
+        runs = tuple(box_runs[axis] for axis in self.order) if self.order else box_runs
         tally, gaps = None, {}
         if self._only_nan_can_hide() and grid.components == ("value",):
             # The blocks' extremes give the chunk's, so those two passes are made only once.
@@ -145,11 +144,8 @@ class _Chunk:
                 for name, chosen in self._sorted_gaps(numbers, positions).items()
             }
         if self.order:
-            extents = [
-                Extent(*map(self._in_array_order, (low, high)), self._in_array_order(total))
-                for low, high, total in extents
-            ]
-        grid.send(box, extents, gaps, tally)
+            extents = [Extent._make(map(self._in_array_order, each)) for each in extents]
+        grid.send(box, box_runs, extents, gaps, tally)
         return self._with_finders(tally)
 
     def _extents(

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -11,6 +12,8 @@ from arrayviz.record import Record
 
 Index: TypeAlias = tuple[int, ...]
 Values: TypeAlias = NDArray[Any]
+# A slice of an array: an index for each axis that is held, None for each that is shown.
+Where: TypeAlias = tuple[int | None, ...]
 Kind: TypeAlias = Literal["line", "heatmap", "image", "sheet", "cube", "projection", "histogram"]
 
 
@@ -109,8 +112,7 @@ class Excerpt:
 
     values: Values
     edge: int | None
-    # The slice: an index for each axis that is held, None for each that is shown.
-    where: tuple[int | None, ...]
+    where: Where
 
 
 @dataclass(frozen=True)
@@ -137,24 +139,101 @@ class Scale:
     diverging: bool = False
     # Whether some values lie beyond the ends.
     clips: bool = False
+    # Whether the user chose an end.
+    is_given: bool = False
+    # For a stretch other than linear and log, its function from 0…1 to 0…1.
+    curve: Callable[[Values], Values] | None = None
+
+
+@dataclass(frozen=True)
+class Style:
+    """What `av.show` was told about the look of a picture."""
+
+    # The colours from low to high, as "#rrggbb".
+    cmap: tuple[str, ...] = ()
+    # Whether row 0 is at the bottom.
+    flipped: bool = False
+    # For an axis, a name for each of its indices.
+    labels: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    # Either of these lets the picture pass the 32 kB of a card.
+    width: int | None = None
+    height: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The least and the greatest value in each block along a line. NaN where there is none."""
+
+    # "real" or "imag" for complex numbers.
+    name: str
+    lows: Values
+    highs: Values
+
+
+@dataclass(frozen=True, eq=False)
+class Lane:
+    """One line of the array."""
+
+    where: Where
+    curves: tuple[Curve, ...]
+    # For "nan", "inf" and "masked", which blocks have such an element. Absent if none has.
+    gaps: Mapping[str, Values]
+    scale: Scale
+    # The least and the greatest of what is drawn.
+    ends: tuple[float, float]
+    stats: Stats
+
+
+@dataclass(frozen=True, eq=False)
+class Planes:
+    """Planes of the array on one scale, with a cell for each block of `steps` elements."""
+
+    wheres: tuple[Where, ...]
+    # By plane, row, column and channel. Bad blocks are NaN or inf, and masked ones are masked.
+    values: Values
+    steps: Index
+    scale: Scale
+    # The least and the greatest of `values`.
+    ends: tuple[float, float]
+    # The width and height of each plane in pixels, and how many stand in a row.
+    size: tuple[int, int]
+    columns: int = 1
+    # "magnitude" or "phase" for complex numbers.
+    part: str = ""
+    # Whether each block runs through the whole stack.
+    is_projection: bool = False
+    # Whether so many blocks have a bad element that only those with mostly bad ones are marked.
+    marks_most: bool = False
+    # By plane, row and column, if there are a few small cells that are far from all the others.
+    lone_outliers: Values | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Thumbnail:
-    """One line or plane of the array as floats, masked where there is nothing to show."""
+    """The cells of an array's picture, as floats that are measured from `origin`."""
 
-    values: Values
-    # For each axis of `values`, the array's index of each sample.
-    positions: tuple[Values, ...]
-    where: tuple[int | None, ...]
-    sampled: bool
+    layout: Layout
+    # The array's indices along each axis that the picture covers.
+    indices: tuple[range, ...]
+    # Not zero for integers that float64 would blur.
+    origin: int
+    lanes: tuple[Lane, ...] = ()
+    planes: tuple[Planes, ...] = ()
+    # The width and height of each lane in pixels.
+    lane_size: tuple[int, int] = (0, 0)
+    # None unless `av.show` asked for the picture.
+    style: Style | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
-    """Values from all over the array, for a histogram, as floats like a thumbnail's."""
+class Histogram:
+    """Counts in bins that are equal on `scale`, which is measured from the thumbnail's origin."""
 
-    values: Values
+    counts: Values
+    scale: Scale
+    # How many values lie under and over the scale.
+    below: int
+    above: int
     sampled: bool
 
 
@@ -184,7 +263,7 @@ class Summary(Record):
     gradient: "Summary | None" = None
     excerpt: Excerpt | None = field(default=None, compare=False)
     thumbnail: Thumbnail | None = field(default=None, compare=False)
-    spread: Spread | None = field(default=None, compare=False)
+    histogram: Histogram | None = field(default=None, compare=False)
 
     @property
     def size(self) -> int:

@@ -1,12 +1,16 @@
 """The rules that choose a picture's scale. docs/pictures.md states them for users."""
 
+import math
+
 import numpy as np
 
 from arrayviz.arrays.records import Scale, Values
 
-# The tails dominate if the middle 98% of the values span less than this share of the range. A
-# height can be read more finely than a colour, so a line bears longer tails.
-_LEAST_FOR_COLOURS, _LEAST_FOR_LINES = 1 / 4, 1 / 100
+# The tails dominate if the middle 98% of the values span less than the first share of the range.
+# The scale then reaches beyond them by the second share of their span. A height can be read more
+# finely than a colour, so a line bears longer tails, and it needs room for spikes to show.
+_FOR_COLOURS, _FOR_LINES = (1 / 4, 1 / 4), (1 / 100, 1.0)
+_FEWEST_TO_JUDGE = 13
 
 
 def quantile(rising: Values, share: float) -> float:
@@ -15,34 +19,67 @@ def quantile(rising: Values, share: float) -> float:
     low = float(rising[int(below)])
     if not fraction or low == (high := float(rising[int(below) + 1])):
         return low
-    return low * (1 - fraction) + high * fraction
+    return min(max(low * (1 - fraction) + high * fraction, low), high)
 
 
 def choose_scale(rising: Values, low: float, high: float, *, for_line: bool = False) -> Scale:
     """The scale for values from `low` to `high`, of which `rising` is a sorted, finite sample."""
-    if len(rising) and low < high:
-        p1, median, p99 = (quantile(rising, share) for share in (0.01, 0.5, 0.99))
-        # Three decades, and a linear scale would give half of the values one colour.
-        if low >= 0 and p1 > 0 and p99 >= 1000 * p1 and p99 >= 30 * median:
-            floor = max(low, p1 / 10) or p1
-            return Scale(floor, high, "log", clips=floor > low)
-        least = _LEAST_FOR_LINES if for_line else _LEAST_FOR_COLOURS
-        if 0 < p99 - p1 < high * least - low * least:
-            return linear_scale(*robust_limits(rising, low, high), low, high, for_line=for_line)
-    return linear_scale(low, high, low, high, for_line=for_line)
+    scale = fitted_scale(rising, low, high, for_line=for_line)
+    if scale.stretch == "log":
+        return scale
+    return linear_scale(scale.low, scale.high, low, high, for_line=for_line)
 
 
-def robust_limits(rising: Values, low: float, high: float) -> tuple[float, float]:
-    """The 1% and 99% points, moved out by a quarter of their distance so that noise fits."""
-    p1, p99 = quantile(rising, 0.01), quantile(rising, 0.99)
-    margin = p99 / 4 - p1 / 4
-    return (max(low, p1 - margin), min(high, p99 + margin)) if margin else (low, high)
+def fitted_scale(rising: Values, low: float, high: float, *, for_line: bool = False) -> Scale:
+    """Log for many decades, clipped if the tails dominate, and else from `low` to `high`."""
+    if len(rising) < _FEWEST_TO_JUDGE or low == high:
+        return Scale(low, high)
+    p1, p99 = _middle(rising)
+    if low >= 0 and p1 > 0 and _spans_decades(p1, quantile(rising, 0.5), p99, high):
+        floor = low if low >= p1 / 1000 else p1
+        return Scale(floor, high, "log", clips=floor > low)
+    least_share, margin = _FOR_LINES if for_line else _FOR_COLOURS
+    if _span(p1, p99) >= _span(low, high) * least_share:
+        return Scale(low, high)
+    bottom, top = robust_limits(rising, low, high, margin)
+    return Scale(bottom, top, clips=low < bottom or top < high)
+
+
+def _spans_decades(p1: float, median: float, p99: float, high: float) -> bool:
+    """Three decades, which come neither from a few outliers nor from tails that fade to zero.
+
+    A bell curve has such tails, and its median would be high up on a log scale.
+    """
+    return high >= 1000 * p1 and p99 >= 10 * median and median <= p1**0.4 * high**0.6
+
+
+def _span(low: float, high: float) -> float:
+    """Half of the distance, which cannot overflow."""
+    return high / 2 - low / 2
+
+
+def _middle(rising: Values) -> tuple[float, float]:
+    """The 1% and 99% points, taken inwards so that in a short array no outlier is part of them."""
+    cut = math.ceil((len(rising) - 1) / 100) if len(rising) > 2 else 0
+    return float(rising[cut]), float(rising[-1 - cut])
+
+
+def robust_limits(
+    rising: Values, low: float, high: float, margin: float = _FOR_COLOURS[1]
+) -> tuple[float, float]:
+    """The 1% and 99% points, moved out by `margin` times their distance so that noise fits."""
+    p1, p99 = _middle(rising)
+    extra = 2 * margin * _span(p1, p99)
+    return (max(low, p1 - extra), min(high, p99 + extra)) if extra else (low, high)
 
 
 def linear_scale(
     bottom: float, top: float, low: float, high: float, *, for_line: bool = False
 ) -> Scale:
     """From `bottom` to `top`, for values from `low` to `high`; about zero if both signs matter."""
+    if bottom == top and not for_line:
+        # One value has the colour that it would have beside zero.
+        bottom, top = (min(bottom, 0.0), max(top, 0.0)) if top else (0.0, 1.0)
     diverging = not for_line and min(-bottom, top) > max(-bottom, top) / 10
     if diverging:
         bottom, top = min(bottom, -top), max(top, -bottom)
@@ -72,5 +109,5 @@ def colour_scale(rising: Values, low: float, high: float, dtype: str) -> Scale:
 
 
 def finite_sorted(values: Values) -> Values:
-    data = np.ma.compressed(values)
+    data = values.compressed() if isinstance(values, np.ma.MaskedArray) else values
     return np.sort(data[np.isfinite(data)])

@@ -31,7 +31,7 @@ def parse_slice(text: str, shape: Index) -> Selection:
         raise ValueError(f"The slice has {given} indices, but the shape is {shape}.")
     gap = items.index(...) if ... in items else len(items)
     items[gap : gap + 1] = [slice(None)] * (len(shape) - given)
-    return tuple(_along(axis, shape[axis], item) for axis, item in enumerate(items))
+    return tuple(along_axis(axis, shape[axis], item) for axis, item in enumerate(items))
 
 
 def _items(text: str) -> list[Any]:
@@ -67,7 +67,7 @@ def _integer(node: ast.expr) -> int | None:
     raise ValueError(f"{ast.unparse(node)} is not an integer. {_HINT}")
 
 
-def _along(axis: int, length: int, item: int | slice) -> range:
+def along_axis(axis: int, length: int, item: int | slice) -> range:
     if isinstance(item, int):
         if not -length <= item < length:
             raise ValueError(f"Index {item} is out of bounds for axis {axis} of size {length}.")

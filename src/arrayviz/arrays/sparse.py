@@ -36,7 +36,7 @@ class SparsePart:
             within = ((local >= 0) & (local < np.array(shape)[:, None])).all(axis=0)
             local, values = local[:, within], self._values[within]
             tally = SparsePart(shape, local, values)._tally()
-            grid.send(box, *_blocks(grid, box, local, values), tally)
+            grid.send(box, grid.runs(box), *_blocks(grid, box, local, values), tally)
             tallies.append(tally.moved(start))
         return merge(tallies)
 

@@ -5,12 +5,16 @@ from enum import IntEnum
 
 import numpy as np
 
-from arrayviz.arrays import excerpts, preview, progress
+from arrayviz.arrays import excerpts, layouts, progress
 from arrayviz.arrays.brief import reason
 from arrayviz.arrays.dtypes import has_statistics
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Leaf, Placement, Stats, Summary
+from arrayviz.arrays.request import Request
 from arrayviz.arrays.source import Source, library_of, source_of
+from arrayviz.arrays.thumbnails import read_with_pictures
+
+_BY_THE_RULES = Request()
 
 
 class Depth(IntEnum):
@@ -55,7 +59,7 @@ def summary_of(source: Source, depth: Depth) -> Summary:
         return replace(summary, unread=f"not {state}: av.inspect(x, compute=True) reads it")
     try:
         with np.errstate(all="ignore"):
-            return _read(source, depth)
+            return read(source, depth)
     except Exception as error:
         return replace(summary, unread=reason(error))
 
@@ -65,20 +69,22 @@ def _attached(array: object) -> Summary:
     return summary_of(replace(source_or_excuse(array), lazy=False), Depth.STATISTICS)
 
 
-def _read(source: Source, depth: Depth) -> Summary:
+def read(source: Source, depth: Depth, request: Request = _BY_THE_RULES) -> Summary:
+    """The summary of a source that has values, raising whatever goes wrong."""
     summary, reader = source.summary, Reader(source)
-    tally = reader.tally() if has_statistics(summary.dtype) else None
-    stats = tally.stats() if tally else None
+    stats = excerpt = thumbnail = histogram = None
+    if has_statistics(summary.dtype):
+        if depth >= Depth.PICTURES and summary.size > 1:
+            stats, thumbnail, histogram = read_with_pictures(reader, summary.dtype, request)
+        else:
+            stats = reader.tally().stats()
     fields = tuple(Leaf(name, _attached(column)) for name, column in source.fields.items())
     gradient = None if source.gradient is None else _attached(source.gradient)
-    excerpt = thumbnail = spread = None
-    if depth >= Depth.VALUES:
+    if depth >= Depth.VALUES and not request.selection:
         first_bad = stats and (stats.first_nan or stats.first_inf)
-        where = preview.choose_slice(summary.shape, first_bad or reader.parts[0].start)
+        drawn = thumbnail.layout.axes if thumbnail else ()
+        where = layouts.printed_slice(summary.shape, first_bad or reader.parts[0].start, drawn)
         excerpt = excerpts.excerpt(reader, summary, where)
-        if depth >= Depth.PICTURES and tally and tally.count and summary.size > 1:
-            thumbnail = preview.thumbnail(reader, tally, where)
-            spread = preview.spread(reader, tally, thumbnail)
     return replace(
         summary,
         stats=stats,
@@ -86,5 +92,5 @@ def _read(source: Source, depth: Depth) -> Summary:
         gradient=gradient,
         excerpt=excerpt,
         thumbnail=thumbnail,
-        spread=spread,
+        histogram=histogram,
     )

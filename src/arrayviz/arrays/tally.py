@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -35,16 +36,13 @@ class Tally:
         if not any(start):
             return self
 
-        def shifted(find: Callable[[], Index]) -> Callable[[], Index]:
-            return lambda: tuple(a + b for a, b in zip(start, find(), strict=True))
-
-        return replace(
-            self,
-            find_low=shifted(self.find_low),
-            find_high=shifted(self.find_high),
-            nan_at=None if self.nan_at is None else self.nan_at + start,
-            inf_at=None if self.inf_at is None else self.inf_at + start,
-        )
+        # Not `replace`, which is slow enough to show in a read of many chunks.
+        tally = Tally(*_FIELDS(self))
+        tally.find_low = partial(_shifted, self.find_low, start)
+        tally.find_high = partial(_shifted, self.find_high, start)
+        tally.nan_at = None if self.nan_at is None else self.nan_at + start
+        tally.inf_at = None if self.inf_at is None else self.inf_at + start
+        return tally
 
     def detached(self) -> "Tally":
         """With the extremes found now, so that it holds no data and can be pickled."""
@@ -80,6 +78,13 @@ class Tally:
             return Stats(*counts, None, None, None, None, *firsts)
         mean = float(min(max(self.origin + self.offset, self.low), self.high))
         return Stats(*counts, self.low, self.high, mean, self.std, *firsts)
+
+
+_FIELDS = attrgetter(*(field.name for field in fields(Tally)))
+
+
+def _shifted(find: Callable[[], Index], start: Index) -> Index:
+    return tuple(a + b for a, b in zip(start, find(), strict=True))
 
 
 def nearest_zero(low: float, high: float) -> float:

@@ -19,4 +19,14 @@ def image(width: int, height: int, body: str) -> str:
 
 
 def label(x: float, y: float, text: str, anchor: str = "start") -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{escape(text)}</text>'
+    placed = "" if anchor == "start" else f' text-anchor="{anchor}"'
+    return f'<text x="{x:.0f}" y="{y:.0f}"{placed}>{escape(text)}</text>'
+
+
+def text_width(*texts: str) -> int:
+    """About how many pixels the longest of `texts` takes as a label."""
+    return round(6.5 * max(map(len, texts), default=0))
+
+
+def shifted(x: float, y: float, body: str) -> str:
+    return f'<g transform="translate({x} {y})">{body}</g>'

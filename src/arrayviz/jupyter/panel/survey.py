@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from arrayviz.arrays import layouts, preview, scales
+from arrayviz.arrays import layouts, sampling, scales
 from arrayviz.arrays.records import Index, Layout, Scale, Values
 from arrayviz.arrays.tally import Tally
 from arrayviz.jupyter.panel.protocol import Refusal
@@ -59,7 +59,7 @@ class Survey:
         view = self._view
         if not self._is_readable:
             return np.empty(0)
-        points = np.unravel_index(preview.sample_positions(view.size), view.shape or (1,))
+        points = np.unravel_index(sampling.sample_positions(view.size), view.shape or (1,))
         indices = [r.start + r.step * at for r, at in zip(view.selection, points, strict=False)]
         return scales.finite_sorted(floats_of(view.converted(view.reader.gather(indices))))
 
@@ -116,7 +116,7 @@ class Survey:
         if spread is None:
             if not finite.size:
                 return None
-            sample = np.sort(finite[preview.sample_positions(finite.size)])
+            sample = np.sort(finite[sampling.sample_positions(finite.size)])
             spread = _Spread(sample, float(finite.min()), float(finite.max()))
         if name == "log":
             return _log_scale(spread, finite)
@@ -126,7 +126,7 @@ class Survey:
 def floats_of(values: Values) -> Values:
     """What is drawn for each value: the magnitude, if it is complex."""
     with np.errstate(all="ignore"):
-        return preview.as_floats(values)
+        return sampling.as_floats(values)
 
 
 def _scale(name: str, mode: str, spread: _Spread, dtype: str) -> Scale:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arrayviz.arrays import preview, scales
+from arrayviz.arrays import sampling, scales
 from arrayviz.arrays.canvas import Canvas
 from arrayviz.arrays.cropping import cropped
 from arrayviz.arrays.records import Values
@@ -46,7 +46,7 @@ def _with_outliers(view: View, window: Window) -> Thinned:
     """The first element of each block, or its extreme if that is far from the usual values."""
     values, steps = view.stored(window), tuple(each.step for each in window)
     crop = cropped(view.reader, _blocks_of(view, window))
-    usual = scales.finite_sorted(floats_of(values.ravel()[preview.sample_positions(values.size)]))
+    usual = scales.finite_sorted(floats_of(values.ravel()[sampling.sample_positions(values.size)]))
     if not len(usual) or not crop.parts:
         return Thinned(values)
     p1, p99 = scales.quantile(usual, 0.01), scales.quantile(usual, 0.99)

@@ -1,15 +1,16 @@
 """The card of one array."""
 
+from dataclasses import replace
+
 from arrayviz.arrays.bad_values import has_bad_values
 from arrayviz.arrays.dtypes import is_time
-from arrayviz.arrays.preview import plot_origin
 from arrayviz.arrays.records import Summary
 from arrayviz.render import html, numbers
-from arrayviz.render.arrays import flags, labels, plots, values
+from arrayviz.render.arrays import flags, labels, values
+from arrayviz.render.arrays.pictures import pictures
 from arrayviz.render.arrays.placement import chunk_layout, placement_details, placement_title
 from arrayviz.render.arrays.tree import field_table
 from arrayviz.render.nodes import (
-    Beside,
     Block,
     Card,
     Code,
@@ -26,15 +27,39 @@ from arrayviz.render.nodes import (
 _TINY = 12
 # Up to here both are in view.
 _SMALL = 100
-# Of a card's 32 kB, what the table of fields may take, and what it and the values share.
+_CARD_BYTES = 32_000
+# Of those, the least that one of several lines needs.
+_LANE_BYTES = 3000
+# What the table of fields may take, and what it, the values and the lines share.
 _FIELD_BYTES, _FIELD_AND_VALUE_BYTES = 23_000, 27_000
 _MOST_FIELDS = 40
 
 
-def card(summary: Summary) -> Block:
+def card(summary: Summary, most_bytes: int = _CARD_BYTES) -> Block:
+    """Its pictures get coarser, as far as they can, to keep its HTML within `most_bytes`."""
     if not summary.shape and summary.excerpt and not summary.fields:
         line, gradient = _scalar(summary), flags.gradient_lines(summary.gradient)
         return Stack([line, *gradient]) if gradient else line
+    blocks, folds = _text_parts(summary)
+    closing, closing_folds = _placement(summary)
+
+    is_asked = bool(summary.thumbnail and summary.thumbnail.style)
+
+    def with_pictures(drawn: list[Block]) -> Card:
+        folded = []
+        if drawn and summary.size <= _TINY and not is_asked:
+            drawn, folded = [], [Fold([Span("picture", "muted")], drawn, in_text=False)]
+        drawers = Drawers([*folds, *folded, *closing_folds])
+        return Card([*blocks, *drawn, *closing, drawers], _tone(summary))
+
+    def spare(drawn: list[Block]) -> int:
+        return most_bytes - len(html.document(with_pictures(drawn)).encode())
+
+    return with_pictures(pictures(summary, spare))
+
+
+def _text_parts(summary: Summary) -> tuple[list[Block], list[Fold]]:
+    """What stands above the pictures, and what is folded away under them."""
     badges = [*labels.badges(summary, with_index=True), *flags.field_badges(summary)]
     blocks: list[Block] = [Line([*_header(summary), *badges])]
     if summary.unread or not summary.size:
@@ -44,7 +69,9 @@ def card(summary: Summary) -> Block:
     folds: list[Fold] = []
     fields, field_bytes = _fields(summary)
     if summary.excerpt:
-        title, text = values.printed(summary.excerpt, _FIELD_AND_VALUE_BYTES - field_bytes)
+        lanes = len(summary.thumbnail.lanes) if summary.thumbnail else 0
+        room = _FIELD_AND_VALUE_BYTES - field_bytes - _LANE_BYTES * lanes
+        title, text = values.printed(summary.excerpt, room)
         code = Code(text.split("\n"))
         if summary.size <= _SMALL and len(code.lines) <= 20:
             blocks.append(code)
@@ -52,20 +79,20 @@ def card(summary: Summary) -> Block:
             folds.append(Fold([Span(title, "muted")], [code], open=not summary.thumbnail))
     if summary.stats:
         blocks.append(Line(_statistics(summary)))
-    blocks += [*flags.gradient_lines(summary.gradient), *fields]
-    if pictures := _pictures(summary):
-        if summary.size > _TINY:
-            blocks.append(pictures)
-        else:
-            folds.append(Fold([Span("picture", "muted")], [pictures], in_text=False))
-    if details := placement_details(summary):
-        placement = summary.placement
-        in_text = len(placement.shards) > 1 or summary.size > _TINY
-        fold = Fold([Span(placement_title(placement), "muted")], details, in_text=in_text)
-        # How an array is split is too important to hide.
-        fold.open = len(placement.shards) > placement.replicas
-        (blocks if fold.open else folds).append(fold)
-    return Card([*blocks, Drawers(folds)], _tone(summary))
+        if summary.size > _TINY and (order := _order_statistics(summary)):
+            blocks.append(Line(order))
+    return [*blocks, *flags.gradient_lines(summary.gradient), *fields], folds
+
+
+def _placement(summary: Summary) -> tuple[list[Block], list[Fold]]:
+    """In view if the array is split, which is too important to hide, and else folded away."""
+    if not (details := placement_details(summary)):
+        return [], []
+    placement = summary.placement
+    in_text = len(placement.shards) > 1 or summary.size > _TINY
+    fold = Fold([Span(placement_title(placement), "muted")], details, in_text=in_text)
+    fold.open = len(placement.shards) > placement.replicas
+    return ([fold], []) if fold.open else ([], [fold])
 
 
 def _fields(summary: Summary) -> tuple[list[Block], int]:
@@ -148,6 +175,8 @@ def _statistics(summary: Summary) -> list[Phrase]:
             "true": f"{true:,} ({labels.share(true, stats.count)})",
             "false": f"{stats.zeros:,}",
         }
+    elif labels.is_flat(summary):
+        facts = {"magnitude": f"{labels.range_label(summary)} {summary.unit or ''}".rstrip()}
     elif is_time(summary.dtype):
         facts = {"range": labels.range_label(summary)}
     else:
@@ -163,26 +192,23 @@ def _statistics(summary: Summary) -> list[Phrase]:
     return [(Span(f"{name} ", "muted"), text) for name, text in facts.items()]
 
 
-def _pictures(summary: Summary) -> Block | None:
-    thumbnail, spread, stats = summary.thumbnail, summary.spread, summary.stats
-    if not (thumbnail and spread and stats) or stats.min is None or stats.max is None:
-        return None
-    text, origin = labels.value_formatter(summary), plot_origin(stats.min, stats.max)
-
-    def plotted(value: float) -> str:
-        return text(origin + round(value) if isinstance(stats.min, int) else value)
-
-    where = thumbnail.where
-    lengths = tuple(
-        length for length, held in zip(summary.shape, where, strict=True) if held is None
-    )
-    caption = ", ".join(
-        [f"slice {values.slice_label(where)}"] * (len(where) > 2)
-        + ["magnitude"] * ("complex" in summary.dtype)
-        + ["sampled"] * thumbnail.sampled
-    )
-    plot = plots.line_plot if len(lengths) == 1 else plots.heat_map
-    pictures = [plot(thumbnail, lengths, plotted, caption)]
-    if stats.min != stats.max:
-        pictures.append(plots.histogram(spread, stats.min, stats.max, text))
-    return Beside(pictures)
+def _order_statistics(summary: Summary) -> list[Phrase]:
+    """The median, the 1% and 99% points, and where the extremes are."""
+    stats = summary.stats
+    assert stats
+    if stats.min is None or stats.max is None or not (stats.min_at and stats.max_at):
+        return []
+    if stats.min == stats.max or summary.dtype == "bool" or labels.is_flat(summary):
+        return []
+    facts = {}
+    if stats.median is not None and stats.p1 is not None and stats.p99 is not None:
+        # An outlier widens the range, and would leave too few digits to tell these apart.
+        middle = replace(stats, min=stats.p1, max=stats.p99)
+        text = labels.value_formatter(replace(summary, stats=middle))
+        facts = {"median": text(stats.median), "1%": text(stats.p1), "99%": text(stats.p99)}
+    items: list[Phrase] = [(Span(f"{name} ", "muted"), text) for name, text in facts.items()]
+    if facts and stats.sampled:
+        items.append(Span("(sampled)", "muted"))
+    for name, index in (("min", stats.min_at), ("max", stats.max_at)):
+        items.append((Span(f"{name} at ", "muted"), numbers.index(index)))
+    return items

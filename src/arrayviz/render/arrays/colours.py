@@ -1,33 +1,18 @@
-"""Colour scales, and values as a picture with one pixel each."""
+"""Colour maps, and where values lie on a scale."""
 
-from dataclasses import dataclass
-from functools import cache
-from io import BytesIO
+import math
+from functools import lru_cache
 
 import numpy as np
 
-from arrayviz.arrays.records import Values
+from arrayviz.arrays.records import Scale, Values
 
 NAN, INF = "#ff00c8", "#ff8a00"
 SEQUENTIAL = ("#3b1a63", "#3d4e8c", "#25808e", "#2bb07f", "#8bd44a", "#f8e632")
 DIVERGING = ("#1d4f9c", "#4f93cf", "#b0d1e8", "#f1f0ee", "#f3bda3", "#da6a52", "#9e1b2b")
-# Odd, so that zero has a colour of its own; few, so that noise stays small as a PNG.
-_LEVELS = 45
-
-
-@dataclass(frozen=True)
-class Scale:
-    low: float
-    high: float
-    stops: tuple[str, ...]
-
-
-def scale_for(low: float, high: float) -> Scale:
-    """Diverging about zero if the data is signed."""
-    if low < 0 < high:
-        largest = max(-low, high)
-        return Scale(-largest, largest, DIVERGING)
-    return Scale(low, high, SEQUENTIAL)
+GREYS = ("#000000", "#ffffff")
+# For phases: its ends meet, and none of it is near the magenta of a NaN.
+CYCLIC = ("#e8e4e6", "#7fa6c4", "#5a55ad", "#2f1a3c", "#8c3350", "#c98a68", "#e8e4e6")
 
 
 def fractions(values: Values, low: float, high: float) -> Values:
@@ -40,26 +25,25 @@ def fractions(values: Values, low: float, high: float) -> Values:
         return np.asarray((values - low) / (high - low))
 
 
-def png(values: Values, scale: Scale) -> bytes:
-    from PIL import Image
-
-    data = np.ma.getdata(values)
+def positions(values: Values, scale: Scale) -> Values:
+    """From 0 to 1 along `scale`, with what it clips at its ends. A NaN stays one."""
+    low, high = scale.low, scale.high
     with np.errstate(all="ignore"):
-        levels = (fractions(data, scale.low, scale.high) * _LEVELS).clip(0, _LEVELS - 1)
-        pixels = levels.astype(np.uint8)
-    pixels[np.isnan(data)] = _LEVELS
-    pixels[np.isinf(data)] = _LEVELS + 1
-    pixels[np.ma.getmask(values)] = _LEVELS + 2
-    image = Image.fromarray(pixels)
-    image.putpalette(_palette(scale.stops))
-    file = BytesIO()
-    image.save(file, "PNG", transparency=_LEVELS + 2, compress_level=1)
-    return file.getvalue()
+        values = values.clip(low, high)
+        if scale.stretch == "log":
+            values, low, high = np.log(values), math.log(low), math.log(high)
+        shares = fractions(values, low, high).clip(0, 1)
+        if not scale.curve:
+            return shares
+        if not scale.diverging:
+            return scale.curve(shares)
+        return np.asarray(0.5 + np.copysign(scale.curve(abs(2 * shares - 1)), shares - 0.5) / 2)
 
 
-@cache
-def _palette(stops: tuple[str, ...]) -> bytes:
+@lru_cache(maxsize=64)
+def ramp(stops: tuple[str, ...], levels: int) -> Values:
+    """Red, green and blue bytes of `levels` colours that run evenly through `stops`."""
     channels = np.array([list(bytes.fromhex(stop[1:])) for stop in stops]).T
-    steps = np.linspace(0, len(stops) - 1, _LEVELS)
-    ramp = np.stack([np.interp(steps, range(len(stops)), each) for each in channels], axis=1)
-    return ramp.round().astype(np.uint8).tobytes() + bytes.fromhex(f"{NAN[1:]}{INF[1:]}888888")
+    steps = np.linspace(0, len(stops) - 1, levels)
+    mixed = np.stack([np.interp(steps, range(len(stops)), each) for each in channels], axis=1)
+    return mixed.round().astype(np.uint8)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from arrayviz.arrays.dtypes import is_time
+from arrayviz.arrays.dtypes import is_constant_magnitude, is_time
 from arrayviz.arrays.records import Summary
 from arrayviz.render import numbers
 from arrayviz.render.nodes import Span
@@ -37,13 +37,22 @@ def devices_label(devices: Sequence[str]) -> str:
     return ", ".join(devices) if len(devices) < 5 else f"{len(devices)} devices"
 
 
+def is_flat(summary: Summary) -> bool:
+    """Whether the values are complex, with magnitudes that differ only by rounding."""
+    stats = summary.stats
+    if not stats or stats.min is None or stats.max is None:
+        return False
+    return is_constant_magnitude(summary.dtype, stats.min, stats.max)
+
+
 def value_formatter(summary: Summary) -> Formatter:
     """Formats values of the array, with enough digits to tell its ends apart."""
     stats = summary.stats
     assert stats and stats.min is not None and stats.max is not None
     if is_time(summary.dtype):
         return lambda ticks: str(np.array(int(ticks)).astype(summary.dtype))
-    return partial(numbers.number, digits=numbers.digits_to_tell_apart(stats.min, stats.max))
+    digits = 6 if is_flat(summary) else numbers.digits_to_tell_apart(stats.min, stats.max)
+    return partial(numbers.number, digits=digits)
 
 
 def range_label(summary: Summary) -> str:
@@ -56,7 +65,7 @@ def range_label(summary: Summary) -> str:
     if summary.dtype == "bool":
         return f"{stats.count - stats.zeros:,} true"
     text = value_formatter(summary)
-    if stats.min == stats.max:
+    if stats.min == stats.max or is_flat(summary):
         return text(stats.min)
     return f"{text(stats.min)} … {text(stats.max)}"
 

@@ -1,233 +1,252 @@
-"""The line plot, the heat map and the histogram of a card."""
+"""The line plots and the histogram of a card."""
 
 import math
-from html import escape
+from collections.abc import Callable
 
 import numpy as np
 
-from arrayviz.arrays.preview import plot_origin
-from arrayviz.arrays.records import Index, Spread, Thumbnail, Values
+from arrayviz.arrays import framing
+from arrayviz.arrays.records import Curve, Histogram, Lane, Scale, Values
 from arrayviz.render import svg
-from arrayviz.render.arrays import colours
-from arrayviz.render.arrays.colours import fractions
-from arrayviz.render.arrays.labels import Formatter
+from arrayviz.render.arrays import axes, colours, rasters
+from arrayviz.render.arrays.axes import Wording
 from arrayviz.render.nodes import Picture
-from arrayviz.render.theme import ACCENTS, INK
+from arrayviz.render.theme import ACCENTS, CATEGORIES, INK
 
-_BLUE = ACCENTS["info"]
-_PLOT_HEIGHT = 84
-_LINE_WIDTH = 360
-_MAP_WIDTH, _MAP_HEIGHT, _LARGEST_CELL, _THINNEST_MAP = 360, 150, 22, 14
-_HISTOGRAM_WIDTH, _MOST_BINS = 160, 40
-# Room above a plot for its top label, and below it for the axis.
-_TOP, _BOTTOM = 6, 16
-_MOST_RINGS = 12
+_HISTOGRAM_SIZE = (160, 84)
+# Room above a plot for its top label, and below it for a row of text.
+_TOP, _ROW = 6, 14
+_MOST_DOTS, _MOST_SHARP_MARKS = 60, 12
+# Without the pink, which is too like the mark of a NaN.
+_INKS = (*CATEGORIES[:3], *CATEGORIES[4:], INK)
 _BARS = " ▁▂▃▄▅▆▇█"
 
 
-def line_plot(thumbnail: Thumbnail, lengths: Index, text: Formatter, caption: str) -> Picture:
-    (length,) = lengths
-    values = np.ma.filled(thumbnail.values, np.nan)
-    low, high = _finite_range(values)
-    top_label, bottom_label = text(high), text(low)
-    left = _text_width(top_label, bottom_label) + 6
-    width, height = left + _LINE_WIDTH + 4, _TOP + _PLOT_HEIGHT + _BOTTOM
-    across = thumbnail.positions[0] / (length - 1)
-    up = fractions(np.where(np.isfinite(values), values, np.nan), low, high)
+def label_width(wording: Wording) -> int:
+    """The room on the left of every lane, so that they line up."""
+    ends = (end for lane in wording.thumbnail.lanes for end in _lane_ends(lane, wording))
+    return 6 + svg.text_width(*ends)
+
+
+def _lane_ends(lane: Lane, wording: Wording) -> tuple[str, str]:
+    """The labels of the bottom and the top. A constant has only one."""
+    bottom, top = wording.ends(lane.scale, *lane.ends)
+    return bottom * (lane.scale.low != lane.scale.high), top
+
+
+def line_plot(
+    number: int, wording: Wording, left: int, alt: str, room: Callable[[], float]
+) -> Picture:
+    """One lane, with `left` pixels for its labels. The last has the axis and the key."""
+    thumbnail = wording.thumbnail
+    lane, (width, height) = thumbnail.lanes[number], thumbnail.lane_size
+    (axis,), scale = thumbnail.layout.axes, lane.scale
+    blocks = len(lane.curves[0].lows)
+    across = np.arange(blocks) / (blocks - 1) if blocks > 1 else np.array([0.5])
+    inks = _INKS if len(lane.curves) > 1 else [_INKS[number]]
+    footer, below = _footer(wording, axis) if lane is thumbnail.lanes[-1] else ("", 4)
+    size = (left + width + 4, _TOP + height + below)
 
     def draw() -> str:
-        zero = _PLOT_HEIGHT * (1 - fractions(np.zeros(1), low, high)[0]) if low < 0 < high else None
-        body = (
-            _rule(_PLOT_HEIGHT + 2, _LINE_WIDTH)
-            + ("" if zero is None else _rule(zero, _LINE_WIDTH, 'stroke-dasharray="2 3"'))
-            + _bad_columns(across, thumbnail.values)
-            + _curve(across, up)
-            + svg.label(-6, 5, top_label, "end")
-            + svg.label(-6, _PLOT_HEIGHT + 2, bottom_label, "end") * (low != high)
-            + _axis_ends(_LINE_WIDTH, _PLOT_HEIGHT, "0", f"{length - 1:,}")
-            + _caption(_LINE_WIDTH / 2, _PLOT_HEIGHT + 14, caption, thumbnail.values, "middle")
+        bottom, top = _lane_ends(lane, wording)
+        frame = (
+            rasters.CHEQUER * ("url(#m)" in footer or "masked" in lane.gaps)
+            + _rule(height + 2, width)
+            + _zero_rule(scale, width, height)
+            + svg.label(-6, 5 if bottom else height / 2 + 4, top, "end")
+            + svg.label(-6, height + 2, bottom, "end")
+            + footer
         )
-        return svg.image(width, height, _shifted(left, _TOP, body))
+        # Noise takes many bytes, and looks the same in wider columns.
+        for pitch in (1, 2, 3, 5, 10, 30):
+            marks = _bad_columns(across, lane, width, height, max(pitch, 3))
+            marks += _clip_marks(across, lane, width, height, max(2 * pitch, 6))
+            curves = "".join(
+                _curve(across, curve, scale, (width, height), pitch, ink)
+                for curve, ink in zip(lane.curves, inks, strict=False)
+            )
+            uri = svg.image(*size, svg.shifted(left, _TOP, frame + marks + curves))
+            if len(uri) <= room():
+                break
+        return uri
 
     def sketch() -> str:
-        _, lows, highs = _envelope(across, up, 47)
-        extreme = np.where(highs - 0.5 > 0.5 - lows, highs, lows)
-        bars = "".join(_BARS[0 if math.isnan(y) else 1 + round(7 * y)] for y in extreme.tolist())
-        return f"{bars}  {caption}"
-
-    return Picture(draw, width, height, f"line plot {caption}".rstrip(), sketch)
-
-
-def heat_map(thumbnail: Thumbnail, lengths: Index, text: Formatter, caption: str) -> Picture:
-    rows, columns = lengths
-    cell = min(_MAP_WIDTH / columns, _MAP_HEIGHT / rows, _LARGEST_CELL)
-    cell = int(cell) if cell >= 4 else cell
-    across = round(max(columns * cell, min(columns * _THINNEST_MAP, 96)))
-    down = round(max(rows * cell, min(rows * _THINNEST_MAP, _PLOT_HEIGHT + 2)))
-    scale = colours.scale_for(*_finite_range(np.ma.filled(thumbnail.values, np.nan)))
-    last_row, ends = f"{rows - 1:,}", (text(scale.high), text(scale.low))
-    left, bar = _text_width(last_row) + 5, max(down, 40)
-    legend = 7 * len(_bad_flags(thumbnail.values))
-    width = left + max(across + 24 + _text_width(*ends), _text_width(caption + " " * legend))
-    height = _TOP + bar + _BOTTOM + 14 * bool(caption or legend)
-
-    def draw() -> str:
-        pixels = svg.data_uri("image/png", colours.png(thumbnail.values, scale))
-        body = (
-            f'<image href="{pixels}" width="{across}" height="{down}" preserveAspectRatio="none" '
-            f'style="image-rendering:{"auto" if thumbnail.sampled else "pixelated"}"/>'
-            + _rings(thumbnail.values, across, down) * (cell < 6)
-            + svg.label(-5, 9, "0", "end")
-            + svg.label(-5, down - 1, last_row, "end") * (rows > 1)
-            + _axis_ends(across, down - 2, "0", f"{columns - 1:,}" * (columns > 1))
-            + _shifted(across + 10, 0, _colour_bar(scale, bar, *ends))
-            + _caption(0, bar + 26, caption, thumbnail.values, "start")
+        return "  ".join(
+            f"{_sparkline(across, curve, scale, 47 // len(lane.curves))} {curve.name}".rstrip()
+            for curve in lane.curves
         )
-        return svg.image(width, height, _shifted(left, _TOP, body))
 
-    return Picture(draw, width, height, f"heat map {caption}".rstrip())
+    return Picture(draw, *size, alt, sketch)
 
 
-def bin_counts(spread: Spread, low: float, high: float) -> list[int]:
-    """Counts in equal bins from `low` to `high`, the array's minimum and maximum."""
-    values = np.ma.filled(spread.values, np.nan)
-    values = values[np.isfinite(values)]
-    origin = plot_origin(low, high)
-    low, high = low - origin, high - origin
-    bins = min(_MOST_BINS, max(5, round(1.5 * math.sqrt(values.size))))
-    if isinstance(low, int):
-        # Bins that hold unequal numbers of integers would draw a comb.
-        width = math.ceil((high - low + 1) / bins)
-        bins, places = int(high - low) // width + 1, (values - low) / width
+def _footer(wording: Wording, axis: int) -> tuple[str, int]:
+    """The indices and the key under the lanes, and their height."""
+    thumbnail = wording.thumbnail
+    width, height = thumbnail.lane_size
+    length = len(thumbnail.indices[axis])
+    if named := wording.ticks(axis, width, 10):
+        # The first and the last point are at the very ends of a line.
+        ticks = [((at * length - 0.5) / max(length - 1, 1), name) for at, name in named]
+        body, below = axes.column_names(ticks, width, height + 2)
     else:
-        places = fractions(values, low, high) * bins
-    return list(np.bincount(places.astype(np.intp).clip(0, bins - 1), minlength=bins).tolist())
+        body, below = _axis_ends(width, height, *wording.first_and_last(axis)), _ROW + 2
+    kinds = [kind for kind in axes.MARKS if any(kind in lane.gaps for lane in thumbnail.lanes)]
+    key, key_width = wording.key(kinds)
+    for curve, ink in zip(thumbnail.lanes[0].curves, _INKS, strict=False):
+        if curve.name:
+            key += f'<g fill="{ink}">{svg.label(key_width, 0, f"— {curve.name}")}</g>'
+            key_width += 50
+    if not key:
+        return body, below
+    below += _ROW * bool(named)
+    return body + svg.shifted((width - key_width) // 2, height + below - 2, key), below
 
 
-def histogram(spread: Spread, low: float, high: float, text: Formatter) -> Picture:
-    counts, ends = bin_counts(spread, low, high), (text(low), text(high))
-    tallest = max(*counts, 1)
-    width = max(_HISTOGRAM_WIDTH, _text_width(*ends) * 2 + 12 + 48 * spread.sampled)
-    height = _TOP + _PLOT_HEIGHT + _BOTTOM
-    title = "sampled histogram" if spread.sampled else "histogram"
+def histogram(record: Histogram, wording: Wording) -> Picture:
+    scale, style, (width, height) = record.scale, wording.style, _HISTOGRAM_SIZE
+    if wording.thumbnail.layout.kind == "histogram":
+        width = style.width or framing.LINE[0]
+        height = style.height or width // 3
+    stats, origin = wording.summary.stats, wording.thumbnail.origin
+    assert stats and stats.min is not None and stats.max is not None
+    low, high = float(stats.min - origin), float(stats.max - origin)
+    ends = wording.ends(scale, low, high)
+    counts = record.counts.copy()
+    if record.sampled:
+        # The least and the greatest value are there, even if the sample missed them.
+        counts[0], counts[-1] = (
+            max(counts[0], low == scale.low),
+            max(counts[-1], high == scale.high),
+        )
+    second, tallest = np.sort([0, *counts])[-2:].tolist()
+    # One value, such as the zeros of a sparse matrix, must not flatten the others.
+    is_log = tallest > 20 * second > 0
+    # What is clipped stands apart, as a paler bar at its end.
+    tails = [max(record.below, low < scale.low), max(record.above, high > scale.high)]
+    bars = np.array([tails[0]] * bool(tails[0]) + counts.tolist() + [tails[1]] * bool(tails[1]))
+    bars = np.log1p(bars) if is_log else bars
+    heights = bars / max(bars.max(), 1e-9)
+    notes = ["sampled"] * record.sampled + ["log bins"] * (scale.stretch == "log")
+    notes += ["clipped"] * any(tails) + ["log counts"] * is_log
+    note = ", ".join(notes)
+    width = max(width, svg.text_width("".join(ends)) + 12, svg.text_width(note))
+    note_row = 1 if svg.text_width(note) + 2 * svg.text_width(*ends) <= width else 2
+    full_height = _TOP + height + 2 + _ROW * (note_row if note else 1)
+    title = f"histogram, {note}" if note else "histogram"
 
     def draw() -> str:
-        step = width / len(counts)
-        bars = "".join(
-            f"M{(slot + 0.5) * step:.1f} {_PLOT_HEIGHT + 2}v-{1 + _PLOT_HEIGHT * count // tallest}"
-            for slot, count in enumerate(counts)
-            if count
-        )
+        step = width / len(heights)
+        strokes = [
+            f"M{(slot + 0.5) * step:.1f} {height + 2}v-{1 + int(height * share)}" * (share > 0)
+            for slot, share in enumerate(heights.tolist())
+        ]
+        pale = (strokes.pop(0) if tails[0] else "") + (strokes.pop() if tails[1] else "")
         body = (
-            f'<path d="{bars}" stroke="{_BLUE}" opacity=".6" stroke-width="{step - 1:.1f}"/>'
-            + _rule(_PLOT_HEIGHT + 2, width)
-            + _axis_ends(width, _PLOT_HEIGHT, *ends)
-            + svg.label(width / 2, _PLOT_HEIGHT + 14, "sampled", "middle") * spread.sampled
+            f'<g stroke-width="{max(step - 1, step * 0.7):.1f}" opacity=".6">'
+            f'<path d="{"".join(strokes)}" stroke="{ACCENTS["info"]}"/>'
+            + f'<path d="{pale}" stroke="{ACCENTS["warn"]}"/>' * bool(pale)
+            + "</g>"
+            + _rule(height + 2, width)
+            + _axis_ends(width, height, *ends)
+            + svg.label(width / 2, height + note_row * _ROW, note, "middle") * bool(note)
         )
-        return svg.image(width, height, _shifted(0, _TOP, body))
+        return svg.image(width, full_height, svg.shifted(0, _TOP, body))
 
     def sketch() -> str:
-        return f"{''.join(_BARS[-(-8 * count // tallest)] for count in counts)}  {title}"
+        return f"{''.join(_BARS[math.ceil(8 * share)] for share in heights.tolist())}  {title}"
 
-    return Picture(draw, width, height, title, sketch)
-
-
-def _finite_range(values: Values) -> tuple[float, float]:
-    finite = values[np.isfinite(values)]
-    return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-
-
-def _text_width(*texts: str) -> int:
-    return round(6.7 * max(map(len, texts)))
-
-
-def _shifted(x: float, y: float, body: str) -> str:
-    return f'<g transform="translate({x} {y})">{body}</g>'
+    return Picture(draw, width, full_height, title, sketch)
 
 
 def _rule(y: float, width: int, style: str = "") -> str:
     return f'<path d="M0 {y:.0f}.5h{width}" stroke="{INK}" opacity=".45" {style}/>'
 
 
+def _zero_rule(scale: Scale, width: int, height: int) -> str:
+    if not scale.low < 0 < scale.high:
+        return ""
+    y = height * (1 - colours.positions(np.zeros(1), scale)[0])
+    return _rule(y, width, 'stroke-dasharray="2 3"')
+
+
 def _axis_ends(width: int, height: int, first: str, last: str) -> str:
-    return svg.label(0, height + 14, first) + svg.label(width, height + 14, last, "end")
+    return svg.label(0, height + _ROW, first) + svg.label(width, height + _ROW, last, "end")
 
 
-def _caption(x: float, y: float, caption: str, values: Values, anchor: str) -> str:
-    """The caption, and a key to the marks on bad values."""
-    key = "".join(
-        f' <tspan fill="{colour}">■</tspan> {"NaN" if colour == colours.NAN else "inf"}'
-        for _, colour in _bad_flags(values)
-    )
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(caption)}{key}</text>'
-
-
-def _envelope(across: Values, up: Values, steps: int) -> tuple[Values, Values, Values]:
-    """Each column that has points, with the lowest and the highest of them."""
+def _envelope(across: Values, curve: Curve, scale: Scale, steps: int) -> tuple[Values, ...]:
+    """Each column that has blocks, with the lowest and the highest of them from 0 to 1."""
     columns = np.rint(across * steps).astype(np.intp)
-    starts = np.flatnonzero(np.diff(columns, prepend=-1))
-    return columns[starts], np.fmin.reduceat(up, starts), np.fmax.reduceat(up, starts)
+    starts = np.flatnonzero(np.concatenate([[True], columns[1:] != columns[:-1]]))
+    ends = np.array([np.fmin.reduceat(curve.lows, starts), np.fmax.reduceat(curve.highs, starts)])
+    return columns[starts], *colours.positions(ends, scale)
 
 
-def _curve(across: Values, up: Values) -> str:
-    columns, lows, highs = _envelope(across, up, _LINE_WIDTH)
+def _sparkline(across: Values, curve: Curve, scale: Scale, steps: int) -> str:
+    _, lows, highs = _envelope(across, curve, scale, steps)
+    # Of a column's two ends, the one further from the line's middle, so that spikes show.
+    middles = np.sort((lows + highs)[np.isfinite(lows)]) / 2
+    middle = middles[len(middles) // 2] if len(middles) else 0.5
+    extreme = np.where(highs - middle > middle - lows, highs, lows)
+    return "".join(_BARS[0 if math.isnan(y) else 1 + round(7 * y)] for y in extreme.tolist())
+
+
+def _curve(
+    across: Values, curve: Curve, scale: Scale, size: tuple[int, int], pitch: int, ink: str
+) -> str:
+    width, height = size
+    columns, lows, highs = _envelope(across, curve, scale, width // pitch)
     # In quarter pixels, since whole numbers are short and quick to write.
-    bottoms, tops = (
-        np.nan_to_num(4 * _PLOT_HEIGHT * (1 - y), nan=-1).astype(int) for y in (lows, highs)
+    bottoms, tops = np.fmax(4 * height * (1 - np.array([lows, highs])), -1).astype(int).tolist()
+    path, pen_x, pen_y = [], 0, -1
+    for x, bottom, top in zip((columns * pitch).tolist(), bottoms, tops, strict=True):
+        # The pen enters a column at its nearer end, so that a smooth line does not double back.
+        first, last = (top, bottom) if 2 * pen_y < top + bottom else (bottom, top)
+        if bottom >= 0 and pen_y < 0:
+            path.append(f"M{x} {first}V{last}")
+        elif bottom >= 0:
+            path.append(f"l{x - pen_x} {first - pen_y}" + (f"V{last}" if last != first else ""))
+        pen_x, pen_y = x, last
+    line = (
+        f'<path d="{"".join(path)}" transform="scale(1 .25)" fill="none" stroke="{ink}" '
+        f'stroke-width="{max(1.3, pitch * 0.7):.1f}" stroke-linejoin="round" '
+        'stroke-linecap="round" vector-effect="non-scaling-stroke"/>'
     )
-    path, pen = [], "M"
-    for x, bottom, top in zip(columns.tolist(), bottoms.tolist(), tops.tolist(), strict=True):
-        if bottom >= 0:
-            path.append(f"{pen}{x} {bottom}" + (f"V{top}" if top != bottom or pen == "M" else ""))
-        pen = "L" if bottom >= 0 else "M"
-    curve = (
-        f'<path d="{"".join(path)}" transform="scale(1 .25)" fill="none" stroke="{_BLUE}" '
-        'stroke-width="1.3" stroke-linejoin="round" stroke-linecap="round" '
-        'vector-effect="non-scaling-stroke"/>'
-    )
-    if len(columns) > 60:
-        return curve
-    points = zip(columns.tolist(), tops.tolist(), strict=True)
-    dots = "".join(f"M{x} {y / 4}h0" for x, y in points if y >= 0)
-    return f'{curve}<path d="{dots}" stroke="{_BLUE}" stroke-width="4.5" stroke-linecap="round"/>'
-
-
-def _bad_flags(values: Values) -> list[tuple[Values, str]]:
-    data = np.ma.filled(values, 0)
-    flags = ((np.isinf(data), colours.INF), (np.isnan(data), colours.NAN))
-    return [(flagged, colour) for flagged, colour in flags if flagged.any()]
-
-
-def _bad_columns(across: Values, values: Values) -> str:
-    marks = []
-    for flagged, colour in _bad_flags(values):
-        columns = np.unique(np.rint(across[flagged] * _LINE_WIDTH / 3).astype(int) * 3).tolist()
-        path = "".join(f"M{x} 0v{_PLOT_HEIGHT}" for x in columns)
-        pen = 'stroke-width="2"' if len(columns) <= _MOST_RINGS else 'stroke-width="3" opacity=".3"'
-        marks.append(f'<path d="{path}" stroke="{colour}" {pen}/>')
-    return "".join(marks)
-
-
-def _rings(values: Values, width: int, height: int) -> str:
-    """Circles round bad cells that are too few and small to be seen by their colour."""
-    return "".join(
-        f'<circle cx="{x:.1f}" cy="{y:.1f}" r="4.5" fill="{colour}" '
-        'stroke="#fff" stroke-width="1.5"/>'
-        for flagged, colour in _bad_flags(values)
-        if np.count_nonzero(flagged) <= _MOST_RINGS
-        for y, x in (np.argwhere(flagged) + 0.5) / values.shape * (height, width)
-    )
-
-
-def _colour_bar(scale: colours.Scale, height: int, top: str, bottom: str) -> str:
-    stops = "".join(
-        f'<stop offset="{position / (len(scale.stops) - 1):.2f}" stop-color="{colour}"/>'
-        for position, colour in enumerate(scale.stops)
-    )
+    if len(across) > _MOST_DOTS:
+        return line
+    points = zip((columns * pitch).tolist(), tops, strict=True)
+    dots = "".join(f"M{x} {y / 4:g}h0" for x, y in points if y >= 0)
     return (
-        f'<linearGradient id="g" x2="0" y1="1" y2="0">{stops}</linearGradient>'
-        f'<rect width="8" height="{height}" rx="2" fill="url(#g)"/>'
-        + svg.label(12, 8, top)
-        + svg.label(12, height / 2 + 4, "0") * (scale.low < 0 < scale.high)
-        + svg.label(12, height, bottom)
+        f'{line}<path d="{dots}" stroke="{ink}" stroke-width="{min(4.5, height / 10):g}" '
+        'stroke-linecap="round"/>'
     )
+
+
+def _clip_marks(across: Values, lane: Lane, width: int, height: int, pitch: int) -> str:
+    """Arrowheads where the line leaves its scale."""
+    if not lane.scale.clips:
+        return ""
+    over = np.any([curve.highs > lane.scale.high for curve in lane.curves], axis=0)
+    under = np.any([curve.lows < lane.scale.low for curve in lane.curves], axis=0)
+    path = "".join(
+        f"M{x - 3} {y}h6l-3 {tip}"
+        for flags, y, tip in ((over, -1, -5), (under, height, 5))
+        for x in _columns(across[flags], width, pitch)
+    )
+    return f'<path d="{path}" fill="{ACCENTS["warn"]}"/>'
+
+
+def _columns(across: Values, width: int, pitch: int) -> list[int]:
+    """The pixels of `across`, with no more than one in each `pitch`."""
+    pixels = np.rint(across * width).astype(int)
+    return list(pixels[np.diff(pixels // pitch, prepend=-1) > 0].tolist())
+
+
+def _bad_columns(across: Values, lane: Lane, width: int, height: int, pitch: int) -> str:
+    marks = []
+    for kind, flags in lane.gaps.items():
+        columns = _columns(across[flags], width, pitch)
+        path = "".join(f"M{x} 0v{height}" for x in columns)
+        is_few = np.count_nonzero(flags) <= _MOST_SHARP_MARKS
+        pen = 'stroke-width="2"' if is_few else f'stroke-width="{pitch}" opacity=".3"'
+        marks.append(f'<path d="{path}" stroke="{axes.MARKS[kind]}" {pen}/>')
+    return "".join(marks)
