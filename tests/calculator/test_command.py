@@ -35,11 +35,15 @@ def test_an_error_goes_to_standard_error():
 
 
 def test_lines_from_windows_go_on_after_an_error():
-    text = "\ufeffd = 5 µm\r\n# note\r\n\r\nd = 3 m + 2 s\r\nd to nm".encode() + b"\r\n5 \xb5m"
+    text = (
+        "\ufeffd = 5 µm\r\n# note\r\n\r\nL = 3 m + 2 s\r\nd to nm".encode()
+        + b"\r\n5 \xb5m\r\nL / 2"
+    )
     status, output, errors = run("--terse", stdin=text)
     assert (status, output) == (1, "5 µm\n5000 nm\n")
     assert "line 4:" in errors
     assert "not UTF-8" in errors
+    assert "L has no value, because a line above failed" in errors
 
 
 def test_scalars_need_neither_jax_nor_ipython():

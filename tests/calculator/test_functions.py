@@ -22,6 +22,7 @@ from arrayviz.units.calculator import Calculator, CalculatorError, completions
         ("f(m, v) = 1/2 m v^2; f(2 kg, [1, 2] m/s)", [1, 4] * u.J),
         ("f(x) = 2 x; g(x) = f(x) + f(1 g); g(5 g)", 12 * u.g),
         ("x = 7 s; a = 1; f(x) = a x; a = 3; f(2 m)", 6 * u.m),
+        ("f(a, h) = sqrt(2 a / (3 h)); f(6 m, 1 m) / f(3 m, 2 m)", 2 * u.one),
         ("f(x) = x to km; f(500 m)", 0.5 * u.km),
         ("sin 30° + cos 60 deg", 1 * u.one),
         ("x = 0.3; sin^2(x) + cos²x", 1 * u.one),

@@ -3,7 +3,8 @@
 import io
 import os
 import sys
-from dataclasses import replace
+from collections.abc import Iterable
+from itertools import takewhile
 from pathlib import Path
 from typing import TextIO
 
@@ -23,23 +24,25 @@ class Terminal:
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
-    def run(self, text: str, line: int | None = None) -> None:
-        for outcome in self.calculator.run(text, steps=self.steps, digits=self.digits).outcomes:
+    def run(self, text: str) -> None:
+        self._print(self.calculator.run(text, steps=self.steps, digits=self.digits).outcomes)
+
+    def run_input(self) -> None:
+        """Answers each line as it comes."""
+        stream = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace")
+        lines = takewhile(lambda line: line.strip() not in ("exit", "quit"), stream)
+        numbered = enumerate((line.rstrip("\n") for line in lines), 1)
+        self._print(self.calculator.outcomes(numbered, steps=self.steps, digits=self.digits))
+
+    def _print(self, outcomes: Iterable[Outcome]) -> None:
+        for outcome in outcomes:
             if isinstance(outcome, Failure):
                 self.failed = True
-                _show(replace(outcome, line=line or outcome.line), sys.stderr)
+                _show(outcome, sys.stderr)
             elif self.terse and isinstance(outcome, Answer) and outcome.text:
                 print(outcome.text, flush=True)
             elif not isinstance(outcome, Remark):
                 _show(outcome, sys.stdout)
-
-    def run_input(self) -> None:
-        """Answers each line as it comes."""
-        lines = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace")
-        for number, line in enumerate(lines, 1):
-            if line.strip() in ("exit", "quit"):
-                break
-            self.run(line, number)
 
 
 def own_file(variable: str, default: str, name: str) -> Path | None:

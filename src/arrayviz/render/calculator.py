@@ -124,6 +124,8 @@ def _sheet(sheet: Sheet) -> Block:
     for outcome in sheet.outcomes:
         if isinstance(outcome, Remark):
             row: list[Phrase] = [Span(outcome.text, "strong")]
+        elif isinstance(outcome, Lookup) and outcome.entries[0].role == "function":
+            row = [Span(outcome.entries[0].definition, "code"), "", Span("function", "muted")]
         elif isinstance(outcome, Answer) and 0 < len(outcome.text) <= _WIDEST_CELL:
             row = _row(outcome)
         else:

@@ -2,7 +2,7 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
@@ -30,13 +30,18 @@ class Calculator:
 
     def run(self, text: str, *, steps: bool = False, digits: int | None = None) -> Sheet:
         """What each statement comes to. Bad input is a `Failure` among them, and never raises."""
-        outcomes: list[Outcome] = []
-        # A later line must not use an old value, or a unit, in place of one that failed.
-        failed: set[str] = set()
         try:
             lines = _lines(text)
         except CalculatorError as error:
             return Sheet((Failure.of(error),))
+        return Sheet(tuple(self.outcomes(lines, steps=steps, digits=digits)))
+
+    def outcomes(
+        self, lines: Iterable[tuple[int | None, str]], *, steps: bool, digits: int | None
+    ) -> Iterator[Outcome]:
+        """As `run`, for a sheet whose numbered lines are answered as they come."""
+        # A later line must not use an old value, or a unit, in place of one that failed.
+        failed: set[str] = set()
         for number, line in lines:
             assigned: list[str] = []
             results: list[Outcome] = []
@@ -53,12 +58,10 @@ class Calculator:
                             {statement.name, *LAST_RESULT} if statement.expression else set()
                         )
             except CalculatorError as error:
-                outcomes.append(Failure.of(error))
-                failed |= {*assigned, *LAST_RESULT}
-            else:
-                outcomes += results
-                failed = unusable
-        return Sheet(tuple(outcomes))
+                results = [Failure.of(error)]
+                unusable = failed | {*assigned, *LAST_RESULT}
+            failed = unusable
+            yield from results
 
     def evaluate(self, text: str) -> Any:
         """The value of the last statement. If any fails, it raises and assigns nothing."""

@@ -17,7 +17,7 @@ import astropy.units as u
 from arrayviz.units.calculator.ambiguity.choices import Doubt
 from arrayviz.units.calculator.kinds import is_everyday
 from arrayviz.units.calculator.names.constants import IMAGINARY, is_body
-from arrayviz.units.calculator.names.scope import Meanings, is_bare
+from arrayviz.units.calculator.names.scope import Meanings, Parameter, is_bare
 from arrayviz.units.calculator.tree import Factor, Node
 from arrayviz.units.vocabulary.spellings import table
 
@@ -36,13 +36,14 @@ CONSTANT = Verdict(False, Doubt.SURELY)
 
 # How often a symbol is meant as the unit. The rest, such as g, h, A and V, lie between.
 _MOSTLY_UNITS = frozenset("ms")
-_SELDOM_UNITS = frozenset({*"abdtuBCDFGHMPRST", "kB"})
+_HARDLY_UNITS = frozenset("abPR")
+_SELDOM_UNITS = frozenset({*_HARDLY_UNITS, *"dtuBCDFGHMST", "kB"})
 # Units that look like a product of two variables.
 _PAIRS = ("N m", "A h", "W h")
 # For a symbol, the letters with which the names of quantities in that unit start.
 _LETTERS = table("""
-    A: I i; g t u: m M; h d a: t T P; T G: B; L: V v; V: U E e v; N: F f T W; W: P; C: Q q T
-    F: C T; H: L; K: T; J: E W Q K U; M: c C
+    A: I i; g t u: m M; h d: t T; T G: B; L: V v; V: U E e v; N: F f T W; W: P; C: Q q
+    F: C; H: L; K: T; J: E W Q K U; M: c C
 """)
 
 
@@ -200,6 +201,8 @@ def _after_number(factor: Factor, run: Sequence[Factor], line: Line) -> Verdict:
         return OPEN if is_seldom and name != "kB" else Verdict(True, Doubt.PROBABLY)
     if line.datum is not None and _names_datum(line.datum, factor.node):
         return UNIT
+    if name in _HARDLY_UNITS or isinstance(variable, Parameter):
+        return Verdict(False, Doubt.SURELY if is_seldom else Doubt.PROBABLY)
     if line.is_formula:
         return OPEN
     if is_seldom or line.datum is not None:

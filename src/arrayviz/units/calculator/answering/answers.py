@@ -25,6 +25,7 @@ from arrayviz.units.calculator.kinds import kind_of
 from arrayviz.units.calculator.names.constants import (
     Constant,
 )
+from arrayviz.units.calculator.names.scope import Parameter
 from arrayviz.units.calculator.parsing.statements import Statement
 from arrayviz.units.calculator.records import Answer
 from arrayviz.units.calculator.tree import Node
@@ -187,7 +188,9 @@ def _notes(tree: Node) -> Iterator[str]:
     for node in tree.walk():
         if node.kind == "unit" and getattr(node.value, "name", "") in spellings.REMARKS:
             yield f"{node.text} is {spellings.REMARKS[node.value.name]}"
-        elif not node.contested and node.text not in ("H0", "H_0"):
+        elif isinstance(node.value, Parameter) or (
+            not node.contested and node.text not in ("H0", "H_0")
+        ):
             continue
         elif node.kind == "unit":
             yield f"{node.text} is the unit {long_name(node.value)}"
