@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from arrayviz.arrays.inspection import inspect as inspect
     from arrayviz.jupyter.explorer import explore as explore
+    from arrayviz.render.arrays.one_line import brief as brief
     from arrayviz.trace.nans import first_nan as first_nan
     from arrayviz.trace.program import explain as explain
     from arrayviz.trace.promotion import promotion as promotion
@@ -33,6 +34,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "inspect": "arrays.inspection",
+    "brief": "render.arrays.one_line",
     "explore": "jupyter.explorer",
     "Quantity": "units.quantity",
     "with_unit": "units.quantity",
