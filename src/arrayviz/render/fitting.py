@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Collection, Iterable
 
 from arrayviz.render.nodes import Span, Tone
 
@@ -42,18 +43,24 @@ def span(text: str, width: int, tone: Tone = "plain") -> Span:
     return Span(clipped(text, width), tone, text[:1000] if len(text) > width else "")
 
 
-def path(full: str, width: int) -> str:
-    """Leaves out words from the start. Those with a digit go last, since they number the layer."""
+def common_words(paths: Iterable[str]) -> set[str]:
+    """The words that are in every one of the paths, and so tell none from another."""
+    words = [set(_STEP.findall(each)) for each in paths]
+    return set.intersection(*words) if words else set()
+
+
+def path(full: str, width: int, common: Collection[str] = ()) -> str:
+    """Leaves out words: the `common` ones first, and none with a digit, which numbers a layer."""
     if len(full) <= width:
         return full
-    steps = _STEP.findall(full)
-    excess = len(full) - width
-    # The last two words say what the leaf is.
-    for position, step in enumerate(steps[:-2]):
-        if excess > 0 and not any(map(str.isdigit, step)):
-            steps[position] = "" if position and steps[position - 1] in ("", "…") else "…"
-            excess -= len(step) - len(steps[position])
-    short, half = re.sub("…[._/]", "…", "".join(steps)), width // 2
-    if excess <= 0:
-        return short
+    words = _STEP.findall(full)
+    # The last two words say what the leaf is, and the first which part of a model it is in.
+    spare = [place for place, word in enumerate(words[:-2]) if not any(map(str.isdigit, word))]
+    short = full
+    for place in sorted(spare, key=lambda place: (words[place] not in common, place == 0)):
+        words[place] = "…"
+        short = re.sub("[._/]?…+[._/]?", "…", "".join(words))
+        if len(short) <= width:
+            return short
+    half = width // 2
     return re.sub(r"[\d…]+$", "", short[:half]) + "…" + re.sub(r"^[\d…]+", "", short[-half:])

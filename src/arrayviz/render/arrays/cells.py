@@ -118,9 +118,12 @@ def printed(row: Row, width: int, room: int) -> list[Phrase]:
         laid_out = values.lines(row.summary, width)
         # Only strings, objects and records, which have no statistics, can be of any length.
         fits = max(map(len, laid_out)) <= width and sum(map(len, laid_out)) <= room
-        if row.summary.stats or fits:
-            return list(laid_out)
-        return list(fitting.wrapped(values.one_line(row.summary), width, room))
+        if not (row.summary.stats or fits):
+            laid_out = fitting.wrapped(values.one_line(row.summary), width, room)
+        # The dtype's own column has no room for the names of fields.
+        names = ", ".join(field.path for field in row.summary.fields)
+        fields = fitting.wrapped(f"fields {names}", width, room) if names else []
+        return [*laid_out, *(Span(line, "muted") for line in fields)]
     lines: list[Phrase] = list(fitting.wrapped(row.text, width - _BADGE * len(row.bad), room))
     if row.bad:
         lines[-1] = spaced([lines[-1], *flags.totals([row])])

@@ -1,8 +1,8 @@
 """The display of a container: one line, a table, curves or an outline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from arrayviz.arrays.records import Leaf, Summary
+from arrayviz.arrays.records import Leaf
 from arrayviz.arrays.trees import Branch, Row, Tree
 from arrayviz.render import fitting, numbers
 from arrayviz.render.arrays import flags, labels, table, values
@@ -15,7 +15,7 @@ from arrayviz.render.nodes import Block, Card, Inline, Line, Phrase, Span, Table
 _CALM_WIDTH = 160
 
 
-def tree_card(tree: Tree, card: Callable[[Summary], Block]) -> Block:
+def tree_card(tree: Tree, card: table.CardView) -> Block:
     """`card` is the view of one array, which the rows of a small table unfold into."""
     if line := _calm_line(tree):
         return line
