@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
     from arrayviz.arrays.inspection import inspect as inspect
+    from arrayviz.arrays.showing import show as show
     from arrayviz.jupyter.explorer import explore as explore
     from arrayviz.render.arrays.one_line import brief as brief
     from arrayviz.trace.nans import first_nan as first_nan
@@ -35,6 +36,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "inspect": "arrays.inspection",
     "brief": "render.arrays.one_line",
+    "show": "arrays.showing",
     "explore": "jupyter.explorer",
     "Quantity": "units.quantity",
     "with_unit": "units.quantity",
