@@ -69,6 +69,14 @@ def test_one_outlier_does_not_flatten_the_rest(shape):
     assert len(bars(pictures(html_of(values))[-1])) > 5
 
 
+@pytest.mark.parametrize("side", [64, 1000])
+def test_a_fill_value_does_not_flatten_the_rest(side):
+    ramp = np.linspace(0, 3, side) * np.ones((side, 1))
+    shown = brightness(plane(np.where(np.tri(side), ramp, -9999)))[-1, :-1]
+    assert np.ptp(shown) > 100
+    assert correlation(shown, np.arange(len(shown))) > 0.98
+
+
 def test_many_decades_get_a_log_scale():
     values = np.logspace(-6, 6, 100 * 100).reshape(100, 100)
     assert "log scale" in html_of(values)
@@ -131,6 +139,7 @@ def test_every_spike_is_in_a_line(height):
         lambda image: image.astype("float32"),
         lambda image: image.transpose(2, 0, 1).astype("float32") / 255,
         lambda image: image.transpose(2, 0, 1)[None].copy(),
+        lambda image: np.ma.MaskedArray(image, False),
         lambda image: np.dstack([image, np.full(image.shape[:2], 255, "uint8")]),
     ],
 )
@@ -147,13 +156,25 @@ def test_a_small_image_is_exact_and_a_grey_one_is_grey(photograph):
     assert correlation(pixels[..., 0], resized(photograph[..., 1], pixels)) > 0.97
 
 
-def test_three_fields_are_not_taken_for_colours():
+def test_a_normalised_batch_of_one_is_in_colour(photograph):
+    pixels = plane(((photograph / 255 - 0.45) / 0.22).transpose(2, 0, 1)[None])[..., :3]
+    assert np.abs(pixels - resized(photograph, pixels)).mean() < 8
+
+
+def test_fields_and_kernels_are_not_taken_for_colours():
+    assert len(tiles(pictures(html_of(normal((3, 3, 16, 32))))[0])) == 9
     assert len(tiles(pictures(html_of(normal((64, 64, 3))))[0])) == 3
 
 
 @pytest.mark.parametrize(
     ("shape", "count"),
-    [((64, 28, 28), 18), ((128, 32, 32, 3), 24), ((4, 3, 224, 224), 4), ((1, 12, 50, 50), 12)],
+    [
+        ((64, 28, 28), 18),
+        ((128, 32, 32, 3), 24),
+        ((4, 3, 224, 224), 4),
+        ((1, 12, 50, 50), 12),
+        ((40, 90, 90), 18),
+    ],
 )
 def test_a_batch_is_a_labelled_sheet_that_has_the_facet_with_a_nan(shape, count):
     axis = 1 if shape[0] == 1 else 0

@@ -118,6 +118,15 @@ def test_slices_of_arrays_that_are_elsewhere(put, monkeypatch):
     assert expected == greys(put(CUBE), index=np.s_[2:20:3], kind="projection", limits=(0, 1))
 
 
+def test_the_planes_of_a_lazy_cube_are_computed_together():
+    computed, values = [], normal((60, 80, 80))
+    lazy = da.from_array(values, -1).map_blocks(lambda x: computed.append(1) or x, meta=values[:0])
+    for ours, truth in zip(show(lazy).thumbnail.planes, show(values).thumbnail.planes, strict=True):
+        np.testing.assert_allclose(ours.values, truth.values, atol=1e-5)
+    # For the sample, the statistics, the planes and the printed corners.
+    assert len(computed) == 4
+
+
 def test_a_slice_is_named_and_its_indices_are_the_arrays():
     summary = show(planted(CUBE.copy(), ((4, 12, 3), np.nan), (0, np.inf)), index=np.s_[4, 10:])
     assert "only [4, 10:20, :]" in repr(summary)

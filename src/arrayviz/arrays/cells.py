@@ -10,6 +10,8 @@ from arrayviz.arrays.records import Values
 # Of 30,000 blocks of normal or exponential noise, hardly one passes it.
 _FENCE = 6
 MOST_RINGS = 12
+# A picture with fewer cells than this is read cell by cell.
+_FEWEST_CELLS = 400
 # Marks on more of the picture than this would hide the data.
 _MOST_MARKED = 1 / 4
 
@@ -32,22 +34,23 @@ def means_and_outliers(cells: Cells) -> Values:
 
 
 def lone_outliers(values: Values, rising: Values) -> Values | None:
-    """The cells that are far beyond the middle 98% while no neighbour is, if there are a few."""
-    if len(rising) < 400:
+    """The cells that are far beyond the middle 98% among ordinary neighbours, if they are few."""
+    if len(rising) < _FEWEST_CELLS:
         return None
     p1, p99 = scales.quantile(rising, 0.01), scales.quantile(rising, 0.99)
 
-    def beyond(spans: int) -> int:
-        under = rising.searchsorted(p1 - spans * (p99 - p1))
-        return int(under + len(rising) - rising.searchsorted(p99 + spans * (p99 - p1), "right"))
+    def beyond(each: Values, spans: float) -> Values:
+        reach = spans * (p99 - p1)
+        return np.asarray(np.isfinite(each) & ((each < p1 - reach) | (each > p99 + reach)))
 
-    if not (far := beyond(2)):
+    if not beyond(rising[[0, -1]], 2).any():
         return None
-    shown, reach = np.ma.filled(values, np.nan), 2 * (p99 - p1)
-    is_far = np.isfinite(shown) & ((shown < p1 - reach) | (shown > p99 + reach))
-    is_lone: Values = is_far & (around(np.add, is_far.view(np.uint8)) == 1)
+    shown = np.ma.filled(values, np.nan)
+    is_far = beyond(shown, 2)
+    is_lone: Values = is_far & (around(np.add, beyond(shown, 1 / 4).view(np.uint8)) == 1)
     # Stars of every brightness are a tail, and the brightest of them are no outliers.
-    return is_lone if beyond(1) - far < np.count_nonzero(is_lone) <= MOST_RINGS else None
+    nearly_far = np.count_nonzero(beyond(shown, 1) & ~is_far)
+    return is_lone if nearly_far < np.count_nonzero(is_lone) <= MOST_RINGS else None
 
 
 def around(ufunc: np.ufunc, values: Values) -> Values:
@@ -70,7 +73,9 @@ def marked(values: Values, good: Values, nan: Values, inf: Values) -> tuple[Valu
     is_bad, is_crowded = nan + inf > 0, False
     if is_bad.any():
         has_data = good > 0
-        is_crowded = bool((is_bad & has_data).sum() > _MOST_MARKED * max(has_data.sum(), 400))
+        is_crowded = bool(
+            (is_bad & has_data).sum() > _MOST_MARKED * max(has_data.sum(), _FEWEST_CELLS)
+        )
         is_bad = nan + inf > good if is_crowded else is_bad
         values = np.where(is_bad, np.where(nan > 0, np.nan, np.inf), values)
     is_masked = (good == 0) & ~is_bad

@@ -5,7 +5,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
@@ -22,6 +22,13 @@ from arrayviz.arrays.tally import Tally
 Selection: TypeAlias = tuple[range, ...]
 
 _GATHERED_ELEMENTS = 2**20
+
+
+@runtime_checkable
+class Sliceable(Protocol):
+    """A part that can take a slice of itself without reading it."""
+
+    def sliced(self, cuts: Box, start: Index) -> Part: ...
 
 
 def cropped(reader: Reader, selection: Selection) -> Reader:
@@ -60,11 +67,13 @@ def _cropped(part: Part, selection: Selection) -> Iterator[Part]:
     if not all(local):
         return
     start, shape = tuple(span.start for span in spans), tuple(map(len, local))
+    cuts: Any = (*(slice(r.start, r.stop if r.stop >= 0 else None, r.step) for r in local), ...)
     if isinstance(part, DevicePart):
         yield DevicePart(_CroppedEngine(part.engine, local), start, shape)
     elif isinstance(part, HostPart):
-        cuts: Any = (*(slice(r.start, r.stop if r.stop >= 0 else None, r.step) for r in local), ...)
         yield HostPart(part.data[cuts], start, None if part.mask is None else part.mask[cuts])
+    elif isinstance(part, Sliceable):
+        yield part.sliced(cuts, start)
     else:
         for box in boxes(shape, _GATHERED_ELEMENTS):
             corner = tuple(first + cut.start for first, cut in zip(start, box, strict=True))
@@ -73,7 +82,7 @@ def _cropped(part: Part, selection: Selection) -> Iterator[Part]:
 
 @dataclass(frozen=True)
 class _GatheredPart:
-    """A piece of a lazy or sparse part, which is on the host only while it is being read."""
+    """A piece of a sparse or copied part, which is on the host only while it is being read."""
 
     part: Part
     selection: Selection

@@ -8,6 +8,8 @@ MOST_LINES = 8
 MOST_FACETS = 24
 # A side shorter than this is a list of components, not a direction in a picture.
 _SHORTEST_SIDE = 5
+# How the shape of a convolution's weights begins, whose threes are no colours.
+_KERNEL = (3, 3)
 
 
 def choose_layout(shape: Index, is_pixels: bool = False) -> Layout:
@@ -21,7 +23,8 @@ def choose_layout(shape: Index, is_pixels: bool = False) -> Layout:
             return Layout("line", (long,), stack=(short,))
         return Layout("heatmap", tuple(axes))
     # Batches are normalised for training, so theirs need not be in the range of pixels.
-    channel = channel_axis(shape, axes, alpha=is_pixels) if is_pixels or len(axes) > 3 else None
+    is_batch = len(shape) > 3 and shape[:2] != _KERNEL
+    channel = channel_axis(shape, axes, alpha=is_pixels) if is_pixels or is_batch else None
     plane = plane_axes(shape, [axis for axis in axes if axis != channel])
     return _stacked(shape, plane, channel)
 

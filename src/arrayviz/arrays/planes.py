@@ -26,6 +26,8 @@ class _Drawn:
     wheres: Sequence[Where]
     frame: Frame
     tally: Tally
+    # Before outliers took their places. None if each cell is one element.
+    means: Values | None = None
     marks_most: bool = False
 
 
@@ -85,24 +87,11 @@ def _facets(
     # Each element has a cell of its own, so there is nothing to reduce.
     tally = tally or subject.reader.tally().detached()
     items = choose_items(subject, count, tally)
-    elements = _elements(subject, items)
+    elements = subject.elements(items)
     values, phases = sampling.as_floats(elements, subject.sample.origin), None
     if subject.is_complex:
         phases = np.angle(np.asarray(elements).astype(np.complex128))
     return _Drawn(values, phases, [subject.where(item) for item in items], frame, tally)
-
-
-def _elements(subject: Subject, items: Sequence[int]) -> Values:
-    reader, stack = subject.reader, subject.layout.stack
-    if len(items) == subject.stack_size:
-        return subject.arranged(reader.whole())
-    lengths = [1 if axis in stack else length for axis, length in enumerate(reader.shape)]
-    indices = list(np.ix_(*map(np.arange, lengths)))
-    # The items take the place of the first axis of the stack.
-    along = [-1 if axis == stack[0] else 1 for axis in range(len(lengths))]
-    for axis, held in zip(stack, np.unravel_index(items, subject.stack_shape), strict=True):
-        indices[axis] = held.reshape(along)
-    return subject.arranged(reader.gather(indices))
 
 
 def _reduced(
@@ -120,7 +109,18 @@ def _reduced(
     if subject.is_complex:
         phases = np.arctan2(blocks.cells["imag"].mean, blocks.cells["real"].mean)
     wheres = [] if is_projection else [subject.where(item) for item in stack.items]
-    return _Drawn(values, phases, wheres, frame, stack.tally, marks_most)
+    return _Drawn(
+        values, phases, wheres, frame, stack.tally, blocks.cells["value"].mean, marks_most
+    )
+
+
+def _usual_means(subject: Subject, means: Values, tally: Tally) -> Values:
+    """A sorted sample of the means, without those that a star or a fill value has pulled away."""
+    rising = scales.finite_sorted(means.ravel()[sampling.sample_positions(means.size)])
+    elements = scales.fitted_scale(subject.sample.rising, *subject.ends(tally))
+    if elements.stretch != "linear" or not elements.clips:
+        return rising
+    return rising[rising.searchsorted(elements.low) : rising.searchsorted(elements.high, "right")]
 
 
 def _scaled(
@@ -135,7 +135,8 @@ def _scaled(
     if is_colour:
         chosen = scales.colour_scale(subject.sample.rising, *subject.ends(tally), subject.dtype)
     else:
-        chosen = scales.choose_scale(rising, *ends)
+        usual = rising if drawn.means is None else _usual_means(subject, drawn.means, tally)
+        chosen = scales.choose_scale(usual, *ends)
     scale = request.scale(chosen, rising, subject.ends(tally), subject.sample.origin, not is_colour)
     has_rings = (
         not is_colour

@@ -39,7 +39,7 @@ def fitted_scale(rising: Values, low: float, high: float, *, for_line: bool = Fa
         floor = low if low >= p1 / 1000 else p1
         return Scale(floor, high, "log", clips=floor > low)
     least_share, margin = _FOR_LINES if for_line else _FOR_COLOURS
-    if _span(p1, p99) >= _span(low, high) * least_share:
+    if _span(*_middle(_without_fill(rising))) >= _span(low, high) * least_share:
         return Scale(low, high)
     bottom, top = robust_limits(rising, low, high, margin)
     return Scale(bottom, top, clips=low < bottom or top < high)
@@ -58,6 +58,15 @@ def _span(low: float, high: float) -> float:
     return high / 2 - low / 2
 
 
+def _without_fill(rising: Values) -> Values:
+    """Counts the least and the greatest value once, since a fill such as -9999 is one of those.
+
+    Not so if little else is left, as in a mask or a sparse matrix.
+    """
+    first, last = rising.searchsorted(rising[0], "right") - 1, rising.searchsorted(rising[-1])
+    return rising[first : last + 1] if 4 * (last - first) > len(rising) else rising
+
+
 def _middle(rising: Values) -> tuple[float, float]:
     """The 1% and 99% points, taken inwards so that in a short array no outlier is part of them."""
     cut = math.ceil((len(rising) - 1) / 100) if len(rising) > 2 else 0
@@ -68,9 +77,14 @@ def robust_limits(
     rising: Values, low: float, high: float, margin: float = _FOR_COLOURS[1]
 ) -> tuple[float, float]:
     """The 1% and 99% points, moved out by `margin` times their distance so that noise fits."""
-    p1, p99 = _middle(rising)
+    p1, p99 = _middle(_without_fill(rising))
     extra = 2 * margin * _span(p1, p99)
-    return (max(low, p1 - extra), min(high, p99 + extra)) if extra else (low, high)
+    if not extra:
+        return low, high
+    # Not past zero, which would make data of one sign look as if it had both.
+    bottom = p1 - extra if p1 < 0 else max(p1 - extra, 0)
+    top = p99 + extra if p99 > 0 else min(p99 + extra, 0)
+    return max(low, bottom), min(high, top)
 
 
 def linear_scale(

@@ -31,11 +31,12 @@ class SparsePart:
         indices = np.array(np.unravel_index(self._positions, self.shape))
         tallies = []
         for box in boxes_for(grid, self.shape, math.prod(self.shape)):
-            start, shape = boxes.start_of(box), boxes.shape_of(box)
-            local = indices - np.array(start)[:, None]
-            within = ((local >= 0) & (local < np.array(shape)[:, None])).all(axis=0)
-            local, values = local[:, within], self._values[within]
-            tally = SparsePart(shape, local, values)._tally()
+            start, part, local = boxes.start_of(box), self, indices
+            if grid.lane_axis is not None:
+                within = indices[grid.lane_axis] == start[grid.lane_axis]
+                local = indices[:, within] - np.array(start)[:, None]
+                part = SparsePart(boxes.shape_of(box), local, self._values[within])
+            tally, values = part._tally(), part._values
             grid.send(box, grid.runs(box), *_blocks(grid, box, local, values), tally)
             tallies.append(tally.moved(start))
         return merge(tallies)
@@ -74,9 +75,9 @@ def _blocks(
 ) -> tuple[list[Extent], dict[str, Values]]:
     """The blocks of a box that is zero but for `values`, which are at the columns of `indices`."""
     sizes = block_sizes(grid.runs(box))
-    steps = np.array(grid.steps)[:, None]
-    phases = np.add(grid.offset, boxes.start_of(box))[:, None] % steps
-    cells = np.ravel_multi_index(tuple((indices + phases) // steps), sizes.shape)
+    phases = np.add(grid.offset, boxes.start_of(box)) % grid.steps
+    along = zip(indices, phases, grid.steps, strict=True)
+    cells = np.ravel_multi_index([(at + phase) // step for at, phase, step in along], sizes.shape)
 
     def totals(cells: Values, weights: Values | None = None) -> Values:
         return np.bincount(cells, weights, sizes.size).reshape(sizes.shape)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
@@ -11,11 +12,15 @@ from arrayviz.arrays import boxes
 from arrayviz.arrays.canvas import Canvas, Cells
 from arrayviz.arrays.cropping import Selection, cropped
 from arrayviz.arrays.grid import Component
+from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Index, Layout, Values, Where
 from arrayviz.arrays.request import Request
 from arrayviz.arrays.sampling import Sample
 from arrayviz.arrays.tally import Tally
+
+# Planes with no more elements than this, all together, are reduced on the host.
+_GATHERED = 2**17
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,19 @@ class Subject:
             for axis, taken in enumerate(self.indices)
         )
 
+    def elements(self, items: Sequence[int]) -> Values:
+        """Those items of the stack on the host, laid out as by `arranged`."""
+        reader, stack = self.reader, self.layout.stack
+        if len(items) == self.stack_size:
+            return self.arranged(reader.whole())
+        lengths = [1 if axis in stack else length for axis, length in enumerate(reader.shape)]
+        indices = list(np.ix_(*map(np.arange, lengths)))
+        # The items take the place of the first axis of the stack.
+        along = [-1 if axis == stack[0] else 1 for axis in range(len(lengths))]
+        for axis, held in zip(stack, np.unravel_index(items, self.stack_shape), strict=True):
+            indices[axis] = held.reshape(along)
+        return self.arranged(reader.gather(indices))
+
     def arranged(self, values: Values) -> Values:
         """An array with this one's axes, by item of the stack, the drawn axes and channel."""
         layout = self.layout
@@ -97,26 +115,38 @@ def read_stack(
 ) -> Stack:
     """Reads `count` items in blocks of `steps`. If they are all, it takes one pass."""
     reader, stack = subject.reader, subject.layout.stack
-    has_lanes = subject.layout.kind == "line" and bool(stack)
-    if count == subject.stack_size and not (has_lanes and len(stack) > 1):
-        canvas = _canvas(subject, reader, steps, components, stack[0] if has_lanes else None)
+    is_line = subject.layout.kind == "line"
+    canvas_for = partial(
+        Canvas, components=components, with_means=not is_line, origin=subject.sample.origin
+    )
+    all_steps = tuple(steps.get(axis, 1) for axis in range(len(reader.shape)))
+    if count == subject.stack_size and not (is_line and len(stack) > 1):
+        lane_axis = stack[0] if is_line and stack else None
+        canvas = canvas_for(reader.shape, all_steps, lane_axis=lane_axis, factor=reader.scale)
         tally = reader.tally(canvas.grid).detached()
-        tallies = [canvas.lane(lane) for lane in range(count)] if has_lanes else [tally]
-        return Stack(range(count), _joined(subject, [canvas], components), tally, tallies)
+        tallies = [tally] if lane_axis is None else list(map(canvas.lane, range(count)))
+        return Stack(range(count), _joined([canvas], components, subject.arranged), tally, tallies)
     tally = tally or reader.tally().detached()
-    items, canvases, tallies = choose_items(subject, count, tally), [], []
-    for item in items:
-        held = dict(zip(stack, boxes.unravel(item, subject.stack_shape), strict=True))
-        crop = cropped(
-            reader,
-            tuple(
-                range(held[axis], held[axis] + 1) if axis in held else range(length)
-                for axis, length in enumerate(reader.shape)
-            ),
-        )
-        canvases.append(_canvas(subject, crop, steps, components))
-        tallies.append(crop.tally(canvases[-1].grid))
-    return Stack(items, _joined(subject, canvases, components), tally, tallies)
+    items = choose_items(subject, count, tally)
+    if not is_line and count * math.prod(reader.shape) // subject.stack_size <= _GATHERED:
+        # One read for all, which for a lazy array is one computation.
+        values = subject.elements(items)
+        canvas = canvas_for(values.shape, (1, *(steps[axis] for axis in subject.layout.axes), 1))
+        mask = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
+        HostPart(np.asarray(values), (0,) * values.ndim, mask).tally(canvas.grid)
+        return Stack(items, _joined([canvas], components, np.asarray), tally)
+    crops = [cropped(reader, _selection(subject, item)) for item in items]
+    canvases = [canvas_for(crop.shape, all_steps, factor=reader.scale) for crop in crops]
+    tallies = [crop.tally(canvas.grid) for crop, canvas in zip(crops, canvases, strict=True)]
+    return Stack(items, _joined(canvases, components, subject.arranged), tally, tallies)
+
+
+def _selection(subject: Subject, item: int) -> Selection:
+    held = dict(zip(subject.layout.stack, boxes.unravel(item, subject.stack_shape), strict=True))
+    return tuple(
+        range(held[axis], held[axis] + 1) if axis in held else range(length)
+        for axis, length in enumerate(subject.reader.shape)
+    )
 
 
 def choose_items(subject: Subject, count: int, tally: Tally) -> Sequence[int]:
@@ -150,29 +180,13 @@ def choose_items(subject: Subject, count: int, tally: Tally) -> Sequence[int]:
     return sorted(items)
 
 
-def _canvas(
-    subject: Subject,
-    reader: Reader,
-    steps: Mapping[int, int],
-    components: tuple[Component, ...],
-    lane_axis: int | None = None,
-) -> Canvas:
-    return Canvas(
-        reader.shape,
-        tuple(steps.get(axis, 1) for axis in range(len(reader.shape))),
-        components=components,
-        with_means=subject.layout.kind != "line",
-        lane_axis=lane_axis,
-        origin=subject.sample.origin,
-        factor=reader.scale,
-    )
-
-
 def _joined(
-    subject: Subject, canvases: Sequence[Canvas], components: tuple[Component, ...]
+    canvases: Sequence[Canvas],
+    components: tuple[Component, ...],
+    arrange: Callable[[Values], Values],
 ) -> Blocks:
     def joined(pieces: Sequence[object], get: Callable[..., Values]) -> Values:
-        arranged = [subject.arranged(get(each)) for each in pieces]
+        arranged = [arrange(get(each)) for each in pieces]
         return arranged[0] if len(arranged) == 1 else np.concatenate(arranged)
 
     def cells(component: Component) -> Cells:

@@ -16,6 +16,7 @@ from dask.delayed import delayed
 
 from arrayviz.arrays import progress
 from arrayviz.arrays.adapters.numpy import dtype_name
+from arrayviz.arrays.boxes import Box
 from arrayviz.arrays.grid import Grid, Patch
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Index, Placement, Summary, Values
@@ -72,6 +73,10 @@ class _DaskPart:
             assert grid
             grid.receive(patch)
         return merge([tally for tally, _ in results])
+
+    def sliced(self, cuts: Box, start: Index) -> "_DaskPart":
+        array = self.array[cuts]
+        return _DaskPart(array, start, array.shape, self.unit)
 
     def gather(self, indices: Sequence[Values]) -> Values:
         if not indices:
