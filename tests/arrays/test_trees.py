@@ -146,3 +146,41 @@ def test_windows_and_views_of_one_buffer_count_once():
 def test_a_long_list_does_not_hide_the_arrays_beside_it():
     tree = av.inspect({"losses": [0.5] * 250_000, "weights": [np.ones(3)]})
     assert (list(tree.summaries), tree.incomplete) == (["weights[0]"], "")
+
+
+def test_a_quantity_is_never_flattened():
+    class Huge(u.Quantity):
+        pass
+
+    def refuse(quantity):
+        raise OverflowError
+
+    jax.tree_util.register_pytree_node(Huge, refuse, lambda *_: None)
+
+    @jax.tree_util.register_dataclass
+    @dataclasses.dataclass
+    class Private:
+        _mass: object
+
+    mass = Huge([2e40], "g")
+    tree = av.inspect({"mass": mass, "inside": Private(mass * 2)})
+    assert [each.stats.max for each in tree.summaries.values()] == [2e40, 4e40]
+
+
+def test_a_large_memory_map_is_read_only_when_asked(tmp_path):
+    # The file is sparse, and takes no room on the disk.
+    mapped = np.memmap(tmp_path / "huge", "f4", "w+", shape=(250_000, 100_000))
+    mapped[0, 5] = np.nan
+    for lazy in (mapped, mapped[:-1].T, u.Quantity(mapped, "m", copy=False)):
+        for record in (av.inspect(lazy), av.inspect([lazy])["[0]"]):
+            assert record.stats is None and "compute=True" in record.unread
+    assert "not read" in av.brief(mapped)
+    assert av.inspect(mapped[:2]).stats.first_nan == (0, 5)
+    # Few elements, but a page of the file for each.
+    scattered = mapped[:3000, ::1024]
+    assert av.inspect(scattered).stats is None
+    assert av.inspect(scattered, compute=True).stats.zeros == scattered.size
+
+
+def test_a_class_is_a_leaf_like_any_other():
+    assert av.inspect({"dtype": np.float32, "x": np.ones(2)}).leaves[0].text == repr(np.float32)

@@ -1,3 +1,4 @@
+import re
 import warnings
 
 import numpy as np
@@ -78,6 +79,56 @@ def test_modules_and_state_dicts_are_trees():
     assert list(av.inspect(model.state_dict()).summaries) == list(model.state_dict())
     assert "ReLU()" in repr(tree)
     assert av.inspect([model, model.state_dict()]).bytes_by_device == {"cpu": tree.nbytes}
+
+
+def tied_model():
+    embedding, head = torch.nn.Embedding(50, 8), torch.nn.Linear(8, 50, bias=False)
+    head.weight = embedding.weight
+    shared = torch.nn.Linear(8, 8)
+    blocks = [torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Dropout(0.25)) for _ in range(4)]
+    return torch.nn.Sequential(embedding, torch.nn.Sequential(*blocks), shared, shared, head)
+
+
+def test_a_model_shows_its_structure_and_counts_tied_weights_once():
+    model = tied_model()
+    parameters = sum(each.numel() for each in model.parameters())
+    text = " ".join(repr(av.inspect(model)).split())
+    for said in (
+        f"{parameters:,} parameters",
+        "0 400 Embedding(50, 8)",
+        "Dropout(p=0.25, inplace=False)",
+        "1 … 3 216 3 more like 0",
+        "same as 0.weight",
+        "same as 2.bias",
+    ):
+        assert said in text
+    assert av.inspect(model.state_dict()).size == parameters
+
+
+def test_gradients_show_their_norm_and_bad_values():
+    model = tied_model()
+    model(torch.arange(5)).square().sum().backward()
+    weight = model[1][2][0].weight
+    total = torch.nn.utils.get_total_norm([each.grad for each in model.parameters()])
+    norms = re.search(r"grad norm (\S+)", repr(av.inspect(model)))[1], total
+    own = re.search(r"grad  norm (\S+)", repr(av.inspect(weight)))[1], weight.grad.norm()
+    for shown, truth in (norms, own):
+        assert float(shown) == pytest.approx(truth.item(), rel=1e-3)
+    weight.grad[2, 3] = torch.inf
+    assert "1 inf in grad of 1.2.0.weight" in repr(av.inspect(model)).splitlines()[0]
+    assert "1 inf at [2, 3]" in repr(av.inspect(weight))
+    assert "grad: 1 inf at [2, 3]" in av.brief(weight)
+
+
+def test_named_results_keep_their_field_names():
+    tree = av.inspect(torch.topk(torch.arange(20.0), 10))
+    assert list(tree.summaries) == ["values", "indices"]
+    assert "[19, 18, 17, 16, 15, 14, 13, 12, 11, 10]" in repr(tree)
+
+
+def test_losses_that_are_still_in_a_graph_are_a_curve():
+    weight = torch.ones((), requires_grad=True)
+    assert av.inspect([weight * step for step in range(30)])["[:]"].stats.max == 29
 
 
 @pytest.mark.gpu

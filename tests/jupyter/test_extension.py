@@ -91,6 +91,47 @@ def test_a_printer_that_the_user_registers_wins(shell):
         plain.pop(np.ndarray)
 
 
+def test_a_printer_registered_by_name_wins(shell):
+    html = shell.display_formatter.formatters["text/html"]
+    html.for_type_by_name("numpy", "ndarray", lambda obj: "mine")
+    try:
+        assert shown(shell, np.ma.ones(2))["text/html"] == "mine"
+        assert is_card(shown(shell, jnp.ones(2)))
+    finally:
+        html.pop("numpy.ndarray")
+
+
+# treescope touches names that NumPy has deprecated.
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_treescope_keeps_its_place_and_loading_says_so(shell, capsys, monkeypatch):
+    treescope = pytest.importorskip("treescope")
+    monkeypatch.setattr(shell, "config", shell.config.copy())
+    treescope.register_as_default(streaming=False)
+    try:
+        shell.run_line_magic("reload_ext", "arrayviz")
+        assert "leaves arrays to treescope" in capsys.readouterr().out
+        assert "treescope" in shown(shell, jnp.ones(2))["text/html"]
+        shell.run_line_magic("config", "ArrayViz.override = True")
+        assert is_card(shown(shell, jnp.ones(2)))
+    finally:
+        shell.display_formatter.formatters["text/html"].pop(object)
+
+
+def test_only_a_long_list_of_numpy_floats_becomes_a_curve(shell):
+    losses = list(np.linspace(1, 0, 200, dtype="float32"))
+    assert "1 curve of 200 steps" in shown(shell, losses)["text/plain"]
+    for other in (losses[:50], list(map(float, losses)), list(np.arange(200))):
+        assert not is_card(shown(shell, other))
+
+
+def test_arrays_magic_finds_bad_fields_and_scalars(shell):
+    rows = np.array([(1, np.nan)] * 20, [("id", "i4"), ("flux", "f4")])
+    shell.push({"rows": rows, "loss": np.float32("inf"), "lr": np.float32(1), "inf": np.inf})
+    header, *lines = repr(shell.run_line_magic("arrays", "--stats")).splitlines()
+    assert "20 NaN in rows['flux']" in header and "1 inf in loss" in header
+    assert [line.split()[0] for line in lines] == ["path", "rows", "loss"]
+
+
 def test_include_and_exclude(shell):
     assert set(shown(shell, np.ones(2), include=["text/plain"])) == {"text/plain"}
     assert set(shown(shell, np.ones(2), exclude=["text/plain"])) == {"text/html"}
