@@ -142,7 +142,7 @@ sqrt(ħG/c^3) => (const.hbar*const.G/const.c**3)**0.5
 sqrt(2 g * 10 m) | sqrt(2 * g * 10 m) => (20*m*const.g0)**0.5
 1000 kg/m^3 g 10 m | 1000 kg/m3*g*10m => 1e4*kg/m**2*const.g0
 1 mol R 300 K | 1 mol * R * 300 K | 3/2 R * 200 K*1 mol => 300*K*mol*const.R
-3/2 k 200 K | 3/2 kB (200 K) to J => 300*K*const.k_B
+3/2 k 200 K | 1.5 kB * 200 K | 3/2 kB (200 K) to J => 300*K*const.k_B
 5e24 kg G / (6000 km)^2 | 5e24 kg * G / (6000 km)^2 => 5e24*kg*const.G/(6000*km)**2
 0.5 m * (2 rad/s)^2 to m/s^2 => 2*m/s**2
 10 g/58.44 g/mol => 10/58.44*mol
@@ -217,7 +217,7 @@ v = 5 m/s; 2 v to s/m => with reciprocal
 h | G => both a unit and a constant
 $5 => currencies
 ans * 2 | to km => no last result
-(20 m/s)^2 / 2g | 1.5 kB * 300 K | 5 G e / m_e => two ways
+(20 m/s)^2 / 2g | 5 G e / m_e => two ways
 2 / mol*K | 1/e | 5 V / e | 1/4 pi eps0 | 1/2 pi | 10 J / h => two ways
 5 km (3.1 mi) | 100 km/h (62 mph) => same quantity
 5 km[2] | 5 km [2] => footnote

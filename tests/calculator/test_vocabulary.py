@@ -1,6 +1,7 @@
 """Unit text as people type it and as data files hold it, against astropy."""
 
 import pickle
+import re
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import astropy.units as u
 import pytest
 from astropy.units import imperial
 
+import arrayviz as av
 from arrayviz.units.vocabulary import DELTA_C, has_step, names, parse_unit
 
 TRUTH = {**vars(imperial), **vars(u), "mag": u.mag}
@@ -59,6 +61,7 @@ kg m-2 s-1 | kg/m2/s | kg m**-2 s**-1 | kilograms per square meter per second =>
 W m-2 | W/m² | w/m2 | W/M2 | Wm-2 => W/m**2
 1 | --- | dimensionless | unitless | kg kg-1 => one
 % | percent => percent
+molecules cm-2 | molec/cm2 => mol/6.02214076e23/cm**2
 M | molar | mol/L => mol/L
 Msun | M☉ | solMass | solar masses | Msol => M_sun
 gal | gallons | US gallon => gallon
@@ -98,6 +101,7 @@ def test_a_unit_is_read(text, truth):
         ("PV", "pV or petavolt"),
         ("parsek", "Did you mean parsec"),
         ("days since 1970-01-01", "A date is no unit"),
+        ("m of water", "of is no unit"),
         ("m/", "spaces, slashes and powers"),
         ("(m, s)", "spaces, slashes and powers"),
         ("dBm/s", "logarithmic"),
@@ -119,6 +123,15 @@ def test_every_name_reads_and_prints_so_that_it_reads_back():
         assert parse_unit(str(unit)) == unit, name
         if isinstance(unit, u.UnitBase) and unit not in (u.deg_C, imperial.deg_F, u.A, u.S):
             assert parse_unit(str(u.kg**2 / unit)) == u.kg**2 / unit, name
+
+
+# After a number, a scale would be a second number, and a lone symbol has to be in its own case.
+NOT_AFTER_A_NUMBER = re.compile(r"\d(?!/|0-)|log\(|(---|hz|HZ|dimensionless|unitless)$")
+
+
+@pytest.mark.parametrize("text", [x for x, _ in rows(UNITS) if not NOT_AFTER_A_NUMBER.match(x)])
+def test_the_calculator_reads_it_too(text):
+    assert av.calculate(f"2 {text}").to_value(parse_unit(text)) == pytest.approx(2)
 
 
 def test_operations_and_tokens_are_dimensions_of_their_own():

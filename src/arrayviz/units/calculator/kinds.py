@@ -18,7 +18,7 @@ _EVERYDAY = table("""
     rad: angle; rad/s: angular speed; N: force; J: energy; W: power; Pa: pressure; kg/m3: density
     N.s: momentum; J.s: action or angular momentum; kg.m2: moment of inertia; J/kg: specific energy
     N/m: stiffness or surface tension; Pa.s: viscosity; m3/s2: gravitational parameter
-    W/m2: irradiance; J/K: entropy or heat capacity; J/kg/K: specific heat capacity
+    W/m2: irradiance; J/kg/K: specific heat capacity
     W/m/K: thermal conductivity; C: charge; A: current; V: voltage; Ohm: resistance; S: conductance
     F: capacitance; H: inductance; T: magnetic field; Wb: magnetic flux; V/m: electric field
     mol: amount of substance; mol/m3: concentration; kg/mol: molar mass; J/mol: molar energy
@@ -27,7 +27,8 @@ _EVERYDAY = table("""
 """)
 # Other kinds that astropy names oddly or not at all.
 _RARER = table("""
-    kg/s: mass flow rate; W/m3: power density; m2/s: diffusivity or specific angular momentum
+    J/K: entropy or heat capacity; kg/s: mass flow rate; W/m3: power density
+    m2/s: diffusivity or specific angular momentum
     1/m2: per area; 1/m3: number density; FLOP/bit: arithmetic intensity; Ohm.m: resistivity
 """)
 # Of several kinds with the same dimensions, the symbols in a unit can tell which is meant.

@@ -7,8 +7,8 @@ source shifted a little, so it holds for every function, equivalency and tempera
 
 import math
 import os
-from collections.abc import Callable, Container, Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -18,8 +18,6 @@ from arrayviz.units.quantity import Quantity
 from arrayviz.units.vocabulary import step_of
 
 Source: TypeAlias = Hashable
-# The value of a line, with one source shifted by so many standard deviations.
-Shifted: TypeAlias = Callable[[Source, float], Quantity]
 
 _USUAL_SHIFT = 1e-3
 # A change of fewer rounding errors than this does not give the slope well enough.
@@ -62,7 +60,7 @@ class Uncertain:
     nominal: Quantity
     # For each source, the change in the numbers of `nominal` for one standard deviation of it.
     changes: Mapping[Source, Any]
-    # Whether it was typed just so. Otherwise `shifted` is right only for small shifts.
+    # Whether it was typed just so. Otherwise `changes` hold only for small shifts.
     is_typed: bool = False
 
     # NumPy would make an array of objects of it.
@@ -83,24 +81,56 @@ class Uncertain:
         unit = getattr(self.unit, "function_unit", step_of(self.unit))
         return Quantity(total if self.shape else float(total), unit)
 
-    def shifted(self, source: Source, deviations: float) -> Quantity:
-        if source not in self.changes:
-            return self.nominal
-        return moved(self.nominal, deviations * self.changes[source])
-
     def to(self, unit: Any, equivalencies: Any = ()) -> "Uncertain":
         """The same in another unit, as `Quantity.to` gives it."""
-        return propagated(
-            self.nominal.to(unit, equivalencies),
-            lambda source, shift: self.shifted(source, shift).to(unit, equivalencies),
-            {source: least_shift(self.nominal, each) for source, each in self.changes.items()},
-            self.changes,
-        )
+
+        def converted(sources: Sources) -> Quantity:
+            return sources.variable(self).to(unit, equivalencies)
+
+        sources = Sources()
+        return replace(propagated(converted(sources), converted, sources), is_typed=self.is_typed)
 
     def __repr__(self) -> str:
         from arrayviz.units.calculator.formatting.text import uncertain_text
 
         return uncertain_text(self)
+
+
+class Sources:
+    """Gives an evaluation its uncertain values, with one source shifted, and notes all it meets."""
+
+    def __init__(self, shifted: Source = None, deviations: float = 0.0) -> None:
+        self.shifted, self.deviations = shifted, deviations
+        # For each source, the shift with which to find its slope.
+        self.shifts: dict[Source, float] = {}
+        # Those that come by way of an earlier result, which has kept only their slopes.
+        self.linearised: set[Source] = set()
+
+    def number(self, number: Measured) -> float:
+        self._note(number.source, number, number.error)
+        return float(number) + number.error * self.deviations * (number.source == self.shifted)
+
+    def array(self, origin: Source, value: Quantity, errors: Any) -> Quantity:
+        """`value ± errors`, in which each element is independent of the others."""
+        if errors.size > MOST_SOURCES:
+            raise ValueError(f"At most {MOST_SOURCES} elements can each have an uncertainty")
+        numbers, change = numbers_of(value), np.zeros(errors.shape)
+        for index in np.ndindex(errors.shape):
+            self._note((origin, index), numbers[index], errors[index])
+            change[index] = errors[index] * self.deviations * ((origin, index) == self.shifted)
+        return _moved(value, change)
+
+    def variable(self, value: Uncertain) -> Quantity:
+        numbers = numbers_of(value.nominal)
+        for source, change in value.changes.items():
+            self._note(source, _largest(numbers), _largest(change))
+        self.linearised.update(() if value.is_typed else value.changes)
+        return _moved(value.nominal, self.deviations * value.changes.get(self.shifted, 0))
+
+    def _note(self, source: Source, number: float, error: float) -> None:
+        # Small, yet not lost in the rounding of a number such as a Julian date.
+        shift = min(max(1e-9 * abs(number) / error, _USUAL_SHIFT), 1.0) if error else 1.0
+        self.shifts[source] = max(self.shifts.get(source, 0), float(shift))
 
 
 def numbers_of(quantity: Quantity) -> Any:
@@ -109,30 +139,24 @@ def numbers_of(quantity: Quantity) -> Any:
     return numbers.astype(np.promote_types(numbers.dtype, float))
 
 
-def moved(quantity: Quantity, change: Any) -> Quantity:
+def _moved(quantity: Quantity, change: Any) -> Quantity:
+    if not np.any(change):
+        return quantity
     numbers = numbers_of(quantity) + change
     return Quantity(numbers if numbers.ndim else numbers.item(), quantity.unit)
 
 
-def least_shift(value: Quantity | float, error: Any) -> float:
-    """In standard deviations: small, yet not lost in the rounding of a value such as a date."""
-    numbers = numbers_of(value) if isinstance(value, Quantity) else value
-    size, spread = np.max(np.abs(numbers), initial=0), np.max(np.abs(error), initial=0)
-    return float(np.clip(1e-9 * size / spread, _USUAL_SHIFT, 1)) if spread else 1.0
-
-
 def propagated(
     nominal: Quantity,
-    shifted: Shifted,
-    shifts: Mapping[Source, float],
-    linearised: Container[Source],
+    evaluate: Callable[[Sources], Quantity],
+    sources: Sources,
     largest_term: float = 0.0,
 ) -> Uncertain:
-    """`shifts` has each source that takes part, and its `least_shift`.
+    """`evaluate` gave `nominal` and met `sources`.
 
-    The `linearised` ones come by way of an earlier result, which has kept only their slopes. The
-    `largest_term` of a sum tells how much of the result is rounding.
+    The `largest_term` of a sum tells how much of the result is rounding.
     """
+    shifts = sources.shifts
     if len(shifts) > MOST_SOURCES or len(shifts) * nominal.size > MOST_ELEMENTS:
         raise ValueError(
             f"A result has at most {MOST_SOURCES} independent uncertainties, and"
@@ -146,7 +170,9 @@ def propagated(
 
     def parts(source: Source, shift: float) -> tuple[Any, Any]:
         """The odd and the even part of the change: the slope and the bend."""
-        up, down = (numbers_of(shifted(source, x).to(nominal.unit)) for x in (shift, -shift))
+        up, down = (
+            numbers_of(evaluate(Sources(source, x)).to(nominal.unit)) for x in (shift, -shift)
+        )
         both = (up - down) / 2, ((up - centre) + (down - centre)) / 2
         odd, even = (np.where(np.abs(part) <= 4 * rounding, 0, part) for part in both)
         return odd, even
@@ -160,7 +186,7 @@ def propagated(
             # The slope is lost in rounding, or this is a peak or a jump, where it says nothing.
             # So a whole deviation is taken, and the bend counts as a source of its own.
             whole, bend = parts(source, 1.0)
-            if source not in linearised:
+            if source not in sources.linearised:
                 found = {source: whole, (source, "bend"): math.sqrt(2) * bend}
             elif 0 < size / shift <= 1e-5 * (_largest(whole) + _largest(bend)):
                 # The slopes cancel, to the precision that they have.

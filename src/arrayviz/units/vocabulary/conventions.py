@@ -52,7 +52,8 @@ def _hangs_on_case(name: str) -> bool:
 
 
 def _only_reading(name: str) -> dict[str, str]:
-    spellings = [name, *case_twins(name)]
+    # `of` is a word, and no oF.
+    spellings = [name, *(twin for twin in case_twins(name) if twin != "oF")]
     readings = {unit: each for each in reversed(spellings) if (unit := unit_named(each))}
     # `PV` may be the petavolt that it says, but `YR` is no yottarayleigh.
     if is_rare(name) and not (name.isupper() and any(type(x) is u.Unit for x in readings)):

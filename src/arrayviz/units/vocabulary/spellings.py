@@ -46,6 +46,7 @@ DERIVED = table("""
     therm: 1e5 BTU; kBtu: 1e3 BTU; MMBtu: 1e6 BTU; tTNT: 4.184 GJ; ktTNT: 4.184 TJ; MtTNT: 4.184 PJ
     M molar: mol / l; mM millimolar: mmol / l; μM uM micromolar: umol / l
     nM nanomolar: nmol / l; pM picomolar: pmol / l; molal: mol / kg
+    molecule molec: 1.6605390671738466e-24 mol
     mCi: 0.001 Ci; μCi uCi: 1e-6 Ci; rem: 0.01 Sv; mrem: 1e-5 Sv
     bps: bit / s; kbps Kbps: kbit / s; Mbps: Mbit / s; Gbps: Gbit / s; Tbps: Tbit / s
     Bps: B / s; kBps: kB / s; MBps: MB / s; GBps: GB / s; nibble: 4 bit
@@ -70,7 +71,7 @@ for _prefix, _word, _size in zip(
 DERIVED |= table("FLOPS: FLOP / s; ktok: 1e3 token; Mtok: 1e6 token")
 
 # What a file says where there is no unit.
-NO_UNIT = frozenset({"dimensionless", "unitless", "-", "--", "---"})
+NO_UNIT = frozenset({"dimensionless", "unitless", "none", "fraction", "-", "--", "---"})
 
 # Symbols that are often run together, and the first of the two. `Nm²` is N m², not (N m)².
 RUN_TOGETHER = table("""

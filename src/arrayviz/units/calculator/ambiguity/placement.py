@@ -1,14 +1,12 @@
 """Whether a name that is both a unit and a variable or constant is meant as the unit.
 
-1. After `to`, and inside a unit such as `km/h`, it is the unit.
-2. In a formula it is the variable, or else the constant. That includes `2 g h`, where more names
-   follow the number.
-3. Alone after a number, as in `2 h`, it leans to the unit, and the kind of the result decides.
-4. `I = 2 A` gives a datum, since `I` is the letter for a current.
+In a formula it is your variable, or else the constant. After `to` it is the unit. Anywhere else,
+`_VERDICTS` has the answer for its `Place` and for how often that symbol is a unit at all.
 """
 
 import re
 from collections.abc import Sequence
+from enum import Enum
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -32,12 +30,37 @@ class Verdict(NamedTuple):
 UNIT = Verdict(True, Doubt.SURELY)
 OPEN = Verdict(True, Doubt.EITHER)
 YOURS = Verdict(False, None)
-CONSTANT = Verdict(False, Doubt.SURELY)
+VALUE = Verdict(False, Doubt.SURELY)
+_PROBABLY_UNIT, _PROBABLY_VALUE = Verdict(True, Doubt.PROBABLY), Verdict(False, Doubt.PROBABLY)
+_RATHER_UNIT, _RATHER_VALUE = Verdict(True, Doubt.RATHER), Verdict(False, Doubt.RATHER)
 
-# How often a symbol is meant as the unit. The rest, such as g, h, A and V, lie between.
+
+class Place(Enum):
+    """Where the name stands, shown for `h`."""
+
+    BEFORE_UNIT = "2 h/km"
+    PER = "2 km/h"
+    BESIDE_UNIT = "2 kW h"
+    BEFORE_VALUE = "2 h nu"
+    # After a number and before nothing, in a line that has other values, or none, or nothing else.
+    IN_FORMULA = "x / (2 h)"
+    AMONG_NUMBERS = "60 km / 2 h"
+    ALONE = "2 h"
+
+
 _MOSTLY_UNITS = frozenset("ms")
-_HARDLY_UNITS = frozenset("abPR")
-_SELDOM_UNITS = frozenset({*_HARDLY_UNITS, *"dtuBCDFGHMST", "kB"})
+_SELDOM_UNITS = frozenset({*"abdtuBCDFGHMPRST", "kB"})
+# The columns: a variable called m or s, one with a seldom unit's name, any other variable, a
+# constant with a seldom unit's name (G, R, kB), and any other constant (g, h).
+_VERDICTS = {
+    Place.BEFORE_UNIT: (UNIT, OPEN, UNIT, _RATHER_UNIT, UNIT),
+    Place.PER: (_PROBABLY_UNIT, OPEN, _PROBABLY_UNIT, OPEN, _PROBABLY_UNIT),
+    Place.BESIDE_UNIT: (OPEN,) * 5,
+    Place.BEFORE_VALUE: (_PROBABLY_VALUE,) * 4 + (OPEN,),
+    Place.IN_FORMULA: (OPEN,) * 4 + (_PROBABLY_UNIT,),
+    Place.AMONG_NUMBERS: (_PROBABLY_UNIT, _RATHER_VALUE, _RATHER_UNIT, OPEN, _PROBABLY_UNIT),
+    Place.ALONE: (_RATHER_UNIT, _RATHER_VALUE, _RATHER_VALUE, OPEN, _PROBABLY_UNIT),
+}
 # Units that look like a product of two variables.
 _PAIRS = ("N m", "A h", "W h")
 # For a symbol, the letters with which the names of quantities in that unit start.
@@ -113,21 +136,60 @@ def verdict_on(done: Sequence[Factor], rest: Sequence[Factor], line: Line) -> Ve
         return UNIT if before and _is_bracketed_unit(before, factor) else None
     if meanings.unit is None or not meanings.is_value:
         return None
-    is_yours = meanings.variable is not None
+    name, variable = factor.node.base.text, meanings.variable
+    place = _place(done, rest, line)
+    if place is None:
+        return VALUE if variable is None else YOURS
+    if variable is None:
+        return _VERDICTS[place][3 if name in _SELDOM_UNITS else 4]
+    if place is Place.ALONE and _names_datum(line.datum or "", factor.node):
+        return UNIT
+    if place is Place.IN_FORMULA and isinstance(variable, Parameter):
+        return _PROBABLY_VALUE
+    return _VERDICTS[place][0 if name in _MOSTLY_UNITS else 1 if name in _SELDOM_UNITS else 2]
+
+
+def _place(done: Sequence[Factor], rest: Sequence[Factor], line: Line) -> Place | None:
+    """None for a place in a formula."""
+    factor, before = rest[0], done[-1].node if done else None
+    variable, constant, _ = meanings_of(factor.node)
     # What continues the factor, as `m/s` continues `kg`.
     run = list(takewhile(lambda each: each.is_joined and not each.node.is_numeric, rest[1:]))
+    starts_unit = _has_unit(run)
     if before and _ends_in_unit(done) and not (factor.spaced and factor.operator == "*"):
-        return _after_unit(done, factor, run)
-    if before and _is_number(before):
-        is_scalar = before.kind == "variable" and not getattr(before.value, "shape", ())
-        if not factor.operator and not (is_yours and is_scalar and not _has_unit(run)):
-            return _after_number(factor, run, line)
-        if not is_yours and not line.is_formula:
+        if starts_unit and not (factor.spaced and factor.operator):
+            return Place.BEFORE_UNIT
+        if factor.operator != "/":
+            return Place.BESIDE_UNIT
+        # astropy prints `100 km / h`, but `1 eV / h` is a frequency too.
+        divides = (
+            is_everyday(_unit_before(done) / constant.value.unit) if constant else factor.spaced
+        )
+        return Place.BESIDE_UNIT if divides else Place.PER
+    if not before or not _is_number(before) or factor.operator:
+        if constant and before and before.is_numeric and not line.is_formula:
             # As in `5/h` and Python's `2*h`.
-            return UNIT if _has_unit(run) else Verdict(factor.operator == "/", Doubt.RATHER)
-    if is_yours:
-        return YOURS
-    return OPEN if _has_unit(run) else CONSTANT
+            is_per = factor.operator == "/"
+            return Place.BEFORE_UNIT if starts_unit else Place.PER if is_per else Place.BESIDE_UNIT
+        return Place.BESIDE_UNIT if constant and starts_unit else None
+    following = run[0].node if run and not run[0].operator else None
+    if starts_unit:
+        # In `100 h km/s/Mpc`, the unit may belong to a bare variable.
+        takes_unit = variable is not None and is_bare(variable)
+        return Place.BESIDE_UNIT if following and takes_unit else Place.BEFORE_UNIT
+    if (
+        variable is not None
+        and before.kind == "variable"
+        and not getattr(before.value, "shape", ())
+    ):
+        # A unit may follow a bare array, but `mu m` is a formula.
+        return None
+    if following:
+        is_pair = f"{factor.node.text} {following.text}" in _PAIRS
+        return Place.BESIDE_UNIT if is_pair else Place.BEFORE_VALUE
+    if line.datum is not None:
+        return Place.ALONE
+    return Place.IN_FORMULA if line.is_formula else Place.AMONG_NUMBERS
 
 
 def _ends_in_unit(done: Sequence[Factor]) -> bool:
@@ -148,9 +210,12 @@ def _unit_before(done: Sequence[Factor]) -> Any:
 
 
 def _has_unit(run: Sequence[Factor]) -> bool:
-    """Whether what follows a name makes it part of a unit. A slash and `s` always do."""
+    """Whether what follows a name makes it part of a unit. `/s` does, and the M of `G M` not."""
     return any(
-        is_plain_unit(each.node) or (each.operator == "/" and each.node.base.text == "s")
+        (each.operator, each.node.base.text) == ("/", "s")
+        or (
+            is_plain_unit(each.node) and (each.operator or each.node.base.text not in _SELDOM_UNITS)
+        )
         for each in takewhile(lambda each: only_units(each.node), run)
     )
 
@@ -165,49 +230,6 @@ def _is_bracketed_unit(before: Node, factor: Factor) -> bool:
         return factor.operator == "/"
     is_yours = any(meanings_of(each).variable is not None for each in values)
     return before.is_numeric and (not factor.operator or (factor.operator == "/" and not is_yours))
-
-
-def _after_unit(done: Sequence[Factor], factor: Factor, run: Sequence[Factor]) -> Verdict:
-    name, is_yours = factor.node.base.text, meanings_of(factor.node).variable is not None
-    if name in _SELDOM_UNITS:
-        return OPEN
-    if _has_unit(run) and not (factor.spaced and factor.operator):
-        return UNIT
-    if factor.operator != "/":
-        return Verdict(True, Doubt.PROBABLY) if name in _MOSTLY_UNITS and not run else OPEN
-    if not is_yours:
-        # astropy prints `100 km / h`, but `1 eV / h` is a frequency too.
-        constant = meanings_of(factor.node).constant.value.unit  # type: ignore[union-attr]
-        is_plausible = is_everyday(_unit_before(done) / constant)
-        return Verdict(True, Doubt.RATHER if is_plausible else Doubt.PROBABLY)
-    return OPEN if factor.spaced else Verdict(True, Doubt.PROBABLY)
-
-
-def _after_number(factor: Factor, run: Sequence[Factor], line: Line) -> Verdict:
-    name, variable = factor.node.base.text, meanings_of(factor.node).variable
-    is_seldom = name in _SELDOM_UNITS
-    following = run[0].node if run and not run[0].operator else None
-    if _has_unit(run):
-        # A bare variable may be what the unit belongs to, as in `100 h km/s/Mpc`.
-        takes_unit = following and variable is not None and is_bare(variable)
-        if is_seldom and (variable is not None or (following and len(following.base.text) == 1)):
-            return OPEN
-        return Verdict(True, Doubt.RATHER) if takes_unit else UNIT
-    if following:
-        is_gram = name == "g" and variable is None
-        is_pair = f"{name} {following.text}" in _PAIRS
-        return OPEN if is_gram or is_pair else Verdict(False, Doubt.PROBABLY)
-    if variable is None:
-        return OPEN if is_seldom and name != "kB" else Verdict(True, Doubt.PROBABLY)
-    if line.datum is not None and _names_datum(line.datum, factor.node):
-        return UNIT
-    if name in _HARDLY_UNITS or isinstance(variable, Parameter):
-        return Verdict(False, Doubt.SURELY if is_seldom else Doubt.PROBABLY)
-    if line.is_formula:
-        return OPEN
-    if is_seldom or line.datum is not None:
-        return Verdict(name in _MOSTLY_UNITS, Doubt.RATHER)
-    return Verdict(True, Doubt.PROBABLY if name in _MOSTLY_UNITS else Doubt.RATHER)
 
 
 def _names_datum(assigned: str, symbol: Node) -> bool:

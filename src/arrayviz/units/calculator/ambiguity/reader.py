@@ -8,8 +8,8 @@ from arrayviz.units.calculator.ambiguity import slips, symbols
 from arrayviz.units.calculator.ambiguity.choices import Choices, Doubt
 from arrayviz.units.calculator.ambiguity.parts import with_parts
 from arrayviz.units.calculator.ambiguity.placement import (
-    CONSTANT,
     UNIT,
+    VALUE,
     YOURS,
     Line,
     Verdict,
@@ -70,7 +70,7 @@ class Reader:
         if meanings.variable is not None:
             value, verdict = leaf("variable", meanings.variable), verdict or YOURS
         else:
-            value, verdict = leaf("constant", meanings.constant), verdict or CONSTANT
+            value, verdict = leaf("constant", meanings.constant), verdict or VALUE
         if meanings.unit is None or (contested and verdict.doubt is None):
             return value
         unit = leaf("unit", meanings.unit)

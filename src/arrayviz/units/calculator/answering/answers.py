@@ -29,7 +29,7 @@ from arrayviz.units.calculator.names.scope import Parameter
 from arrayviz.units.calculator.parsing.statements import Statement
 from arrayviz.units.calculator.records import Answer
 from arrayviz.units.calculator.tree import Node
-from arrayviz.units.calculator.uncertainty import Source, Uncertain, propagated
+from arrayviz.units.calculator.uncertainty import Sources, Uncertain, propagated
 from arrayviz.units.calculator.values import (
     as_quantity,
     counted,
@@ -56,25 +56,23 @@ def result_of(reading: Reading) -> Any:
         if not tree.is_as_typed or (tree.kind != "conversion" and _cancels(value.unit)):
             value = _tidy(value, tree)
     sources = reading.evaluation.sources
-    if not sources:
+    if not sources.shifts:
         return value
 
-    def shifted(source: Source, deviations: float) -> Any:
+    def shifted(sources: Sources) -> Any:
         try:
             with np.errstate(all="ignore"):
-                return counted(Evaluation(shift=(source, deviations)).value(tree))
+                return counted(Evaluation(sources=sources).value(tree))
         except CalculatorError as error:
             error.cause = f"Within its uncertainty, this goes wrong. {error.cause}"
             raise
 
     if not is_truth:
-        linearised = reading.evaluation.linearised
         largest = max(_terms(reading, value.unit), default=0.0)
-        result = propagated(
-            value, lambda *x: as_quantity(shifted(*x)), sources, linearised, largest
-        )
-        return replace(result, is_typed=tree.is_as_typed and not linearised)
-    if any(not np.array_equal(shifted(each, x), value) for each in sources for x in (-1, 1)):
+        result = propagated(value, lambda each: as_quantity(shifted(each)), sources, largest)
+        return replace(result, is_typed=tree.is_as_typed and not sources.linearised)
+    others = (shifted(Sources(each, sign)) for each in sources.shifts for sign in (-1, 1))
+    if any(not np.array_equal(other, value) for other in others):
         cause = "The answer changes within the uncertainty."
         raise CalculatorError(cause, "Subtract the two, to see by how much they differ.", tree)
     return value

@@ -7,7 +7,6 @@ import numpy as np
 
 from arrayviz.arrays.brief import is_array
 from arrayviz.units.calculator.errors import (
-    MOST_SOURCES,
     CalculatorError,
     Placed,
     UnitClash,
@@ -24,12 +23,10 @@ from arrayviz.units.calculator.evaluation import (
     turns,
 )
 from arrayviz.units.calculator.formatting.text import labelled
-from arrayviz.units.calculator.names.constants import (
-    cosmology,
-)
+from arrayviz.units.calculator.names.constants import cosmology
 from arrayviz.units.calculator.names.scope import Parameter
 from arrayviz.units.calculator.tree import Node
-from arrayviz.units.calculator.uncertainty import Measured, Source, Uncertain, least_shift, moved
+from arrayviz.units.calculator.uncertainty import Measured, Sources, Uncertain
 from arrayviz.units.calculator.values import (
     UNITS,
     as_quantity,
@@ -50,14 +47,10 @@ from arrayviz.units.vocabulary.names import unit_named
 class Evaluation:
     """With `trial`, arrays are stood in for by tiny ones, so that only the units are real."""
 
-    def __init__(self, trial: bool = False, shift: tuple[Source, float] = (None, 0.0)) -> None:
+    def __init__(self, trial: bool = False, sources: Sources | None = None) -> None:
         self.trial = trial
         self.stood_in = False
-        # A source of uncertainty, and by how many standard deviations to move it.
-        self.shift = shift
-        # The sources that the line has, each with its `least_shift`.
-        self.sources: dict[Source, float] = {}
-        self.linearised: set[Source] = set()
+        self.sources = sources or Sources()
         self.notes: list[str] = []
         self.equivalencies: list[str] = []
         # Each operation with its value, or only with the shape and unit of an array.
@@ -73,7 +66,7 @@ class Evaluation:
 
     def value(self, node: Node) -> Any:
         if node.kind in ("number", "unit"):
-            return self._measured(node.value) if type(node.value) is Measured else node.value
+            return self.sources.number(node.value) if type(node.value) is Measured else node.value
         try:
             value = getattr(self, f"_{node.kind}")(node)
         except Exception as error:
@@ -87,30 +80,10 @@ class Evaluation:
     def _operands(self, node: Node) -> list[Any]:
         return [self.value(child) for child in node.children]
 
-    def _deviations(self, source: Source, value: Any, error: Any) -> float:
-        """Notes a source, and tells how far it is shifted."""
-        self.sources[source] = max(self.sources.get(source, 0), least_shift(value, error))
-        return self.shift[1] if source == self.shift[0] else 0.0
-
-    def _measured(self, number: Measured) -> float:
-        return float(number) + number.error * self._deviations(number.source, number, number.error)
-
     def _uncertainty(self, node: Node) -> Any:
-        """`value ± error`, in which each element of an array is independent of the others."""
         value, given = map(as_quantity, self._operands(node))
         errors = operators.absolute_error(node, value, given)
-        if self.stood_in:
-            return value
-        if errors.size > MOST_SOURCES:
-            raise ValueError(f"At most {MOST_SOURCES} elements can each have an uncertainty")
-        shift = least_shift(value, errors)
-        self.sources |= {(node.value, index): shift for index in np.ndindex(errors.shape)}
-        source, deviations = self.shift
-        if not (isinstance(source, tuple) and source[0] == node.value):
-            return value
-        change = np.zeros(errors.shape)
-        change[source[1]] = deviations * errors[source[1]]
-        return moved(value, change)
+        return value if self.stood_in else self.sources.array(node.value, value, errors)
 
     def _apply(self, node: Node) -> Any:
         *given, body = node.children
@@ -128,10 +101,7 @@ class Evaluation:
         if isinstance(value, Parameter):
             return self._arguments[value.position]
         if isinstance(value, Uncertain):
-            for source, change in value.changes.items():
-                self._deviations(source, value.nominal, change)
-            self.linearised.update(() if value.is_typed else value.changes)
-            value = value.shifted(*self.shift)
+            value = self.sources.variable(value)
         if foreign.is_foreign(value):
             value = foreign.to_quantity(value, unit_named)
         elif isinstance(value, (int, float, np.integer, np.floating)):
@@ -320,7 +290,7 @@ class Evaluation:
         evaluation = Evaluation(self.trial)
         evaluation._arguments = self._arguments
         value = evaluation.value(goal)
-        if evaluation.sources:
+        if evaluation.sources.shifts:
             raise ValueError("A unit has no uncertainty.")
         return value
 
