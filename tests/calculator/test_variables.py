@@ -63,7 +63,6 @@ def names():
         ("ptp(T) to °F", 10 * u.K),
         ("cp * m * (T[1] - T[0])", 80 * u.kJ),
         ('table["flux"] to mJy', [1, 2] * u.Jy),
-        ("speed = 3 km/h; 2 h speed", 6 * u.km),
         ("h = 0.7; 70 Mpc/h", 100 * u.Mpc),
     ],
 )
@@ -98,6 +97,7 @@ def test_refusals(names, text, message):
         "d = 3 m; 5 mg/d",
         "N = 100; 3 N * 2 K",
         "V = 2 L; 5 V / 2 s",
+        "v = 3 km/h; 2 h v",
         "cp = 4 J/(g K); 5 g cp",
     ],
 )

@@ -7,6 +7,7 @@ In a formula it is your variable, or else the constant. After `to` it is the uni
 import re
 from collections.abc import Sequence
 from enum import Enum
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -31,8 +32,6 @@ UNIT = Verdict(True, Doubt.SURELY)
 OPEN = Verdict(True, Doubt.EITHER)
 YOURS = Verdict(False, None)
 VALUE = Verdict(False, Doubt.SURELY)
-_PROBABLY_UNIT, _PROBABLY_VALUE = Verdict(True, Doubt.PROBABLY), Verdict(False, Doubt.PROBABLY)
-_RATHER_UNIT, _RATHER_VALUE = Verdict(True, Doubt.RATHER), Verdict(False, Doubt.RATHER)
 
 
 class Place(Enum):
@@ -40,26 +39,32 @@ class Place(Enum):
 
     BEFORE_UNIT = "2 h/km"
     PER = "2 km/h"
-    BESIDE_UNIT = "2 kW h"
+    AFTER_UNIT = "2 kW h"
     BEFORE_VALUE = "2 h nu"
     # After a number and before nothing, in a line that has other values, or none, or nothing else.
     IN_FORMULA = "x / (2 h)"
     AMONG_NUMBERS = "60 km / 2 h"
     ALONE = "2 h"
+    # Where both meanings are common, whatever the name.
+    TIED = "2 eV / h"
 
 
-_MOSTLY_UNITS = frozenset("ms")
-_SELDOM_UNITS = frozenset({*"abdtuBCDFGHMPRST", "kB"})
-# The columns: a variable called m or s, one with a seldom unit's name, any other variable, a
-# constant with a seldom unit's name (G, R, kB), and any other constant (g, h).
+# uS is "surely the unit", vP "probably the value", uR "rather the unit", and == "either".
+_CODES = {"==": OPEN} | {
+    meaning + doubt.name[0]: Verdict(meaning == "u", doubt) for meaning in "uv" for doubt in Doubt
+}
+# How often a symbol is meant as the unit. The rest, such as A, N and V, lie between the first two.
+_OFTEN, _SELDOM, _HARDLY = "m s", "d t u B C D F G H M S T kB", "a b P R"
+_SELDOM_UNITS = frozenset(f"{_SELDOM} {_HARDLY}".split())
+# Each row has a verdict for each place, in their order above.
 _VERDICTS = {
-    Place.BEFORE_UNIT: (UNIT, OPEN, UNIT, _RATHER_UNIT, UNIT),
-    Place.PER: (_PROBABLY_UNIT, OPEN, _PROBABLY_UNIT, OPEN, _PROBABLY_UNIT),
-    Place.BESIDE_UNIT: (OPEN,) * 5,
-    Place.BEFORE_VALUE: (_PROBABLY_VALUE,) * 4 + (OPEN,),
-    Place.IN_FORMULA: (OPEN,) * 4 + (_PROBABLY_UNIT,),
-    Place.AMONG_NUMBERS: (_PROBABLY_UNIT, _RATHER_VALUE, _RATHER_UNIT, OPEN, _PROBABLY_UNIT),
-    Place.ALONE: (_RATHER_UNIT, _RATHER_VALUE, _RATHER_VALUE, OPEN, _PROBABLY_UNIT),
+    ("variable", _OFTEN): "uS uP uP vP == uP uR ==",
+    ("variable", _SELDOM): "== == == vP == vR vR ==",
+    ("variable", _HARDLY): "== == == vS vS vS vS ==",
+    ("variable", None): "uS uP == vP == uR vR ==",
+    ("constant", "g"): "uS uP == == uP uP uP ==",
+    ("constant", "h"): "uS uP == vP == uP uP ==",
+    ("constant", None): "uR == == vP == == == ==",
 }
 # Units that look like a product of two variables.
 _PAIRS = ("N m", "A h", "W h")
@@ -140,13 +145,25 @@ def verdict_on(done: Sequence[Factor], rest: Sequence[Factor], line: Line) -> Ve
     place = _place(done, rest, line)
     if place is None:
         return VALUE if variable is None else YOURS
-    if variable is None:
-        return _VERDICTS[place][3 if name in _SELDOM_UNITS else 4]
-    if place is Place.ALONE and _names_datum(line.datum or "", factor.node):
+    if variable is not None and place is Place.ALONE and _names_datum(line.datum, factor.node):
         return UNIT
-    if place is Place.IN_FORMULA and isinstance(variable, Parameter):
-        return _PROBABLY_VALUE
-    return _VERDICTS[place][0 if name in _MOSTLY_UNITS else 1 if name in _SELDOM_UNITS else 2]
+    if isinstance(variable, Parameter) and place is Place.IN_FORMULA:
+        return VALUE if name in _HARDLY.split() else _CODES["vP"]
+    verdict = _row("constant" if variable is None else "variable", name)[place]
+    # Without the unit, a result is nearly always of an everyday kind. That is no evidence.
+    return (
+        _CODES["uR"] if verdict == OPEN and variable is not None and is_bare(variable) else verdict
+    )
+
+
+@lru_cache(256)
+def _row(role: str, name: str) -> dict[Place, Verdict]:
+    codes = next(
+        codes
+        for (its_role, names), codes in _VERDICTS.items()
+        if its_role == role and (names is None or name in names.split())
+    )
+    return dict(zip(Place, map(_CODES.__getitem__, codes.split()), strict=True))
 
 
 def _place(done: Sequence[Factor], rest: Sequence[Factor], line: Line) -> Place | None:
@@ -160,23 +177,24 @@ def _place(done: Sequence[Factor], rest: Sequence[Factor], line: Line) -> Place 
         if starts_unit and not (factor.spaced and factor.operator):
             return Place.BEFORE_UNIT
         if factor.operator != "/":
-            return Place.BESIDE_UNIT
+            repeats = any(each.node.base.text == factor.node.base.text for each in done[-3:])
+            return Place.TIED if repeats else Place.AFTER_UNIT
         # astropy prints `100 km / h`, but `1 eV / h` is a frequency too.
         divides = (
             is_everyday(_unit_before(done) / constant.value.unit) if constant else factor.spaced
         )
-        return Place.BESIDE_UNIT if divides else Place.PER
+        return Place.TIED if divides else Place.PER
     if not before or not _is_number(before) or factor.operator:
         if constant and before and before.is_numeric and not line.is_formula:
             # As in `5/h` and Python's `2*h`.
             is_per = factor.operator == "/"
-            return Place.BEFORE_UNIT if starts_unit else Place.PER if is_per else Place.BESIDE_UNIT
-        return Place.BESIDE_UNIT if constant and starts_unit else None
+            return Place.BEFORE_UNIT if starts_unit else Place.PER if is_per else Place.TIED
+        return Place.TIED if constant and starts_unit else None
     following = run[0].node if run and not run[0].operator else None
     if starts_unit:
         # In `100 h km/s/Mpc`, the unit may belong to a bare variable.
         takes_unit = variable is not None and is_bare(variable)
-        return Place.BESIDE_UNIT if following and takes_unit else Place.BEFORE_UNIT
+        return Place.TIED if following and takes_unit else Place.BEFORE_UNIT
     if (
         variable is not None
         and before.kind == "variable"
@@ -184,9 +202,12 @@ def _place(done: Sequence[Factor], rest: Sequence[Factor], line: Line) -> Place 
     ):
         # A unit may follow a bare array, but `mu m` is a formula.
         return None
+    if following and constant and factor.node.text == "h" and meanings_of(following).constant:
+        # Nobody means light hours by `2 h c`.
+        return None
     if following:
         is_pair = f"{factor.node.text} {following.text}" in _PAIRS
-        return Place.BESIDE_UNIT if is_pair else Place.BEFORE_VALUE
+        return Place.TIED if is_pair else Place.BEFORE_VALUE
     if line.datum is not None:
         return Place.ALONE
     return Place.IN_FORMULA if line.is_formula else Place.AMONG_NUMBERS
@@ -232,7 +253,7 @@ def _is_bracketed_unit(before: Node, factor: Factor) -> bool:
     return before.is_numeric and (not factor.operator or (factor.operator == "/" and not is_yours))
 
 
-def _names_datum(assigned: str, symbol: Node) -> bool:
+def _names_datum(assigned: str | None, symbol: Node) -> bool:
     """Whether `assigned = number symbol` has the unit in it, and not a multiple of a variable."""
     name, meanings = symbol.text, meanings_of(symbol)
     held = getattr(meanings.variable, "unit", None)
@@ -241,4 +262,4 @@ def _names_datum(assigned: str, symbol: Node) -> bool:
         return assigned == name
     if not assigned or re.split(r"[\d_]", assigned)[0].lower() == name.lower():
         return False
-    return name in _MOSTLY_UNITS or len(name) > 1 or assigned[0] in _LETTERS.get(name, "").split()
+    return name in _OFTEN.split() or len(name) > 1 or assigned[0] in _LETTERS.get(name, "").split()
