@@ -1,6 +1,9 @@
 import { ISignal } from '@lumino/signaling';
 import { RefObject, useEffect, useLayoutEffect, useReducer, useRef, useState } from 'react';
 
+import { Ask } from './kernel/live';
+import { Session } from './kernel/session';
+
 /** Renders again whenever `signal` is emitted. */
 export function useSignal(signal: ISignal<unknown, void> | undefined): void {
   const [, render] = useReducer((count: number) => count + 1, 0);
@@ -77,4 +80,28 @@ export function useSize(ref: RefObject<HTMLElement>): { width: number; height: n
     return () => observer.disconnect();
   }, [ref]);
   return size;
+}
+
+/** Calls `follower` at each moment of a running cell, to ask for what it wants read then. */
+export function useFollow(
+  session: Session,
+  follower: ((ask: Ask) => void | Promise<void>) | null,
+): void {
+  const latest = useRef(follower);
+  latest.current = follower;
+  useEffect(() => {
+    const slot = (_: unknown, ask: Ask) => void latest.current?.(ask);
+    session.live.due.connect(slot);
+    return () => void session.live.due.disconnect(slot);
+  }, [session]);
+}
+
+/** The present time, with a render at each second. */
+export function useNow(): number {
+  const [, render] = useReducer((count: number) => count + 1, 0);
+  useEffect(() => {
+    const timer = setInterval(render, 1000);
+    return () => clearInterval(timer);
+  }, []);
+  return Date.now();
 }

@@ -12,3 +12,15 @@ export const arraysIcon = new LabIcon({
     '<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24">' +
     `<g class="jp-icon3 jp-icon-selectable" fill="#616161">${squares.join('')}</g></svg>`,
 });
+
+function icon(name: string, path: string): LabIcon {
+  return new LabIcon({
+    name: `arrayviz:${name}`,
+    svgstr:
+      '<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24">' +
+      `<path class="jp-icon3" fill="#616161" d="${path}"/></svg>`,
+  });
+}
+
+export const pinIcon = icon('pin', 'M7 3h10v2h-2v6l3 3v2h-5v5l-1 1-1-1v-5H6v-2l3-3V5H7z');
+export const pauseIcon = icon('pause', 'M7 5h3.5v14H7zm6.5 0H17v14h-3.5z');

@@ -1,6 +1,9 @@
+import { runIcon } from '@jupyterlab/ui-components';
 import React from 'react';
 
-import { Notice, Problem } from './controls';
+import { Notice, Problem, ToolButton } from './controls';
+import { useNow, useSignal } from './hooks';
+import { pauseIcon } from './icons';
 import { Session } from './kernel/session';
 
 const WAITING = 'Waiting for the running cell: this kernel has no subshells.';
@@ -73,4 +76,36 @@ export function Waiting({ session }: { session: Session }) {
       {WAITING}
     </div>
   ) : null;
+}
+
+/** A length of time, in one unit. */
+export function span(seconds: number): string {
+  const [scale, unit] = seconds >= 7200 ? [3600, 'h'] : seconds >= 120 ? [60, 'min'] : [1, 's'];
+  return `${Math.max(Math.round(seconds / scale), 1)} ${unit}`;
+}
+
+export function Age({ since }: { since: number }) {
+  const seconds = (useNow() - since) / 1000;
+  return <span className="av-age">{seconds < 1.5 ? 'now' : `${span(seconds)} ago`}</span>;
+}
+
+/** Says that a cell is being followed, and how old what was read at `takenAt` is. */
+export function LiveBar({ session, takenAt }: { session: Session; takenAt?: number | null }) {
+  const { live } = session;
+  useSignal(live.changed);
+  if (!live.running) {
+    return null;
+  }
+  return (
+    <span className="av-live" data-paused={live.paused} title={live.problem || undefined}>
+      <span className="av-dot" />
+      {live.paused ? 'Paused' : live.problem ? 'Waiting' : 'Live'}
+      <span className="av-muted">{!!takenAt && <Age since={takenAt} />}</span>
+      <ToolButton
+        title={live.paused ? 'Resume' : 'Pause'}
+        icon={live.paused ? runIcon : pauseIcon}
+        onClick={() => (live.paused ? live.resume() : live.pause())}
+      />
+    </span>
+  );
 }

@@ -1,3 +1,5 @@
 import './controls.css';
 import './panel.css';
 import './viewer.css';
+import './devices.css';
+import './live.css';

@@ -19,9 +19,19 @@ ON_GPU = [pytest.param(name, marks=pytest.mark.gpu) for name in GPU_LIBRARIES]
 WITH_DEVICES = [name for name in LIBRARIES if name.startswith(("jax", "torch", "dpnp", "mxnet-np"))]
 
 
+class Panel:
+    """Has each type of request as a method."""
+
+    def __init__(self, shell):
+        self.requests = Requests(shell, lambda event: None)
+
+    def __getattr__(self, name):
+        return self.requests.handler(name, on_main_shell=True)
+
+
 @pytest.fixture
 def panel(shell):
-    return Requests(shell, lambda event: None)
+    return Panel(shell)
 
 
 @pytest.fixture
@@ -62,12 +72,12 @@ def test_rows_cards_and_windows(panel, names, library):
     assert ("(4, 6, 7)" in card["html"], card["badges"]["nan"]) == (True, nan)
 
     view = {"path": ["tree", ".w"], "cut": "1:, ::-1"}
-    layout = panel.layout(**view, unit="")
+    frame = panel.frame(**view, windows=[[[2, 1, 1], [1, 5, 1], [1, 3, 2]]])
+    layout, [window] = frame.result["layout"], frame.result["windows"]
     assert layout["shape"] == (3, 6, 7)
-    window = panel.window(**view, unit="", shape=[3, 6, 7], spans=[[2, 1, 1], [1, 5, 1], [1, 3, 2]])
-    found = np.frombuffer(window.buffers[0], window.result["kind"]).reshape(5, 3)
+    found = np.frombuffer(frame.buffers[0], window["kind"]).reshape(5, 3)
     np.testing.assert_array_equal(found, VALUES[3, 4::-1, 1::2])
-    bad = panel.find(**view, shape=[3, 6, 7], what="bad", after=None)
+    bad = panel.find(**view, what="bad")
     assert tuple(bad["index"]) == (2, 3, 1)
     json.dumps([row, card, layout, bad, panel.devices(False), panel.memory()], allow_nan=False)
 
@@ -81,7 +91,7 @@ def test_devices_are_listed_once_there_is_an_array_and_named_as_in_cards(panel, 
     assert listed[device_of(x)] == [library.partition("-")[0]]
     memory = {each["name"]: each for each in panel.memory()["devices"]}
     assert memory.keys() == listed.keys()
-    assert memory[device_of(x)]["named"]["nbytes"] == av.inspect(x).placement.nbytes
+    assert memory[device_of(x)]["variables"]["nbytes"] == av.inspect(x).placement.nbytes
     for device in listed:
         assert computed(panel, "x + x", device)["device"] == device
     assert names["x"] is x
@@ -122,13 +132,21 @@ def test_torch_graphs_are_left_alone(panel, names, library):
     torch.testing.assert_close(weight.grad, hidden.detach())
 
 
+@pytest.mark.parametrize("device", [None, "cpu"])
+def test_torch_variables_stay_as_they_are_and_are_not_offered_to_jax(panel, names, device):
+    torch = needs("torch")
+    names.update(t=torch.ones(2, 3), norm=torch.nn.BatchNorm1d(3))
+    assert not computed(panel, "norm(t.mul_(5))", device)["traceable"]
+    assert (names["t"].sum(), names["norm"].running_mean.sum()) == (6, 0)
+
+
 def test_a_device_moves_only_the_arrays_of_its_libraries(panel, names):
     names.update(t=put("torch"), j=put("jax"), ghost=needs("torch").empty(2, device="meta"))
     computed(panel, "keep(j, t, ghost)", "cpu:3")
     computed(panel, "keep(j, t, ghost)", "cpu")
     moved, t, _, j, _, ghost = names["kept"]()
     assert device_of(moved) == "cpu:3"
-    assert (t is names["t"], j is names["j"], ghost is names["ghost"]) == (True, True, True)
+    assert (device_of(t), device_of(j), ghost is names["ghost"]) == ("cpu", "cpu:0", True)
     with pytest.raises(Refusal, match="no device meta"):
         panel.compute("t", "meta")
 
@@ -185,10 +203,12 @@ from arrayviz.jupyter.panel.requests import Requests
 
 shell = InteractiveShell()
 shell.user_ns["x"] = torch.ones(3)
-panel = Requests(shell, lambda event: None)
-panel.variables(), panel.card(["x"]), panel.memory()
-assert panel.devices(False)["dormant"] == ["jax"]
-assert panel.compute("x + 1", "cpu")["device"] == "cpu"
+requests = Requests(shell, lambda event: None)
+ask = lambda name, **params: requests.answer(name, params, True).result
+ask("variables"), ask("card", path=["x"]), ask("memory")
+ask("moment", parts=[{"type": "scan", "params": {"path": ["x"]}}], pause=True)
+assert ask("devices", start=False)["dormant"] == ["jax"]
+assert ask("compute", expression="x.add_(1)", device="cpu")["device"] == "cpu"
 assert not torch.cuda.is_initialized()
 # This raises once JAX's back end has started.
 jax.config.update("jax_num_cpu_devices", 3)

@@ -47,5 +47,3 @@ def panel(lab):
 
 def pytest_itemcollected(item):
     item.add_marker(pytest.mark.browser)
-    # Three processes race here. A second try is listed in the summary, and deserves a look.
-    item.add_marker(pytest.mark.flaky(reruns=1))

@@ -109,6 +109,9 @@ class Lab:
         )
 
     def command(self, name, **arguments):
+        self.page.wait_for_function(
+            "name => window.jupyterapp?.commands.hasCommand(name)", arg=name
+        )
         self._evaluate("void await jupyterapp.commands.execute(...args)", name, arguments)
 
     def _evaluate(self, expression, *args):
@@ -147,11 +150,13 @@ class Lab:
             self.page.wait_for_timeout(100)
 
     @contextmanager
-    def long_cell(self, before="", after=""):
+    def long_cell(self, before="", after="", each_turn="pass"):
         """A cell is running within the block, and has been let go after it."""
         gate = self.server.root / secrets.token_hex(4)
         gate.touch()
-        loop = f"import os, time\nwhile os.path.exists({str(gate)!r}): time.sleep(0.05)"
+        loop = (
+            f"import os, time\nwhile os.path.exists({str(gate)!r}): {each_turn}; time.sleep(0.05)"
+        )
         self.run(f"{before}\n{loop}\n{after}", wait=False)
         yield
         gate.unlink()

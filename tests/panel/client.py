@@ -1,5 +1,7 @@
 """A real kernel, spoken to as the panel does."""
 
+import textwrap
+import time
 import uuid
 from contextlib import contextmanager
 
@@ -10,13 +12,63 @@ from arrayviz.jupyter.panel.protocol import TARGET, VERSION
 
 
 class Client:
-    def __init__(self, client):
-        self.client, self.comm, self.events = client, None, []
+    def __init__(self, client, manager=None, subshell=None):
+        self.client, self.manager, self.subshell = client, manager, subshell
+        self.comm, self.events = None, []
+
+    def on_subshell(self, role="slow"):
+        """Another comm of the same panel, which is answered while a cell runs."""
+        self.client.control_channel.send(self.client.session.msg("create_subshell_request", {}))
+        made = self.client.control_channel.get_msg(timeout=60)["content"]["subshell_id"]
+        other = Client(self.client, self.manager, made)
+        other.open(peer=self.comm, role=role)
+        return other
+
+    def post(self, kind, content):
+        request = self.client.session.msg(kind, content)
+        if self.subshell:
+            request["header"]["subshell_id"] = self.subshell
+        self.client.shell_channel.send(request)
+        return request
+
+    def start(self, code):
+        """Gives a function that waits for the cell, and returns the content of its reply."""
+        sent = self.post("execute_request", {"code": code, "silent": False})["header"]["msg_id"]
+
+        def finish():
+            while True:
+                reply = self.client.get_shell_msg(timeout=120)
+                if reply["parent_header"]["msg_id"] == sent:
+                    return reply["content"]
+
+        return finish
+
+    @contextmanager
+    def looping(self, body, folder, before=""):
+        """A cell runs `body` over and over within the block. It must not raise."""
+        gate = folder / uuid.uuid4().hex
+        head = f"import os; {before}\nopen({str(gate)!r}, 'w').close()\n"
+        loop = f"while os.path.exists({str(gate)!r}):\n{textwrap.indent(body, '    ')}"
+        finish = self.start(head + loop)
+        until(gate.exists)
+        try:
+            yield
+        finally:
+            gate.unlink()
+            reply = finish()
+        assert reply["status"] == "ok", reply
+
+    def moment(self, *parts, pause=False):
+        """Each part is a type and its params. Gives each one's result, error or None."""
+        asked = [{"type": kind, "params": params} for kind, params in parts]
+        reply = self.ask("moment", parts=asked, pause=pause)
+        assert isinstance(reply, dict), reply
+        self.wait = reply["wait"]
+        return [each and each.get("result", each.get("error")) for each in reply["parts"]]
 
     def exchange(self, kind, content):
         """Everything that the kernel publishes in answer to one message."""
-        request = self.client.session.msg(kind, content)
-        self.client.shell_channel.send(request)
+        request = self.post(kind, content)
         found = []
         while True:
             message = self.client.get_iopub_msg(timeout=60)
@@ -42,7 +94,8 @@ class Client:
         )
 
     def send(self, data):
-        return self.exchange("comm_msg", {"comm_id": self.comm, "data": data})[-1]
+        found = self.exchange("comm_msg", {"comm_id": self.comm, "data": data})
+        return [each for each in found if each["msg_type"] == "comm_msg"][-1]
 
     def ask(self, kind, **params):
         reply = self.send({"id": 7, "type": kind, "params": params})
@@ -56,13 +109,22 @@ class Client:
         return [row["name"] for row in changes["rows"]] + [f"-{n}" for n in changes["removed"]]
 
 
+def until(read, seconds=120):
+    """The first true result of `read`."""
+    deadline = time.monotonic() + seconds
+    while not (found := read()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
 @contextmanager
 def new_kernel(ipython_dir):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("IPYTHONDIR", str(ipython_dir))
         manager, client = start_new_kernel(startup_timeout=120)
     try:
-        yield Client(client)
+        yield Client(client, manager)
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)

@@ -209,5 +209,5 @@ def test_no_array_is_kept_alive(client, make):
     client.ask("memory")
     for expression in ("x", "jnp.sin(x) + 1", "x[99, 0, 0]", "nothing + x"):
         client.ask("compute", expression=expression, device="cpu:0")
-        client.ask("jaxpr", expression=expression)
+        client.ask("jaxpr", expression=expression, inputs="")
     assert client.run("del x, box; print(r()); gc.enable()") == "None"

@@ -6,10 +6,19 @@ import { Shell } from './shell';
 
 export type Role = 'main' | 'quick' | 'slow';
 
+const RETRY_DELAYS_MS = [0, 1000, 3000];
+
 export class Closed extends Error {
   /** `version` is the kernel's protocol version, if that is why it closed the comm. */
   constructor(readonly version?: number) {
     super('The connection to the kernel was lost.');
+  }
+}
+
+/** A flood of output makes the Jupyter server drop the kernel's messages, and this was one. */
+export class Lost extends Error {
+  constructor() {
+    super('The Jupyter server dropped the reply, as the kernel is printing too much.');
   }
 }
 
@@ -57,7 +66,28 @@ export class Channel {
     };
     const reply = new PromiseDelegate<unknown>();
     this.pending.set(id, reply);
+    // The status that ends a request is never dropped, and comes after the reply.
+    const giveUp = (reason: Error) => this.pending.delete(id) && reply.reject(reason);
+    future.done.then(
+      () => giveUp(new Lost()),
+      () => giveUp(new Closed()),
+    );
     return reply.promise as Promise<Reply<T>>;
+  }
+
+  /** For a request that may be made twice. */
+  async retried<T extends keyof Requests>(type: T, params: Params<T>): Promise<Reply<T>> {
+    for (const delay of RETRY_DELAYS_MS) {
+      try {
+        return await this.request(type, params);
+      } catch (error) {
+        if (!(error instanceof Lost)) {
+          throw error;
+        }
+        await new Promise(resolve => setTimeout(resolve, delay));
+      }
+    }
+    return this.request(type, params);
   }
 
   receive(message: KernelMessage.IIOPubMessage): void {
@@ -91,7 +121,7 @@ export class Channel {
     const reply = this.pending.get(data.id);
     this.pending.delete(data.id);
     if (data.error === undefined) {
-      reply?.resolve({ ...data.result, buffers: buffers.map(aligned) });
+      reply?.resolve({ ...data.result, buffers: buffers.map(aligned), takenAt: Date.now() });
     } else {
       reply?.reject(new Error(data.error));
     }

@@ -33,10 +33,6 @@ export class Link {
     return this.shells.quick.subshellId !== null;
   }
 
-  get browsingShell(): Shell {
-    return this.shells.quick;
-  }
-
   /** Gives the kernel's language. */
   async prepare(): Promise<string> {
     const info = await this.info();
@@ -112,6 +108,10 @@ export class Link {
   }
 
   private readonly receive = (_: unknown, message: KernelMessage.IIOPubMessage): void => {
+    // The server's own notice that it is dropping messages is a stream, in another session.
+    if (KernelMessage.isStreamMsg(message)) {
+      return;
+    }
     // A restart from another tab shows in no other way.
     this.run ??= message.header.session;
     if (message.header.session !== this.run) {

@@ -1,10 +1,12 @@
 /** The messages of the comm. arrayviz/jupyter/panel/requests.py answers them. */
 
+import { LiveRequests } from './live';
 import { MemoryRequests } from './memory';
+import type { PinHistory } from './pins';
 import { ViewerRequests } from './viewing';
 
 export const TARGET = 'arrayviz.panel';
-export const VERSION = 1;
+export const VERSION = 2;
 
 /** A variable's name, then the step to each child. */
 export type Path = string[];
@@ -29,6 +31,8 @@ export interface Badges {
   nan: number;
   inf: number;
   digest: string;
+  /** The number in an array of one. */
+  value: string | null;
 }
 
 export interface Scan {
@@ -70,14 +74,29 @@ export interface Computed {
   promotion: string;
   hazards: number;
   pure: boolean;
+  /** Whether JAX could take its arrays. */
+  traceable: boolean;
+  /** Stands for the state of the variables that it names. */
+  inputs: string;
+  /** The last of what it printed, and whether there was more. */
+  printed: string;
+  cut: boolean;
+  /** Each has a MIME type. PNG and JPEG are in base 64. */
+  displays: { type: string; data: string }[];
 }
+
+/** The requests that run the user's code. */
+export type Running = 'compute' | 'jaxpr' | 'calculate';
 
 export type Nothing = Record<string, never>;
 
 /** For each type of request, its params and its result. */
-export interface Requests extends ViewerRequests, MemoryRequests {
+export interface Requests extends LiveRequests, ViewerRequests, MemoryRequests {
   ping: [Nothing, object];
-  variables: [Nothing, { revision: number; rows: Row[] }];
+  variables: [
+    Nothing,
+    { revision: number; rows: Row[]; running: boolean; pins: (PinHistory & { path: Path })[] },
+  ];
   children: [{ path: Path; limit: number }, { rows: Row[]; more: boolean }];
   search: [{ text: string }, Found];
   /** After each cell the kernel sends, unasked, the cheap badges of the variables in `watch`. */
@@ -85,14 +104,22 @@ export interface Requests extends ViewerRequests, MemoryRequests {
   card: [{ path: Path }, { html: string; badges: Badges }];
   devices: [{ start: boolean }, { devices: DeviceChoice[]; dormant: string[] }];
   compute: [{ expression: string; device: string | null }, Computed];
-  jaxpr: [{ expression: string }, { html: string }];
+  jaxpr: [{ expression: string; inputs: string }, { html: string; stale: boolean }];
   calculate: [{ text: string; steps: boolean }, { html: string; failed: boolean }];
   /** What Tab offers in the calculator. */
   names: [{ text: string; cursor: number }, Completions];
+  /** What Tab offers in Python. */
+  complete: [{ text: string; cursor: number }, Completions];
+  /** The latest of the running requests. It has a result or an error once it has ended. */
+  run: [Nothing, { run: { type: Running; text: string; result?: object; error?: string } | null }];
 }
 
 export type Params<T extends keyof Requests> = Requests[T][0];
-export type Reply<T extends keyof Requests> = Requests[T][1] & { buffers: Uint8Array[] };
+/** `takenAt` is when its values were those of the variables, on the clock of `Date.now()`. */
+export type Reply<T extends keyof Requests> = Requests[T][1] & {
+  buffers: Uint8Array[];
+  takenAt: number;
+};
 
 export type KernelEvent =
   | { event: 'opened'; revision: number; abandoned: string[] }

@@ -4,8 +4,10 @@ import { Signal } from '@lumino/signaling';
 
 import { Closed, Role } from './channel';
 import { Link } from './link';
+import { Live } from './live';
 import { SLOW_MEMORY_REQUESTS } from './memory';
-import { Completions, KernelEvent, Params, Reply, Requests, Scan } from './protocol';
+import { Pins } from './pins';
+import { KernelEvent, Params, Reply, Requests, Scan } from './protocol';
 import { Variables } from './variables';
 import { SLOW_VIEWER_REQUESTS } from './viewing';
 
@@ -19,6 +21,8 @@ const SLOW: (keyof Requests)[] = [
   'badges',
   'card',
   'devices',
+  'moment',
+  'sample',
   ...SLOW_VIEWER_REQUESTS,
   ...SLOW_MEMORY_REQUESTS,
 ];
@@ -32,9 +36,13 @@ export class Session {
   readonly started = new Signal<this, void>(this);
   readonly scanned = new Signal<this, Scan[]>(this);
   readonly variables = new Variables();
+  readonly live: Live = new Live(this);
+  readonly pins: Pins = new Pins(this);
   state: State = { is: 'connecting' };
 
   private link: Link | null = null;
+  /** The request of the cell that last began, and the revision of the variables at the time. */
+  private cell: { id: string; revision: number | null } | null = null;
   private holds = 0;
   private attaching = false;
   private attachAgain = false;
@@ -77,7 +85,9 @@ export class Session {
     const channel = this.channel(SLOW.includes(type) ? 'slow' : 'quick');
     this.countUnanswered(1);
     try {
-      return await channel.request(type, params);
+      const { pausedAt } = this.live;
+      const reply = await channel.retried(type, params);
+      return { ...reply, takenAt: (type !== 'variables' && pausedAt) || reply.takenAt };
     } finally {
       this.countUnanswered(-1);
     }
@@ -88,22 +98,6 @@ export class Session {
       throw new Closed();
     }
     return this.link.channel(role);
-  }
-
-  async complete(code: string, cursor: number): Promise<Completions> {
-    if (!this.link) {
-      throw new Closed();
-    }
-    const reply = await this.link.browsingShell.ask<KernelMessage.ICompleteReplyMsg['content']>(
-      'complete_request',
-      { code, cursor_pos: cursor },
-    );
-    if (reply.status !== 'ok') {
-      return { matches: [], start: cursor, end: cursor };
-    }
-    // An expression has no use for magics and directories.
-    const matches = reply.matches.filter(match => !/^%|\/$/.test(match)).map(text => ({ text }));
-    return { matches, start: reply.cursor_start, end: reply.cursor_end };
   }
 
   async loadExtension(): Promise<void> {
@@ -124,8 +118,14 @@ export class Session {
   }
 
   async refresh(): Promise<void> {
-    const { rows, revision } = await this.request('variables', {});
+    const { rows, revision, running, pins, takenAt } = await this.request('variables', {});
+    // The kernel has ended any pause.
+    this.live.stop();
     this.variables.replace(rows, revision);
+    this.pins.restore(pins, takenAt);
+    if (running && this.link?.hasSubshells) {
+      this.live.cellBegan();
+    }
     this.become({ is: 'ready' });
   }
 
@@ -163,6 +163,7 @@ export class Session {
     this.link?.close(kernelLives);
     this.link = null;
     this.attaching = false;
+    this.live.stop();
     this.variables.clear();
   }
 
@@ -256,12 +257,26 @@ export class Session {
     }
   }
 
-  /** Any cell may be the one that loads arrayviz. */
   private onMessage(message: KernelMessage.IMessage): void {
+    const id = message.parent_header.msg_id ?? '';
+    if (message.header.msg_type === 'execute_input' && this.state.is === 'ready') {
+      this.cell = { id, revision: this.variables.revision };
+      if (this.link?.hasSubshells) {
+        this.live.cellBegan();
+      }
+    }
     const cellEnded =
       KernelMessage.isStatusMsg(message) &&
       message.content.execution_state === 'idle' &&
       message.parent_header.msg_type === 'execute_request';
+    if (cellEnded && this.state.is === 'ready') {
+      this.live.cellEnded();
+      // Its report was dropped along with a flood of output.
+      if (this.cell?.id === id && this.cell.revision === this.variables.revision) {
+        this.catchUp();
+      }
+    }
+    // Any cell may be the one that loads arrayviz.
     const hopeful = this.attaching || ['unloaded', 'missing', 'failed'].includes(this.state.is);
     if (cellEnded && hopeful && this.link) {
       void this.attach(this.link);
@@ -274,9 +289,12 @@ export class Session {
     }
   }
 
+  private catchUp(): void {
+    this.refresh().catch(() => {});
+  }
+
   private onEvent(event: KernelEvent): void {
     const known = this.variables.revision;
-    const catchUp = () => void this.refresh().catch(() => {});
     if (event.event === 'started') {
       this.started.emit();
     } else if (event.event === 'anyoneThere') {
@@ -285,14 +303,15 @@ export class Session {
       this.link?.deleteSubshells(event.abandoned);
       // Cells may have ended before there was a comm to report them on.
       if (event.revision > (known ?? 1)) {
-        catchUp();
+        this.catchUp();
       }
     } else if (known !== null && event.revision === known + 1) {
-      this.variables.apply(event.rows, event.removed, event.revision);
+      this.variables.apply(event.rows, event.removed, event.revision, this.live.running);
+      this.live.forgetPause();
       this.scanned.emit(event.badges);
       this.changed.emit();
     } else if (known === null || event.revision > known) {
-      catchUp();
+      this.catchUp();
     }
   }
 }

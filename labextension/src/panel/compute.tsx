@@ -1,4 +1,4 @@
-import React from 'react';
+import React, { useEffect } from 'react';
 
 import { Tabs } from '../controls';
 import { useSignal } from '../hooks';
@@ -18,6 +18,7 @@ const runnerOf = perSession(Runner);
 export function Compute(props: PageProps) {
   const runner = runnerOf(props.session);
   useSignal(runner.changed);
+  useEffect(() => void runner.adopt().catch(() => {}), [runner]);
   const Mode = { python: Python, units: Units }[props.state.language];
   return (
     <>

@@ -9,7 +9,7 @@ interface Matches {
   /** Those of these containers that the user has folded. */
   folded: Set<string>;
   complete: boolean;
-  rowsChangedAt: number;
+  rowsEdition: number;
 }
 
 /** The text of the filter and what the kernel found for it. */
@@ -24,7 +24,7 @@ export class Filter {
     return (
       !!this.text.trim() &&
       (this.matches?.text !== this.text ||
-        this.matches.rowsChangedAt !== this.session.variables.rowsChangedAt)
+        this.matches.rowsEdition !== this.session.variables.rowsEdition)
     );
   }
 
@@ -35,7 +35,7 @@ export class Filter {
 
   async search(): Promise<void> {
     const { text } = this;
-    const { rowsChangedAt } = this.session.variables;
+    const { rowsEdition } = this.session.variables;
     const { names, branches, complete } = await this.session.request('search', { text });
     if (text === this.text) {
       this.matches = {
@@ -44,7 +44,7 @@ export class Filter {
         children: new Map(branches.map(({ path, rows }) => [keyOf(path), rows])),
         folded: this.matches?.text === text ? this.matches.folded : new Set(),
         complete,
-        rowsChangedAt,
+        rowsEdition,
       };
     }
   }

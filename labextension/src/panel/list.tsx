@@ -1,9 +1,20 @@
 import { caretDownIcon, caretRightIcon } from '@jupyterlab/ui-components';
-import React, { KeyboardEvent, MouseEvent, RefObject, useEffect, useId, useState } from 'react';
+import React, {
+  KeyboardEvent,
+  MouseEvent,
+  MutableRefObject,
+  RefObject,
+  useEffect,
+  useId,
+  useState,
+} from 'react';
 
-import { useLatest, useSize } from '../hooks';
+import { useLatest, useSignal, useSize } from '../hooks';
+import { pinIcon } from '../icons';
 import { Badges, keyOf, Row } from '../kernel/protocol';
+import { Age } from '../status';
 import { PageProps } from './panel';
+import { togglePin } from './pinned';
 import { Line, Tree } from './tree';
 
 const ROW_HEIGHT = 40;
@@ -19,16 +30,21 @@ interface ListProps extends PageProps {
   lines: Line[];
   selected?: Line;
   node: RefObject<HTMLDivElement>;
+  /** Is kept set to the lines in view. */
+  shown: MutableRefObject<Line[]>;
 }
 
 /** Only the lines in view are in the page, and only their values are read. */
-export function List({ tree, lines, selected, node, badges, openViewer }: ListProps) {
+export function List(props: ListProps) {
+  const { session, tree, lines, selected, node, shown, badges, openViewer } = props;
+  useSignal(session.pins.changed);
   const id = useId();
   const { height } = useSize(node);
   const [top, setTop] = useState(0);
   const perPage = Math.ceil(height / ROW_HEIGHT);
   const first = Math.max(0, Math.min(Math.floor(top / ROW_HEIGHT), lines.length - perPage));
   const inView = lines.slice(first, first + perPage + 1);
+  shown.current = inView;
   const current = selected ? lines.indexOf(selected) : -1;
 
   const unscanned = badges ? inView.filter(line => tree.needsScan(line)) : [];
@@ -37,7 +53,11 @@ export function List({ tree, lines, selected, node, badges, openViewer }: ListPr
       await tree.scan(unscanned.slice(start, start + SCAN_BATCH), inView);
     }
   };
-  const wanted = unscanned.map(({ key, path }) => [key, tree.scanVersion(path)]);
+  const wanted = unscanned.map(({ key, path }) => [
+    key,
+    tree.scanVersion(path),
+    session.live.pausedAt,
+  ]);
   useLatest(unscanned.length ? scanInBatches : null, wanted, SCAN_DELAY_MS);
 
   const filtered = tree.filter.matches?.text;
@@ -50,6 +70,7 @@ export function List({ tree, lines, selected, node, badges, openViewer }: ListPr
     }
   }, [node, current, filtered]);
 
+  const changedBy = `Changed by the ${session.live.running ? 'running or the ' : ''}last cell`;
   const open = ({ path, row }: Line) => {
     if (row?.viewable && !row.expands) {
       openViewer(path);
@@ -96,6 +117,7 @@ export function List({ tree, lines, selected, node, badges, openViewer }: ListPr
       ArrowLeft: () => (line.expanded ? tree.toggle(line.path) : goUp(line)),
       Enter: () => open(line),
       Escape: () => tree.select(null),
+      p: !(event.ctrlKey || event.metaKey || event.altKey) && (() => togglePin(session, line.path)),
     }[event.key];
     if (action) {
       event.preventDefault();
@@ -130,7 +152,7 @@ export function List({ tree, lines, selected, node, badges, openViewer }: ListPr
               aria-expanded={row?.expands ? expanded : undefined}
               data-path={row && path.join('')}
               data-changed={tree.isChanged(line)}
-              title={tree.isChanged(line) ? 'Changed by the last cell' : undefined}
+              title={tree.isChanged(line) ? changedBy : undefined}
               style={{ height: ROW_HEIGHT, paddingLeft: (level - 1) * INDENT }}
               onClick={event => onClick(event, first + offset)}
             >
@@ -146,7 +168,20 @@ export function List({ tree, lines, selected, node, badges, openViewer }: ListPr
                 {row?.expands && <Caret tag="span" width="16px" height="16px" />}
               </span>
               {row ? (
-                <Columns row={row} badges={tree.badgesOf(line)} />
+                <>
+                  <Columns row={row} badges={tree.badgesOf(line)} since={tree.lagsSince(line)} />
+                  <span
+                    className="av-pinner"
+                    title={session.pins.has(path) ? 'Unpin (P)' : 'Pin, to keep its history (P)'}
+                    data-pinned={session.pins.has(path)}
+                    onClick={event => {
+                      event.stopPropagation();
+                      togglePin(session, path);
+                    }}
+                  >
+                    <pinIcon.react tag="span" width="16px" height="16px" />
+                  </span>
+                </>
               ) : (
                 <span className={line.capped ? 'av-muted' : 'av-link'}>
                   {line.capped ? 'Use the filter to find the rest' : 'Show more'}
@@ -160,7 +195,14 @@ export function List({ tree, lines, selected, node, badges, openViewer }: ListPr
   );
 }
 
-function Columns({ row, badges }: { row: Row; badges?: Badges | null }) {
+interface ColumnsProps {
+  row: Row;
+  badges?: Badges | null;
+  /** When the badges were read, if that is not at the latest moment. */
+  since?: number;
+}
+
+function Columns({ row, badges, since }: ColumnsProps) {
   const count = (number: number | undefined, name: string) =>
     !!number && (
       <span className="av-chip av-bad" title={`${number.toLocaleString('en')} ${name}`}>
@@ -173,6 +215,7 @@ function Columns({ row, badges }: { row: Row; badges?: Badges | null }) {
         <span className="av-name" title={row.name}>
           {row.name.replace(/^\./, '')}
         </span>
+        {badges?.value && <span className="av-value">{badges.value}</span>}
         {row.unit !== null && (
           <span className="av-chip av-unit" title={row.unit}>
             {row.unit}
@@ -193,6 +236,7 @@ function Columns({ row, badges }: { row: Row; badges?: Badges | null }) {
         <span className="av-clip" title={row.shape}>
           {row.shape}
         </span>
+        {since && <Age since={since} />}
         <span className="av-end">{row.device}</span>
       </div>
     </div>

@@ -6,11 +6,12 @@ import { useSignal } from '../hooks';
 import { arraysIcon } from '../icons';
 import { Path } from '../kernel/protocol';
 import { Session } from '../kernel/session';
-import { NotReady, Waiting } from '../status';
+import { LiveBar, NotReady, Waiting } from '../status';
 import { PanelState, readPanelState, Update } from '../stored';
 import { SessionWidget } from '../widget';
 import { Compute } from './compute';
 import { Devices } from './devices';
+import { usePinRecording } from './pinned';
 import { VariablesTab } from './variables';
 
 const TAB_LABELS = [
@@ -93,6 +94,8 @@ interface ContentProps extends Omit<PageProps, 'session'> {
 
 function Content({ session, activations, ...props }: ContentProps) {
   useSignal(session?.changed);
+  useSignal(session?.live.changed);
+  usePinRecording(session);
   const page = useRef<HTMLDivElement>(null);
   const entered = useRef(0);
   useEffect(() => {
@@ -108,6 +111,9 @@ function Content({ session, activations, ...props }: ContentProps) {
         <span className="av-host" title={session?.context.path}>
           {session?.context.name}
         </span>
+        {session && props.state.tab === 'variables' && (
+          <LiveBar session={session} takenAt={session.live.takenAt} />
+        )}
         <ToolButton
           title="Refresh"
           icon={refreshIcon}

@@ -4,8 +4,8 @@ import { Card, Problem, Select, Tabs, ToolButton } from '../controls';
 import { useLatest } from '../hooks';
 import { Computed, DeviceChoice } from '../kernel/protocol';
 import { Editor } from './editor';
-import { Run, Runner } from './runner';
-import { Hint, ModeProps, Phase, Picks, remembered, RunBar } from './running';
+import { Run, Runner, STILL_RUNNING } from './runner';
+import { Hint, ModeProps, Phase, Picks, remembered, RunBar, Unstoppable } from './running';
 
 /** A Python expression, run on a chosen device. */
 export function Python({ session, state, setState, runner }: ModeProps) {
@@ -24,6 +24,7 @@ export function Python({ session, state, setState, runner }: ModeProps) {
     choose((choices.value ?? (await session.request('devices', { start }))).devices) ?? null;
   const expression = runner.draft.trim();
   const edit = (draft: string) => runner.edit({ draft });
+  const insert = async () => session.insertCell(asCell(expression, await target()));
   const run = () => {
     if (expression && runner.phase === 'idle') {
       setState({ history: remembered(state.history, expression) });
@@ -37,14 +38,14 @@ export function Python({ session, state, setState, runner }: ModeProps) {
         value={runner.draft}
         placeholder="A Python expression, such as x.mean(axis=0)"
         history={state.history}
-        complete={(code, cursor) => session.complete(code, cursor)}
+        complete={(text, cursor) => session.request('complete', { text, cursor })}
         onChange={edit}
         onRun={run}
       />
       <RunBar
         runner={runner}
         onRun={expression ? run : undefined}
-        onInsert={expression ? () => session.insertCell(expression) : undefined}
+        onInsert={expression ? () => void insert().catch(() => {}) : undefined}
       >
         <Select
           label="Device"
@@ -69,12 +70,24 @@ export function Python({ session, state, setState, runner }: ModeProps) {
         {runner.last ? (
           <Outcome runner={runner} run={runner.last} />
         ) : (
-          <Hint>Variables are copied to the device, and stay as they are.</Hint>
+          <Hint>
+            The arrays and models that it names stay as they are, since it gets copies. A function
+            still reaches its own globals, and other objects are not copied.
+          </Hint>
         )}
         <Picks title="History" entries={state.history} onPick={edit} />
       </div>
     </>
   );
+}
+
+function asCell(expression: string, device: string | null): string {
+  if (device === null) {
+    return expression;
+  }
+  return expression.includes('\n')
+    ? `%%on ${device}\n${expression}`
+    : `%on ${device} ${expression}`;
 }
 
 /** Among several libraries, it says whose arrays go there. */
@@ -84,18 +97,29 @@ function deviceLabel({ name, kind, accelerator, libraries }: DeviceChoice, mixed
 }
 
 function Outcome({ runner, run }: { runner: Runner; run: Run }) {
-  const [tab, setTab] = useState<'result' | 'promotion' | 'jaxpr'>('result');
+  const [chosen, setTab] = useState<'result' | 'promotion' | 'jaxpr'>('result');
   const { result } = run;
   const hazards = result?.hazards ? ` ⚠ ${result.hazards}` : '';
   const tabs = [
     ['result', 'Result'],
     ['promotion', `Promotion${hazards}`],
-    ['jaxpr', 'Jaxpr'],
+    ...(result?.traceable ? ([['jaxpr', 'Jaxpr']] as const) : []),
   ] as const;
+  const tab = tabs.some(([name]) => name === chosen) ? chosen : 'result';
+  const printed = result ? (result.cut ? '…' : '') + result.printed : run.printed;
   return (
     <section aria-label="Outcome">
-      {run.printed && <pre className="av-printed">{run.printed}</pre>}
-      {run.error && <Problem>{run.error}</Problem>}
+      {printed && <pre className="av-printed">{printed}</pre>}
+      {result?.displays.map((each, index) => (
+        <Display key={index} {...each} />
+      ))}
+      {run.error === STILL_RUNNING ? (
+        <Unstoppable runner={runner}>
+          {run.error} Later work on its device may wait for it.
+        </Unstoppable>
+      ) : (
+        run.error && <Problem>{run.error}</Problem>
+      )}
       {result && (
         <>
           {!result.error && <Times result={result} />}
@@ -110,9 +134,19 @@ function Outcome({ runner, run }: { runner: Runner; run: Run }) {
   );
 }
 
+function Display({ type, data }: Computed['displays'][number]) {
+  if (!type.startsWith('image/')) {
+    return type === 'text/html' ? <Card html={data} /> : <pre className="av-printed">{data}</pre>;
+  }
+  const encoded = type === 'image/svg+xml' ? `,${encodeURIComponent(data)}` : `;base64,${data}`;
+  return (
+    <img className="av-figure" alt="A figure from the expression" src={`data:${type}${encoded}`} />
+  );
+}
+
 function Times({ result }: { result: Computed }) {
   const facts = [
-    ['Ran on', result.device || 'the host'],
+    ...(result.device ? [['Ran on', result.device]] : []),
     ['Compile', result.compileSeconds ? duration(result.compileSeconds) : 'none'],
     ['Run', duration(result.runSeconds)],
   ];
@@ -137,7 +171,16 @@ function Jaxpr({ runner, run, pure }: { runner: Runner; run: Run; pure: boolean 
   const due = pure && !run.jaxpr && runner.phase === 'idle';
   useEffect(() => void (due && runner.trace(run)), [due, runner, run]);
   if (run.jaxpr?.html) {
-    return <Card html={run.jaxpr.html} />;
+    return (
+      <div className="av-jaxpr">
+        {run.jaxpr.stale && (
+          <div className="av-caveat" role="status">
+            The result is stale: this is for the variables as they are now. Run it again to match.
+          </div>
+        )}
+        <Card html={run.jaxpr.html} />
+      </div>
+    );
   }
   if (run.jaxpr ? !run.jaxpr.error : pure) {
     return null;

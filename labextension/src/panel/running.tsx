@@ -3,7 +3,7 @@
 import { addBelowIcon } from '@jupyterlab/ui-components';
 import React, { ReactNode } from 'react';
 
-import { Progress, ToolButton } from '../controls';
+import { Problem, Progress, ToolButton } from '../controls';
 import { MOST_HISTORY } from '../stored';
 import { PageProps } from './panel';
 import { Runner } from './runner';
@@ -44,7 +44,8 @@ export function RunBar({ runner, onRun, onInsert, children }: RunBarProps) {
         <button
           className={`jp-mod-styled av-primary ${busy ? 'jp-mod-warn' : 'jp-mod-accept'}`}
           disabled={!busy && !onRun}
-          onClick={busy ? () => runner.stop() : onRun}
+          // By the second click of a double click, it has become the other button.
+          onClick={({ detail }) => detail < 2 && (busy ? runner.stop() : onRun?.())}
         >
           {busy ? 'Stop' : 'Run'}
         </button>
@@ -54,11 +55,33 @@ export function RunBar({ runner, onRun, onInsert, children }: RunBarProps) {
   );
 }
 
-export function Phase({ runner: { phase } }: { runner: Runner }) {
+export function Phase({ runner }: { runner: Runner }) {
+  const { phase, text } = runner;
+  if (phase === 'stuck') {
+    return (
+      <Unstoppable runner={runner}>
+        It has not stopped. Compiled code cannot be interrupted, and no cell will run until it ends.
+      </Unstoppable>
+    );
+  }
   return phase === 'idle' ? null : (
-    <p className="av-muted av-phase" role="status">
-      {PHASES[phase]}
+    <p className="av-muted av-phase av-clip" role="status">
+      {PHASES[phase]} <code>{text}</code>
     </p>
+  );
+}
+
+export function Unstoppable({ runner, children }: { runner: Runner; children: ReactNode }) {
+  return (
+    <Problem>
+      <p>{children} A restart ends it, and all variables are lost.</p>
+      <button
+        className="jp-mod-styled jp-mod-warn av-primary"
+        onClick={() => void runner.restart()}
+      >
+        Restart the kernel
+      </button>
+    </Problem>
   );
 }
 

@@ -1,11 +1,13 @@
 import { Signal } from '@lumino/signaling';
 
+import { Ask, Counter } from '../kernel/live';
 import { Badges, keyOf, Path, Row } from '../kernel/protocol';
 import { Session } from '../kernel/session';
 import { PanelState } from '../stored';
 import { Filter } from './filter';
 
 const PAGE = 500;
+const LAG_MS = 1500;
 /** The kernel lists no more than this. */
 const MOST_CHILDREN = 20_000;
 const natural = new Intl.Collator(undefined, { numeric: true });
@@ -29,6 +31,12 @@ interface Branch {
   readAt?: string;
 }
 
+interface Reading {
+  version: number;
+  badges: Badges | null;
+  takenAt: number;
+}
+
 /** What is expanded, selected and known of each variable. It lasts as long as its session. */
 export class Tree {
   readonly changed = new Signal<this, void>(this);
@@ -36,17 +44,22 @@ export class Tree {
   edition = 0;
   selected: Path | null = null;
   readonly filter: Filter;
+  counters: Counter[] = [];
 
   private readonly branches = new Map<string, Branch>();
-  private readonly scans = new Map<string, { version: number; badges: Badges | null }>();
+  private readonly scans = new Map<string, Reading>();
   /** When each variable's values were last seen to differ, on the clock of the variables. */
   private readonly editedAt = new Map<string, number>();
 
   constructor(private readonly session: Session) {
     this.filter = new Filter(session);
+    session.live.changed.connect(() => {
+      this.counters = session.live.running ? this.counters : [];
+      this.changed.emit();
+    });
     session.scanned.connect((_, scans) => {
       for (const { name, badges, edited } of scans) {
-        this.note([name], this.scanVersion([name]), badges);
+        this.note([name], { version: this.scanVersion([name]), badges, takenAt: Date.now() });
         if (edited) {
           this.editedAt.set(keyOf([name]), session.variables.clock);
         }
@@ -124,7 +137,8 @@ export class Tree {
   staleBranches(lines: Line[]): [string, string][] {
     return lines.flatMap(({ key, path, expanded }) => {
       const branch = expanded && !this.filter.matches?.children.has(key) && this.branches.get(key);
-      const wanted = branch && `${this.session.variables.versionOf(path[0], true)}:${branch.limit}`;
+      const wanted =
+        branch && [this.scanVersion(path), branch.limit, this.session.live.pausedAt].join();
       return branch && wanted && branch.readAt !== wanted ? [[key, wanted]] : [];
     });
   }
@@ -136,7 +150,7 @@ export class Tree {
         const { path, limit } = branch;
         const { rows, more } = await this.session
           .request('children', { path, limit })
-          .catch(() => ({ rows: [], more: false }));
+          .catch(() => (this.session.live.paused ? branch : { rows: [], more: false }));
         Object.assign(branch, { rows, more, readAt });
       }
     }
@@ -152,7 +166,52 @@ export class Tree {
   }
 
   needsScan({ key, path, row }: Line): boolean {
-    return !!row && this.scans.get(key)?.version !== this.scanVersion(path);
+    const { running, pausedAt } = this.session.live;
+    const scan = this.scans.get(key);
+    // Unless a running cell is paused, its next moment brings the badges.
+    const isOld = running
+      ? pausedAt !== null && scan?.takenAt !== pausedAt
+      : scan?.version !== this.scanVersion(path);
+    return !!row && isOld;
+  }
+
+  /** When its badges were read, if the kernel has backed off from reading them since. */
+  lagsSince({ key }: Line): number | undefined {
+    const { takenAt } = this.session.live;
+    const scan = this.scans.get(key);
+    return takenAt && scan?.badges && scan.takenAt < takenAt - LAG_MS ? scan.takenAt : undefined;
+  }
+
+  /** Asks for the lines in view as they are at a moment of the running cell. */
+  async follow(ask: Ask, inView: Line[], badges: boolean): Promise<void> {
+    const { variables } = this.session;
+    const rows = async () => {
+      const reply = await ask('rows', { names: [...new Set(inView.map(line => line.path[0]))] });
+      // The cell may have ended meanwhile, and its report has the last word.
+      if (reply?.revision === variables.revision) {
+        variables.follow(reply.rows, reply.removed);
+        this.counters = reply.counters;
+      }
+    };
+    const scan = async ({ path }: Line) => {
+      const version = this.scanVersion(path);
+      const reply = await ask('scan', { path });
+      if (reply) {
+        this.note(path, { version, badges: reply.badges, takenAt: reply.takenAt });
+      }
+    };
+    const children = async (branch: Branch) => {
+      const reply = await ask('children', { path: branch.path, limit: branch.limit });
+      Object.assign(branch, reply && { rows: reply.rows, more: reply.more });
+    };
+    const parents = new Set(inView.map(line => keyOf(line.path.slice(0, -1))));
+    await Promise.allSettled([
+      rows(),
+      ...[...parents].flatMap(key => this.branches.get(key) ?? []).map(children),
+      ...inView.filter(line => badges && line.row).map(scan),
+    ]);
+    this.reshape();
+    this.session.changed.emit();
   }
 
   scanVersion(path: Path): number {
@@ -163,23 +222,30 @@ export class Tree {
     const paths = lines.map(line => line.path);
     const versions = paths.map(path => this.scanVersion(path));
     const watch = inView.filter(line => line.path.length === 1).map(line => line.path[0]);
-    const { badges } = await this.session.request('badges', { paths, watch });
-    paths.forEach((path, index) => this.note(path, versions[index], badges[index]));
+    const { badges, takenAt } = await this.session.request('badges', { paths, watch });
+    paths.forEach((path, index) =>
+      this.note(path, { version: versions[index], badges: badges[index], takenAt }),
+    );
     this.changed.emit();
   }
 
-  note(path: Path, version: number, badges: Badges | null): void {
+  note(path: Path, reading: Reading): void {
+    const { version, badges } = reading;
     const key = keyOf(path);
     const old = this.scans.get(key);
     // A slow reply can come after the report of a later cell.
-    if (old && (old.version > version || (old.version === version && !badges))) {
+    if (old && old.version > version) {
+      return;
+    }
+    // Its card has counted what is too large to scan unasked.
+    if (old?.version === version && !badges && !this.session.live.running) {
       return;
     }
     const sameVariable = old && old.version >= this.session.variables.changedAt(path[0]);
     if (sameVariable && old.badges && badges && old.badges.digest !== badges.digest) {
       this.editedAt.set(key, this.session.variables.clock);
     }
-    this.scans.set(key, { version, badges });
+    this.scans.set(key, reading);
   }
 
   isChanged({ key, path }: Line): boolean {

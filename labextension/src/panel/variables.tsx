@@ -2,12 +2,15 @@ import { closeIcon, tableRowsIcon } from '@jupyterlab/ui-components';
 import React, { KeyboardEvent, PointerEvent, useEffect, useMemo, useRef, useState } from 'react';
 
 import { Card, Notice, Problem, Progress, Select, ToolButton } from '../controls';
-import { useLatest, useSignal } from '../hooks';
-import { keyOf } from '../kernel/protocol';
+import { useFollow, useLatest, useSignal } from '../hooks';
+import { pinIcon } from '../icons';
+import { keyOf, Reply } from '../kernel/protocol';
+import { Age } from '../status';
 import { readPanelState } from '../stored';
 import { List } from './list';
 import { PageProps } from './panel';
 import { perSession } from './per-session';
+import { Pinned, togglePin } from './pinned';
 import { Line, Tree } from './tree';
 
 const SORT_LABELS = [
@@ -35,12 +38,14 @@ export function VariablesTab(props: PageProps) {
   const { text, matches, isStale } = tree.filter;
   const search = useLatest(
     isStale ? () => tree.search() : null,
-    [tree.edition, session.variables.rowsChangedAt],
+    [tree.edition, session.variables.rowsEdition],
     SEARCH_DELAY_MS,
   );
   const selectedKey = tree.selected && keyOf(tree.selected);
   const selected = lines.find(line => line.key === selectedKey);
   const list = useRef<HTMLDivElement>(null);
+  const shown = useRef<Line[]>([]);
+  useFollow(session, ask => tree.follow(ask, lines.length ? shown.current : [], props.badges));
 
   // The down arrow may come before the matches do.
   const [entering, setEntering] = useState(false);
@@ -54,6 +59,7 @@ export function VariablesTab(props: PageProps) {
 
   return (
     <>
+      <Pinned session={session} />
       <div className="av-bar">
         <input
           className="av-input av-grow"
@@ -86,31 +92,65 @@ export function VariablesTab(props: PageProps) {
         </div>
       )}
       {lines.length ? (
-        <List {...props} {...{ tree, lines, selected }} node={list} />
+        <List {...props} {...{ tree, lines, selected, shown }} node={list} />
       ) : matches && rows.length ? (
         <Notice title="No match">Nothing was found for “{matches.text}”.</Notice>
       ) : (
         <Notice title="No arrays yet">Arrays and quantities appear here as cells make them.</Notice>
+      )}
+      {tree.counters.length > 0 && (
+        <div className="av-counters" role="group" aria-label="Changing numbers">
+          {tree.counters.map(({ name, text }) => (
+            <button
+              key={name}
+              className="av-tool"
+              title={`Pin or unpin ${name}`}
+              onClick={() => togglePin(session, [name])}
+            >
+              <span className="av-name">{name}</span> <span className="av-value">{text}</span>
+            </button>
+          ))}
+        </div>
       )}
       {selected && <Details {...props} tree={tree} line={selected} />}
     </>
   );
 }
 
+interface CardReading {
+  key: string;
+  version: number;
+  takenAt: number;
+  html?: string;
+  error?: string;
+}
+
 function Details(props: PageProps & { tree: Tree; line: Line }) {
   const { session, state, setState, tree, line } = props;
   const { key, path, row } = line;
   const version = tree.scanVersion(path);
-  const card = useLatest(
-    async () => {
-      const { html, badges } = await session.request('card', { path });
-      tree.note(path, version, badges);
-      tree.changed.emit();
-      return { key, html };
-    },
-    [key, version],
-    CARD_DELAY_MS,
-  );
+  const noted = ({ html, badges, takenAt }: Reply<'card'>): CardReading => {
+    tree.note(path, { version, badges, takenAt });
+    tree.changed.emit();
+    return { key, version, html, takenAt };
+  };
+  const read = async () => noted(await session.request('card', { path }));
+  const card = useLatest(read, [key, version], CARD_DELAY_MS);
+  const [followed, setFollowed] = useState<CardReading | null>(null);
+  useFollow(session, async ask => {
+    try {
+      const reply = await ask('card', { path });
+      setFollowed(reply ? noted(reply) : old => old);
+    } catch (error) {
+      setFollowed({ key, version, error: (error as Error).message, takenAt: Date.now() });
+    }
+  });
+  const asked = card.value?.key === key ? card.value : undefined;
+  const isFollowed = followed?.key === key && (!asked || followed.takenAt > asked.takenAt);
+  const shown = isFollowed ? followed : asked;
+  const error =
+    isFollowed && followed.version === version ? followed.error : !card.pending && card.error;
+  useSignal(session.pins.changed);
   const [dragged, setDragged] = useState<number | null>(null);
   const share = dragged ?? state.cardShare;
   const bounded = (cardShare: number) => readPanelState({ cardShare }).cardShare;
@@ -143,6 +183,15 @@ function Details(props: PageProps & { tree: Tree; line: Line }) {
       />
       <div className="av-bar">
         <span className="av-name av-grow">{path.join('')}</span>
+        <span className="av-muted">
+          {session.live.running && shown && <Age since={shown.takenAt} />}
+        </span>
+        <ToolButton
+          title="Pin, to keep its history (P)"
+          icon={pinIcon}
+          pressed={session.pins.has(path)}
+          onClick={() => togglePin(session, path)}
+        />
         {row?.viewable && (
           <ToolButton
             title="Open in the viewer (Enter)"
@@ -155,11 +204,7 @@ function Details(props: PageProps & { tree: Tree; line: Line }) {
       </div>
       <Progress active={card.pending} />
       <div className="av-scroll">
-        {card.error && !card.pending ? (
-          <Problem>{card.error}</Problem>
-        ) : (
-          card.value?.key === key && <Card html={card.value.html} />
-        )}
+        {error ? <Problem>{error}</Problem> : shown?.html && <Card html={shown.html} />}
       </div>
     </section>
   );

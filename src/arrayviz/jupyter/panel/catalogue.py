@@ -3,7 +3,7 @@
 import ast
 import time
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +57,8 @@ class Catalogue:
 
     def __init__(self) -> None:
         self._entries: dict[str, _Entry] = {}
+        # The names whose rows have changed in the middle of the running cell.
+        self._followed: set[str] = set()
 
     def row(self, name: str) -> Json | None:
         return entry.row if (entry := self._entries.get(name)) else None
@@ -68,7 +70,7 @@ class Catalogue:
         """The rows of the variables that have changed since last time, as by running `code`."""
         named, written = _names_in(code)
         before, self._entries = self._entries, {}
-        rows, spare = [], _SPARE_SECONDS
+        rows, spare = {}, _SPARE_SECONDS
         for name, value in variables.items():
             old = before.get(name)
             if old and name not in named and old.is_still(value):
@@ -84,13 +86,32 @@ class Catalogue:
                 spare -= entry.seconds if kind == "container" else 0
             self._entries[name] = entry
             if entry is not old and entry.row:
-                rows.append(entry.row)
-        removed = [
-            name
-            for name, old in before.items()
-            if old.row and not (name in self._entries and self._entries[name].row)
-        ]
-        return {"rows": rows, "removed": removed}
+                rows[name] = entry.row
+        followed, self._followed = self._followed, set()
+        rows |= {name: row for name in followed if (row := self.row(name))}
+        listed = [*(name for name, old in before.items() if old.row), *followed]
+        removed = [name for name in dict.fromkeys(listed) if not self.row(name)]
+        return {"rows": list(rows.values()), "removed": removed}
+
+    def outdated(self, variables: Mapping[str, object], in_view: Collection[str]) -> list[str]:
+        """While a cell runs, the names that may have come or gone, or have changed in view."""
+        found = [name for name in self._entries if name not in variables]
+        for name, value in variables.items():
+            if (old := self._entries.get(name)) is None:
+                found += [name] if _kind(value) else []
+            elif (name in in_view or not old.row) and not old.is_still(value):
+                found.append(name)
+        return found
+
+    def follow(self, name: str, value: object) -> bool:
+        """Looks at one variable while a cell runs. Gives whether its row has changed."""
+        row, old = self.row(name), self._entries.pop(name, None)
+        if _kind(value):
+            same = old if old and old.identity == id(value) else None
+            self._entries[name] = _examine(name, value, same, closely=False)
+        if self._entries.get(name) is not old and (row or self.row(name)):
+            self._followed.add(name)
+        return self.row(name) != row
 
 
 def _kind(value: object) -> str | None:

@@ -5,6 +5,7 @@ A request is `{"id": 1, "type": "card", "params": {...}}`. Its reply has the sam
 """
 
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -12,7 +13,7 @@ from types import UnionType
 from typing import Any, TypeAlias, get_args, get_origin, get_type_hints
 
 TARGET = "arrayviz.panel"
-VERSION = 1
+VERSION = 2
 
 Json: TypeAlias = dict[str, Any]
 # A variable's name, then the step to each child as `paths.named_children` spells it.
@@ -35,7 +36,12 @@ class Binary:
     buffers: list[bytes] = field(default_factory=list)
 
 
-def call(handler: Callable[..., Any], params: object) -> Any:
+def explained(error: BaseException | None) -> str:
+    text = str(error) if isinstance(error, Refusal) else f"{type(error).__name__}: {error}"
+    return text[:2000].encode(errors="backslashreplace").decode()
+
+
+def call(handler: Callable[..., Any], params: object) -> Binary:
     """Calls `handler` with `params`, once they are seen to fit its annotations."""
     if not isinstance(params, dict):
         raise Refusal("The params of a request must be an object.")
@@ -47,7 +53,8 @@ def call(handler: Callable[..., Any], params: object) -> Any:
     for name, value in params.items():
         if not _fits(value, hints[name]):
             raise Refusal(f"Bad request: {name} is too large or has the wrong type.")
-    return handler(**params)
+    result = handler(**params)
+    return result if isinstance(result, Binary) else Binary(result)
 
 
 _hints = cache(get_type_hints)
@@ -63,3 +70,8 @@ def _fits(value: Any, hint: Any) -> bool:
     if isinstance(value, int):
         return abs(value) <= _LARGEST_INTEGER
     return not isinstance(value, str) or len(value) <= _LONGEST_TEXT
+
+
+def has_no_arrays() -> bool:
+    # Every array library imports NumPy.
+    return "numpy" not in sys.modules

@@ -1,7 +1,9 @@
 """The rows of the list of variables, their badges and their cards."""
 
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from itertools import islice
+from typing import Any
 
 from arrayviz.arrays.brief import is_array, reason
 from arrayviz.arrays.dtypes import has_statistics
@@ -11,7 +13,7 @@ from arrayviz.arrays.records import Summary
 from arrayviz.arrays.source import Source, source_of
 from arrayviz.arrays.summaries import Depth, summarise
 from arrayviz.arrays.walk import MOST_VISITS, walk
-from arrayviz.jupyter.panel.paths import named_children, resolve
+from arrayviz.jupyter.panel.paths import named_children
 from arrayviz.jupyter.panel.protocol import Json, Path, Refusal
 from arrayviz.render import numbers
 from arrayviz.render.arrays import labels
@@ -74,6 +76,15 @@ def _is_mutable(sources: Sequence[Source]) -> bool:
     return any(each.summary.library not in _IMMUTABLE and not each.lazy for each in sources)
 
 
+def immutable_references(arrays: Sequence[object]) -> list["weakref.ref[Any]"]:
+    """A reference to each of `arrays`, or none at all if any could be edited in place."""
+    if not all(type(each).__weakrefoffset__ for each in arrays):
+        return []
+    sources = list(map(source_of, arrays))
+    is_fixed = not _is_mutable(sources) and all(each.parts for each in sources)
+    return list(map(weakref.ref, arrays)) if is_fixed else []
+
+
 def child_rows(parent: object, limit: int) -> Json:
     limit = max(0, min(limit, _MOST_CHILDREN))
     found = (
@@ -85,10 +96,10 @@ def child_rows(parent: object, limit: int) -> Json:
     return {"rows": rows[:limit], "more": len(rows) > limit}
 
 
-def badges_of(namespace: Mapping[str, object], path: Path) -> Json | None:
+def badges_of(at: Callable[[Path], object], path: Path) -> Json | None:
     """None if the values were not read."""
     try:
-        arrays, complete = arrays_in(resolve(namespace, path))
+        arrays, complete = arrays_in(at(path))
         sources = list(map(source_of, arrays))
     except Exception:
         return None
@@ -118,4 +129,13 @@ def _badges(record: object) -> Json:
         "inf": sum(each.inf for each in stats),
         # It differs once the values have been edited in place.
         "digest": hex(hash(tuple(stats))),
+        "value": _only_value(record),
     }
+
+
+def _only_value(record: object) -> str | None:
+    """The number in an array of one, such as a loss."""
+    if not isinstance(record, Summary) or record.size != 1 or not record.stats:
+        return None
+    is_real = record.dtype.startswith(("float", "bfloat", "int", "uint"))
+    return numbers.number(record.stats.min) if is_real and record.stats.min is not None else None

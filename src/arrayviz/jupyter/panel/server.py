@@ -10,9 +10,9 @@ from typing import Any
 import comm
 from IPython.core.interactiveshell import InteractiveShell
 
-from arrayviz.jupyter.panel import protocol
-from arrayviz.jupyter.panel.protocol import TARGET, VERSION, Binary, Json, Refusal
-from arrayviz.jupyter.panel.requests import Requests
+from arrayviz.arrays import progress
+from arrayviz.jupyter.panel.protocol import TARGET, VERSION, Json, explained
+from arrayviz.jupyter.panel.requests import Requests, Shared
 from arrayviz.jupyter.panel.running_cell import RunningCell
 
 # A tab that crashes never says goodbye. A silent one is asked for a sign of life after this many
@@ -28,10 +28,10 @@ class Peer:
     apart because ipykernel routes a comm's messages to whichever shell last sent on it.
     """
 
-    def __init__(self, shell: InteractiveShell) -> None:
+    def __init__(self, shell: InteractiveShell, shared: Shared) -> None:
         self.comms: dict[str, Any] = {}
         self.subshells: list[str] = []
-        self.requests = Requests(shell, self.tell)
+        self.requests = Requests(shell, self.tell, shared)
         self.heard()
 
     def heard(self) -> None:
@@ -61,6 +61,8 @@ class Server:
         self.peers: dict[str, Peer] = {}
         self._shell = shell
         self._cell = RunningCell(shell)
+        self._shared = Shared(shell)
+        progress.listeners.append(self._shared.holder.give_way)
         self._hooks: dict[str, Callable[[Any], None]] = {
             "pre_run_cell": self._cell.note_start,
             "post_run_cell": self._after_cell,
@@ -71,6 +73,7 @@ class Server:
         comm.get_comm_manager().register_target(TARGET, self._open)
 
     def close(self) -> None:
+        progress.listeners.remove(self._shared.holder.give_way)
         comm.get_comm_manager().unregister_target(TARGET, self._open)
         for name in list(self.peers):
             self._drop(name, tell_panel=True)
@@ -92,7 +95,7 @@ class Server:
                 for event, hook in self._hooks.items():
                     self._shell.events.register(event, hook)
             if name not in self.peers:
-                self.peers[name] = Peer(self._shell)
+                self.peers[name] = Peer(self._shell, self._shared)
             peer = self.peers[name]
             if role in peer.comms:
                 peer.comms[role].close()
@@ -135,14 +138,8 @@ class Server:
         request = request if isinstance(request, dict) else {}
         reply = {"id": request["id"] if type(request.get("id")) is int else None}
         try:
-            handler = peer.requests.handler(request.get("type"), channel is peer.comms.get("main"))
-            result = protocol.call(handler, request.get("params", {}))
-            answer = result if isinstance(result, Binary) else Binary(result)
+            is_main = channel is peer.comms.get("main")
+            answer = peer.requests.answer(request.get("type"), request.get("params", {}), is_main)
             channel.send(reply | {"result": answer.result}, buffers=answer.buffers)
         except (Exception, KeyboardInterrupt):
-            channel.send(reply | {"error": _explained(sys.exception())})
-
-
-def _explained(error: BaseException | None) -> str:
-    text = str(error) if isinstance(error, Refusal) else f"{type(error).__name__}: {error}"
-    return text[:2000].encode(errors="backslashreplace").decode()
+            channel.send(reply | {"error": explained(sys.exception())})

@@ -3,9 +3,8 @@
 This loads with the extension, so it imports what it needs when it is asked.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
-
-from IPython.core.interactiveshell import InteractiveShell
 
 from arrayviz.jupyter.panel.protocol import Binary, Json, Path
 
@@ -16,14 +15,14 @@ if TYPE_CHECKING:
 class ViewerRequests:
     NAMES = ("frame", "find")
 
-    def __init__(self, shell: InteractiveShell) -> None:
-        self._shell = shell
+    def __init__(self, at: Callable[[Path], object]) -> None:
+        self._at = at
 
     def _view(self, path: Path, cut: str, unit: str) -> "View":
-        from arrayviz.jupyter.panel.paths import resolve
+        value = self._at(path)
         from arrayviz.jupyter.panel.viewing import View
 
-        return View(resolve(self._shell.user_ns, path), cut, unit)
+        return View(value, cut, unit)
 
     def frame(
         self,

@@ -6,6 +6,7 @@ A request for them would cost the kernel more than they do.
 import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.records import Values
 from arrayviz.arrays.source import source_of
 from arrayviz.jupyter.panel.catalogue import Catalogue
+from arrayviz.jupyter.panel.paths import resolve
 from arrayviz.jupyter.panel.protocol import Json
 from arrayviz.jupyter.panel.rows import badges_of
 
@@ -44,7 +46,7 @@ def rescan(
             now = checksum(namespace.get(name)) if row["mutable"] else None
             before = old.checksum if old and name not in changed else None
             if old is None or now is None or now != before:
-                watched[name] = old = Seen(now, badges_of(namespace, [name]))
+                watched[name] = old = Seen(now, badges_of(partial(resolve, namespace), [name]))
             edited = None not in (now, before) and now != before
             found.append({"name": name, "badges": old.badges, "edited": edited})
     return found

@@ -23,10 +23,8 @@ class CuPy(Library):
             found.append(Device(f"cuda:{index}", kind, True, handle, used, capacity))
         return found
 
-    def moved(self, array: Any, target: Any) -> Any:
-        if array.device.id == target.id:
-            return array
-        with target:
+    def copied(self, array: Any, target: Any) -> Any:
+        with array.device if target is None else target:
             return array.copy()
 
     def wait(self, leaf: Any) -> None:

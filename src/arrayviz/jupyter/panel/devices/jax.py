@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from arrayviz.jupyter.panel.devices.library import Buffers, Device, Library, Spans, bare, poll
+from arrayviz.jupyter.panel.devices.library import Device, Library, Spans, bare, poll
 
 
 class Jax(Library):
@@ -39,14 +39,20 @@ class Jax(Library):
             found.append(Device(str(device), device.device_kind, accelerator, device, *memory))
         return found
 
-    def moved(self, array: Any, target: Any) -> Any:
+    def is_deleted(self, value: object) -> bool:
         jax = self.module
-        if all(each.devices() == {target} for each in self.leaves([array])):
-            return array
+        is_array = issubclass(type(value), jax.Array) and not issubclass(
+            type(value), jax.core.Tracer
+        )
+        return is_array and value.is_deleted()  # type: ignore[attr-defined]
+
+    def copied(self, array: Any, target: Any) -> Any:
+        jax = self.module
+        if target is None:
+            return jax.device_put(array, may_alias=False)
         # Put straight on a device, an array keeps explicit mesh axes that then no longer exist.
         alone = jax.NamedSharding(jax.sharding.Mesh([target], ("alone",)), jax.P())
         with jax.set_mesh(None):
-            # A real copy, so that donating it cannot delete the user's array.
             copy = jax.device_put(array, alone, may_alias=False)
             return jax.tree.map(lambda leaf: leaf.addressable_data(0), copy)
 
@@ -68,19 +74,14 @@ class Jax(Library):
         finally:
             jax.monitoring.unregister_event_time_span_listener(listen)
 
-    def wait(self, leaf: Any) -> None:
+    def is_ready(self, leaf: Any) -> bool:
         dtypes = self.module.dtypes
-        if not dtypes.issubdtype(leaf.dtype, dtypes.prng_key):
-            poll(leaf.is_ready)
+        return bool(dtypes.issubdtype(leaf.dtype, dtypes.prng_key) or leaf.is_ready())
+
+    def wait(self, leaf: Any) -> None:
+        poll(lambda: self.is_ready(leaf))
         leaf.block_until_ready()
 
     def live_arrays(self) -> list[Any]:
         platforms = {device.platform for device in self._devices()}
         return [array for platform in platforms for array in self.module.live_arrays(platform)]
-
-    def buffers(self, array: Any) -> Buffers:
-        shards = [shard for leaf in self.leaves([array]) for shard in leaf.addressable_shards]
-        return {
-            (each.device, each.data.unsafe_buffer_pointer()): (str(each.device), each.data.nbytes)
-            for each in shards
-        }

@@ -3,7 +3,7 @@
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -12,8 +12,6 @@ from arrayviz.arrays.source import library_of
 
 # Spans of time.time().
 Spans: TypeAlias = list[tuple[float, float]]
-# For each buffer, its device and its bytes. A key is the same for all arrays that share it.
-Buffers: TypeAlias = dict[Hashable, tuple[str, int]]
 
 
 @dataclass(frozen=True)
@@ -54,8 +52,11 @@ class Library(ABC):
         """`held` are the user's leaves, which show what has been started."""
 
     @abstractmethod
-    def moved(self, array: Any, target: Any) -> Any:
-        """One of its arrays on the device with the handle `target`, outside any autograd graph."""
+    def copied(self, array: Any, target: Any) -> Any:
+        """A copy of one of its arrays, outside any autograd graph.
+
+        It is on the device with the handle `target`, or with None, where `array` is.
+        """
 
     @abstractmethod
     def wait(self, leaf: Any) -> None:
@@ -72,10 +73,6 @@ class Library(ABC):
     def live_arrays(self) -> list[Any]:
         """Every array that exists, if the library keeps a list."""
         return []
-
-    def buffers(self, array: Any) -> Buffers:
-        """Empty if the owner in the array's `Source` says as much."""
-        return {}
 
 
 def bare(array: Any) -> Any:

@@ -24,8 +24,8 @@ class MXNet(Library):
             for each in sorted(contexts, key=str)
         ]
 
-    def moved(self, array: Any, target: Any) -> Any:
-        copy = array.detach() if array.ctx == target else array.detach().copyto(target)
+    def copied(self, array: Any, target: Any) -> Any:
+        copy = array.detach().copyto(array.ctx if target is None else target)
         if array.grad is not None:
             copy.attach_grad()
             array.grad.copyto(copy.grad)

@@ -20,9 +20,10 @@ class Sycl(Library):
             for name, each in {device_name(each): each for each in found}.items()
         ]
 
-    def moved(self, array: Any, target: Any) -> Any:
+    def copied(self, array: Any, target: Any) -> Any:
         # This gives the device's default queue, so arrays from different queues can be combined.
-        return array.to_device(target)
+        moved = array if target is None else array.to_device(target)
+        return moved.__array_namespace__().asarray(moved, copy=True)
 
     def running(self, target: Any, compiling: Spans) -> Any:
         # A process's default device is fixed when it starts.

@@ -26,17 +26,15 @@ class Torch(Library):
         facts, used = cuda.get_device_properties(index), cuda.memory_allocated(index)
         return Device(str(handle), facts.name, True, handle, used, facts.total_memory)
 
-    def moved(self, array: Any, target: Any) -> Any:
+    def copied(self, array: Any, target: Any) -> Any:
         nn = self.module.nn
         if nn.parameter.is_lazy(array) or array.is_meta:
             return array
-        if array.device == target and not array.requires_grad:
-            return array
-        copy = array.detach().to(target).requires_grad_(array.requires_grad)
+        target = array.device if target is None else target
+        copy = array.detach().to(target, copy=True).requires_grad_(array.requires_grad)
         if isinstance(array, nn.Parameter):
             copy = nn.Parameter(copy, array.requires_grad)
         if (array.is_leaf or array.retains_grad) and array.grad is not None:
-            # Always a copy, since backward() adds to it in place.
             copy.grad = array.grad.detach().to(target, copy=True)
         return copy
 
