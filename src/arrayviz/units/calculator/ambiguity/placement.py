@@ -38,7 +38,8 @@ class Place(Enum):
     """Where the name stands, shown for `h`."""
 
     BEFORE_UNIT = "2 h/km"
-    PER = "2 km/h"
+    IN_UNIT = "2 km/h"
+    DIVISOR = "2 km / h"
     AFTER_UNIT = "2 kW h"
     BEFORE_VALUE = "2 h nu"
     # After a number and before nothing, in a line that has other values, or none, or nothing else.
@@ -58,13 +59,13 @@ _OFTEN, _SELDOM, _HARDLY = "m s", "d t u B C D F G H M S T kB", "a b P R"
 _SELDOM_UNITS = frozenset(f"{_SELDOM} {_HARDLY}".split())
 # Each row has a verdict for each place, in their order above.
 _VERDICTS = {
-    ("variable", _OFTEN): "uS uP uP vP == uP uR ==",
-    ("variable", _SELDOM): "== == == vP == vR vR ==",
-    ("variable", _HARDLY): "== == == vS vS vS vS ==",
-    ("variable", None): "uS uP == vP == uR vR ==",
-    ("constant", "g"): "uS uP == == uP uP uP ==",
-    ("constant", "h"): "uS uP == vP == uP uP ==",
-    ("constant", None): "uR == == vP == == == ==",
+    ("variable", _OFTEN): "uS uS == uP vP == uP uR ==",
+    ("variable", _SELDOM): "== == vP == vP == vR vR ==",
+    ("variable", _HARDLY): "== == vS == vS vS vS vS ==",
+    ("variable", None): "uS uP vR == vP == uR vR ==",
+    ("constant", "g"): "uS uP uP == == uP uP uP ==",
+    ("constant", "h"): "uS uP uP == vP uR uP uP ==",
+    ("constant", None): "uR == == == vP == == == ==",
 }
 # Units that look like a product of two variables.
 _PAIRS = ("N m", "A h", "W h")
@@ -173,22 +174,15 @@ def _place(done: Sequence[Factor], rest: Sequence[Factor], line: Line) -> Place 
     # What continues the factor, as `m/s` continues `kg`.
     run = list(takewhile(lambda each: each.is_joined and not each.node.is_numeric, rest[1:]))
     starts_unit = _has_unit(run)
-    if before and _ends_in_unit(done) and not (factor.spaced and factor.operator == "*"):
+    if before and _ends_in_unit(done):
         if starts_unit and not (factor.spaced and factor.operator):
             return Place.BEFORE_UNIT
-        if factor.operator != "/":
-            repeats = any(each.node.base.text == factor.node.base.text for each in done[-3:])
-            return Place.TIED if repeats else Place.AFTER_UNIT
-        # astropy prints `100 km / h`, but `1 eV / h` is a frequency too.
-        divides = (
-            is_everyday(_unit_before(done) / constant.value.unit) if constant else factor.spaced
-        )
-        return Place.TIED if divides else Place.PER
+        return _place_after_unit(done, factor)
     if not before or not _is_number(before) or factor.operator:
         if constant and before and before.is_numeric and not line.is_formula:
             # As in `5/h` and Python's `2*h`.
             is_per = factor.operator == "/"
-            return Place.BEFORE_UNIT if starts_unit else Place.PER if is_per else Place.TIED
+            return Place.BEFORE_UNIT if starts_unit else Place.IN_UNIT if is_per else Place.TIED
         return Place.TIED if constant and starts_unit else None
     following = run[0].node if run and not run[0].operator else None
     if starts_unit:
@@ -202,8 +196,9 @@ def _place(done: Sequence[Factor], rest: Sequence[Factor], line: Line) -> Place 
     ):
         # A unit may follow a bare array, but `mu m` is a formula.
         return None
-    if following and constant and factor.node.text == "h" and meanings_of(following).constant:
-        # Nobody means light hours by `2 h c`.
+    is_h = constant and line.is_formula and factor.node.base.text == "h"
+    if is_h and (factor.node.exponent == 2 or (following and meanings_of(following).constant)):
+        # Nobody means square hours or light hours by `3 h^2` and `2 h c`.
         return None
     if following:
         is_pair = f"{factor.node.text} {following.text}" in _PAIRS
@@ -211,6 +206,26 @@ def _place(done: Sequence[Factor], rest: Sequence[Factor], line: Line) -> Place 
     if line.datum is not None:
         return Place.ALONE
     return Place.IN_FORMULA if line.is_formula else Place.AMONG_NUMBERS
+
+
+def _place_after_unit(done: Sequence[Factor], factor: Factor) -> Place | None:
+    """Which meaning makes an everyday unit with those before it tells much: `kW h`, `eV/h`."""
+    variable, constant, unit = meanings_of(factor.node)
+    if factor.operator == "/" and not constant:
+        return Place.DIVISOR if factor.spaced else Place.IN_UNIT
+    before, power = _unit_before(done), -1 if factor.operator == "/" else factor.node.exponent or 1
+    own = getattr(constant.value if constant else variable, "unit", None)
+    fits_value = isinstance(own, u.UnitBase) and is_everyday(before * own**power)
+    if factor.operator == "/":
+        return Place.TIED if fits_value else Place.DIVISOR if factor.spaced else Place.IN_UNIT
+    fits_unit = is_everyday(before * unit**power)
+    if factor.operator == "*" and factor.spaced:
+        # `3 kW * h` has hours in it, but nobody means grams by `3 m/s * g`.
+        return Place.TIED if constant and fits_unit and unit is u.h else None
+    if fits_unit and not fits_value:
+        return Place.IN_UNIT
+    repeats = any(each.node.base.text == factor.node.base.text for each in done[-3:])
+    return Place.TIED if repeats else Place.AFTER_UNIT
 
 
 def _ends_in_unit(done: Sequence[Factor]) -> bool:
