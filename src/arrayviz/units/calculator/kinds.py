@@ -60,7 +60,8 @@ def _simple_unit(text: str) -> Any:
     """For the tables above, since astropy's parser takes a while to start."""
     unit = u.one
     for joint, name, power in re.findall(r"([./]?)([A-Za-z]+)(\d?)", text):
-        unit *= built_in(name) ** (int(power or 1) * (-1 if joint == "/" else 1))
+        base: Any = built_in(name)
+        unit *= base ** (int(power or 1) * (-1 if joint == "/" else 1))
     return unit
 
 

@@ -42,7 +42,7 @@ def with_dots(factors: Sequence[Factor]) -> list[Factor]:
 
 def with_reciprocals(node: Node) -> Node:
     """For a sum that is turned over, as in `1/(1/4 ohm + 1/6 ohm)`: each unit is below its line."""
-    factors = node.value if node.kind == "chain" else ()
+    factors = node.value if node.kind == "chain" else []
     is_fraction = len(factors) > 2 and factors[0].node.literal == 1 and factors[1].operator == "/"
     if is_fraction and is_plain_unit(factors[2].node):
         # As if it were `1 / 4 ohm`.
