@@ -1,5 +1,6 @@
-"""Statistics, cards and trees beside lovely-jax and treescope, on new arrays."""
+"""Statistics, cards and trees beside lovely-jax, treescope and matplotlib, on new arrays."""
 
+import io
 import itertools
 import statistics
 import subprocess
@@ -9,8 +10,10 @@ import jax
 import lovely_jax
 import numpy as np
 import treescope
+from astropy.visualization import ZScaleInterval
 from huggingface_hub import hf_hub_download
 from IPython.core.interactiveshell import InteractiveShell
+from matplotlib.figure import Figure
 from safetensors.numpy import load_file
 
 import arrayviz as av
@@ -46,6 +49,8 @@ def treescope_card(x):
 def compare_statistics():
     cases = {f"float32 1e{power}": lambda n=10**power: new_array((n,)) for power in (4, 6, 7, 8)}
     cases["float32 3162 × 3162"] = lambda: new_array((3162, 3162))
+    for shape in ((10**4, 10**4), (400, 500, 500), (33_333_333, 3)):
+        cases[f"float32 {' × '.join(map(str, shape))}"] = lambda shape=shape: new_array(shape)
     cases["float32 1e7, 1% NaN"] = with_gaps((10**7,))
     for dtype in ("bfloat16", "float16", "int32", "int8"):
         cases[f"{dtype} 1e7"] = lambda dtype=dtype: new_array((10**7,), dtype)
@@ -62,6 +67,41 @@ def compare_statistics():
     print_table("Statistics", ["array", "`av.inspect`", "lovely-jax", "`np.max`", "speed-up"], rows)
 
 
+def sky(side):
+    """Noise on a background, with stars."""
+    values = 1000 + 10 * NOISE[: side * side].reshape(side, side)
+    values[tuple(RNG.integers(side, size=(2, 2000)))] += RNG.pareto(1, 2000) * 500
+    return values
+
+
+def zscale_png(image):
+    """What an inline backend does for `imshow`."""
+    low, high = ZScaleInterval().get_limits(image)
+    figure = Figure()
+    figure.add_subplot().imshow(image, vmin=low, vmax=high)
+    figure.savefig(io.BytesIO(), format="png")
+
+
+def compare_images(side=4096):
+    image = sky(side)
+    bordered = image.copy()
+    bordered[:, : side // 20] = np.nan
+    cases = {
+        "float32": image,
+        "float32, big-endian as in FITS": image.astype(">f4"),
+        "float32, with a NaN border": bordered,
+        "uint16": image.clip(0, 2**16 - 1).astype("uint16"),
+    }
+    rows = []
+    for name, values in cases.items():
+        times = medians({"ours": our_card, "peer": zscale_png}, fresh=values.copy)
+        size = f"{len(our_card(values).encode()) / 1e3:.0f} kB"
+        speed_up = f"{times['peer'] / times['ours']:.1f}x"
+        rows.append([name, *map(duration, times.values()), speed_up, size])
+    header = ["sky image", "card", "matplotlib with ZScale", "speed-up", "HTML"]
+    print_table(f"Images of {side} × {side}", header, rows)
+
+
 def compare_cards():
     extra = itertools.count(1)
     path = hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
@@ -72,6 +112,7 @@ def compare_cards():
         "1e4, 100 × 100": lambda: new_array((100, 100)),
         "1e6, 1-d, new shape": lambda: new_array((10**6 + next(extra),)),
         "1e6, 2-d, new shape": lambda: new_array((1000, 1000 + next(extra))),
+        "batch, 128 × 32 × 32 × 3": lambda: new_array((128, 32, 32, 3)),
         "100 leaves of 64 × 64": lambda: {f"layer{i}": new_array((64, 64)) for i in range(100)},
         "MiniLM-L6-v2, 104 leaves": lambda: jax.block_until_ready(
             {name: jax.device_put(each.copy()) for name, each in weights.items()}
@@ -125,5 +166,6 @@ def measure_fresh_processes():
 
 if __name__ == "__main__":
     compare_statistics()
+    compare_images()
     compare_cards()
     measure_fresh_processes()

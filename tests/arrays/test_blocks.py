@@ -70,6 +70,7 @@ def test_on_the_host_in_any_layout(case, data):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(host, "_CHUNK_BYTES", data.draw(st.sampled_from([16, 100, 2**21])))
+        patch.setattr(host, "_MOST_GAPS", data.draw(st.sampled_from([3, 2**17])))
         assert_blocks_match(halves(values, data, part), values, steps, lanes)
 
 

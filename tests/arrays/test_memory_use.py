@@ -23,6 +23,8 @@ def with_gaps():
         lambda: jnp.arange(SIZE, dtype="float32"),
         lambda: np.arange(SIZE, dtype=">i4").reshape(5000, -1).T[::2],
         with_gaps,
+        lambda: np.broadcast_to(with_gaps()[:5000], (10_000, 5000)).astype("float32"),
+        lambda: jnp.ones((5000, 100, 100)),
     ],
 )
 def test_large_arrays_are_read_without_a_copy(make):

@@ -99,6 +99,7 @@ def test_any_layout_and_chunking_matches_exact_arithmetic(values, data):
     mask = data.draw(hnp.arrays(bool, view.shape))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(host, "_CHUNK_BYTES", data.draw(st.sampled_from([8, 64, 2**21])))
+        patch.setattr(host, "_MOST_GAPS", data.draw(st.sampled_from([3, 2**17])))
         array = np.ma.MaskedArray(view, mask)
         stats, tally = av.inspect(array).stats, Reader(source_of(array)).tally()
     good = [Fraction(value) for value in view[np.isfinite(view) & ~mask].tolist()]

@@ -11,9 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
+from arrayviz import inspect, show
 from arrayviz.arrays.adapters import jax as jax_adapter
-from arrayviz.arrays.inspection import inspect
-from arrayviz.arrays.showing import show
 from tests.arrays.truth import normal, planted
 from tests.render.pixels import bars, curves, html_of, pictures, plane, texts, tiles
 
@@ -74,6 +73,11 @@ def test_named_limits():
     assert ends("z-scale") == pytest.approx(ZScaleInterval().get_limits(sky))
     assert 102 < ends("robust")[1] < 104
     assert "clipped" in html_of(show(sky, limits=(99, 101)))
+
+
+def test_limits_leave_opacity_alone():
+    image = np.full((8, 8, 4), [200, 100, 0, 255], "uint8")
+    assert plane(show(image, limits=(0, 1000)))[0, 0].tolist() == [51, 26, 0, 255]
 
 
 def test_limits_of_dates():

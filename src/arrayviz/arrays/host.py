@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from arrayviz.arrays.threads import THREADS, map_in_threads
 _CHUNK_BYTES = 2**23 // max(THREADS, 2)
 # With fewer elements than this, a thread would finish in about the time that it takes to wake.
 _LEAST_FOR_A_THREAD = 2**18
+# Listing where the gaps are takes memory, so a chunk with more is read again in smaller pieces.
+_MOST_GAPS = 2**17
 _NOT_A_TIME = np.iinfo(np.int64).min
 
 
@@ -66,22 +69,33 @@ class HostPart:
         order: Index = ()
         if not data.flags.c_contiguous:
             order = tuple(sorted(range(data.ndim), key=lambda axis: -abs(data.strides[axis])))
+        if grid and grid.lane_axis is not None:
+            # The lanes of a stretch are read one after the other, while it is in the cache.
+            limit = max(1, limit // data.shape[grid.lane_axis])
         if data.size <= limit and not grid:
             # Logs and tables read many small arrays, so these skip the cutting and the threads.
-            progress.advance(data.size)
             with np.errstate(all="ignore"):
-                return _Chunk(data, self.mask, order, boxes.MOST_STRETCHES).tally()
+                tally = _Chunk(data, self.mask, order, boxes.MOST_STRETCHES).tally()
+            if tally:
+                progress.advance(data.size)
+                return tally
         pieces = list(boxes_for(grid, data.shape, limit, order))
         stretches = boxes.stretches_per_box(len(pieces))
-
-        def read(box: Box) -> Tally:
-            # The ellipsis keeps the result an array when there are no axes.
-            where: Any = (*box, ...)
-            mask = None if self.mask is None else self.mask[where]
-            chunk = _Chunk(data[where], mask, order, stretches)
-            return (chunk.draw(grid, box) if grid else chunk.tally()).moved(boxes.start_of(box))
-
+        read = partial(self._tally_box, grid, order, stretches)
         return merge(map_in_threads(read, pieces, data.size))
+
+    def _tally_box(self, grid: Grid | None, order: Index, stretches: int, box: Box) -> Tally:
+        # The ellipsis keeps the result an array when there are no axes.
+        where: Any = (*box, ...)
+        data, start = self.data[where], boxes.start_of(box)
+        mask = None if self.mask is None else self.mask[where]
+        chunk = _Chunk(data, mask, order, stretches)
+        if not (tally := chunk.draw(grid, box) if grid else chunk.tally()):
+            part, grid = HostPart(data, start, mask), grid and grid.at(start)
+            pieces = list(boxes_for(grid, data.shape, _MOST_GAPS, order))
+            stretches = max(1, stretches // len(pieces))
+            tally = merge([part._tally_box(grid, order, stretches, piece) for piece in pieces])
+        return tally.moved(start)
 
 
 def _repeating(grid: Grid, repeats: Index) -> Grid:
@@ -117,12 +131,15 @@ class _Chunk:
     order: Index
     stretches: int
 
-    def tally(self) -> Tally:
+    def tally(self) -> Tally | None:
+        """None if there are too many gaps."""
         numbers = self._numbers()
         tally = tally_if_finite(numbers) if self._only_nan_can_hide() else None
-        return self._with_finders(tally or self._tally_with_gaps(numbers, self._gaps(numbers)))
+        if not tally and (gaps := self._gaps(numbers)) is not None:
+            tally = self._tally_with_gaps(numbers, gaps, self._sorted_gaps(numbers, gaps))
+        return tally and self._with_finders(tally)
 
-    def draw(self, grid: Grid, box: Box) -> Tally:
+    def draw(self, grid: Grid, box: Box) -> Tally | None:
         """Like `tally`, and sends the chunk's patch to `grid`."""
         numbers, box_runs = self._numbers(), grid.runs(box)
         runs = tuple(box_runs[axis] for axis in self.order) if self.order else box_runs
@@ -136,13 +153,12 @@ class _Chunk:
                 total = reduced(np.add, shaped, runs, dtype) if grid.with_means else None
                 extents = [Extent(low, high, total)]
         if not tally:
-            positions = self._gaps(numbers)
-            tally = self._tally_with_gaps(numbers, positions)
+            if (positions := self._gaps(numbers)) is None:
+                return None
+            kinds = self._sorted_gaps(numbers, positions)
+            tally = self._tally_with_gaps(numbers, positions, kinds)
             extents = self._extents(numbers, positions, tally, grid, runs)
-            gaps = {
-                name: self._in_array_order(self._counts(positions[chosen], runs))
-                for name, chosen in self._sorted_gaps(numbers, positions).items()
-            }
+            gaps = {name: self._counts(each, runs) for name, each in kinds.items()}
         if self.order:
             extents = [Extent._make(map(self._in_array_order, each)) for each in extents]
         grid.send(box, box_runs, extents, gaps, tally)
@@ -164,28 +180,27 @@ class _Chunk:
         """Whether any element that must be left out shows in the minimum or the maximum."""
         return self.mask is None and self.data.dtype.kind not in "mM"
 
-    def _gaps(self, numbers: Values) -> Values:
-        """The rising positions in `numbers` of what is NaN, infinite or masked."""
+    def _gaps(self, numbers: Values) -> Values | None:
+        """The rising positions in `numbers` of what is NaN, infinite or masked; None if many."""
         is_time = self.data.dtype.kind in "mM"
         flags = numbers == _NOT_A_TIME if is_time else ~np.isfinite(numbers)
         if self.mask is not None:
             flags |= self._flat(self.mask)
-        return flags.nonzero()[0]
+        return flags.nonzero()[0] if np.count_nonzero(flags) <= _MOST_GAPS else None
 
     def _sorted_gaps(self, numbers: Values, gaps: Values) -> dict[str, Values]:
-        """Which of `gaps` are "nan", "inf" and "masked", for each of those that some are."""
+        """Those of `gaps` that are "nan", "inf" and "masked", for each of which there are some."""
         inf = np.isinf(numbers[gaps])
         kinds = {"nan": ~inf, "inf": inf}
         if self.mask is not None:
             masked = self._flat(self.mask)[gaps]
             kinds = {name: flags & ~masked for name, flags in kinds.items()} | {"masked": masked}
-        return {name: flags for name, flags in kinds.items() if np.count_nonzero(flags)}
+        return {name: gaps[flags] for name, flags in kinds.items() if np.count_nonzero(flags)}
 
-    def _tally_with_gaps(self, numbers: Values, gaps: Values) -> Tally:
+    def _tally_with_gaps(self, numbers: Values, gaps: Values, kinds: dict[str, Values]) -> Tally:
         tally = tally_if_finite(without(numbers, gaps))
         assert tally is not None
-        for name, chosen in self._sorted_gaps(numbers, gaps).items():
-            positions = gaps[chosen]
+        for name, positions in kinds.items():
             setattr(tally, name, positions.size)
             if name != "masked":
                 setattr(tally, f"{name}_at", self._locate(positions))
@@ -219,7 +234,10 @@ class _Chunk:
         return self._shaped(flags)
 
     def _counts(self, positions: Values, runs: tuple[Runs, ...]) -> Values:
-        return reduced(np.add, self._flags(positions), runs, np.int32)
+        counts: Values = self._in_array_order(
+            reduced(np.add, self._flags(positions), runs, np.int32)
+        )
+        return counts
 
     def _locate(self, positions: Values) -> Values:
         """Rows of indices for the first of `positions` in C order, and others from all over."""

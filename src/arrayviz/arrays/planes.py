@@ -34,8 +34,8 @@ class _Drawn:
 def with_planes(thumbnail: Thumbnail, subject: Subject) -> tuple[Thumbnail, Tally]:
     kind, room = subject.layout.kind, subject.request.room
     if kind == "cube":
-        # The parts share the width that was asked for, and the card's bytes.
-        zoom = room(framing.SHEET)[0] / framing.SHEET[0]
+        # The parts share the size that was asked for, and the card's bytes.
+        zoom = min(np.divide(room(framing.SHEET), framing.SHEET).tolist())
         left, right = (
             (round(width * zoom), round(height * zoom))
             for width, height in (framing.PROJECTION, framing.CUBE_SHEET)

@@ -15,6 +15,13 @@ GREYS = ("#000000", "#ffffff")
 CYCLIC = ("#e8e4e6", "#7fa6c4", "#5a55ad", "#2f1a3c", "#8c3350", "#c98a68", "#e8e4e6")
 
 
+def stops_for(scale: Scale, dtype: str) -> tuple[str, ...]:
+    """Bytes are taken for a photograph, unless they are so small that they are likely labels."""
+    if scale.diverging:
+        return DIVERGING
+    return GREYS if dtype == "uint8" and scale.high > 31 else SEQUENTIAL
+
+
 def fractions(values: Values, low: float, high: float) -> Values:
     """Where each value lies between `low` and `high`, even if their distance overflows."""
     if low == high:

@@ -70,7 +70,7 @@ def _rendering(planes: Planes) -> str:
         for pixels, count in zip(planes.size, planes.values.shape[2:0:-1], strict=True)
     ]
     return (
-        "auto" if max(zooms) < 3 and not all(zoom.is_integer() for zoom in zooms) else "pixelated"
+        "auto" if max(zooms) < 2 and not all(zoom.is_integer() for zoom in zooms) else "pixelated"
     )
 
 
@@ -79,10 +79,7 @@ def _stops(planes: Planes, wording: Wording) -> tuple[str, ...]:
         return wording.style.cmap
     if planes.part == "phase":
         return colours.CYCLIC
-    if planes.scale.diverging:
-        return colours.DIVERGING
-    is_photograph = wording.summary.dtype == "uint8" and planes.scale.high > 31
-    return colours.GREYS if is_photograph else colours.SEQUENTIAL
+    return colours.stops_for(planes.scale, wording.summary.dtype)
 
 
 def _tiles(planes: Planes, corners: list[tuple[int, int]], has_mask: bool) -> str:

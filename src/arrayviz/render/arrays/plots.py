@@ -29,7 +29,10 @@ def label_width(wording: Wording) -> int:
 
 
 def _lane_ends(lane: Lane, wording: Wording) -> tuple[str, str]:
-    """The labels of the bottom and the top. A constant has only one."""
+    """The labels of the bottom and the top. None if the table of lanes has them as the range."""
+    is_range = (lane.scale.low, lane.scale.high) == lane.ends
+    if len(wording.thumbnail.lanes) > 1 and len(lane.curves) == 1 and is_range:
+        return "", ""
     bottom, top = wording.ends(lane.scale, *lane.ends)
     return bottom * (lane.scale.low != lane.scale.high), top
 
@@ -53,8 +56,8 @@ def line_plot(
             rasters.CHEQUER * ("url(#m)" in footer or "masked" in lane.gaps)
             + _rule(height + 2, width)
             + _zero_rule(scale, width, height)
-            + svg.label(-6, 5 if bottom else height / 2 + 4, top, "end")
-            + svg.label(-6, height + 2, bottom, "end")
+            + svg.label(-6, 5 if bottom else height / 2 + 4, top, "end") * bool(top)
+            + svg.label(-6, height + 2, bottom, "end") * bool(bottom)
             + footer
         )
         # Noise takes many bytes, and looks the same in wider columns.
@@ -118,9 +121,9 @@ def histogram(record: Histogram, wording: Wording) -> Picture:
             max(counts[0], low == scale.low),
             max(counts[-1], high == scale.high),
         )
-    second, tallest = np.sort([0, *counts])[-2:].tolist()
-    # One value, such as the zeros of a sparse matrix, must not flatten the others.
-    is_log = tallest > 20 * second > 0
+    filled = sorted(count for count in counts.tolist() if count) or [0]
+    # A peak, such as a sky's background or a sparse matrix's zeros, must not flatten the rest.
+    is_log = filled[-1] > 20 * filled[(len(filled) - 1) // 2]
     # What is clipped stands apart, as a paler bar at its end.
     tails = [max(record.below, low < scale.low), max(record.above, high > scale.high)]
     bars = np.array([tails[0]] * bool(tails[0]) + counts.tolist() + [tails[1]] * bool(tails[1]))

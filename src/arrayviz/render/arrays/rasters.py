@@ -53,7 +53,9 @@ def colour_image(values: Values, scale: Scale, room: float) -> str:
     channels = colours.positions(np.where(is_finite, data, scale.high), scale) * 255
     if data.shape[2] == 4 or np.ma.is_masked(values):
         # A JPEG has no transparency.
-        alpha = channels[..., 3:] / 255 if data.shape[2] == 4 else 1
+        alpha = np.where(is_finite, data, 0)[..., 3:] if data.shape[2] == 4 else np.ones(1)
+        # Opacity runs to 1 or to 255, whatever the scale of the colours.
+        alpha = (alpha / (255 if alpha.max() > 2 else 1)).clip(0, 1)
         alpha = alpha * ~np.ma.getmaskarray(values).any(axis=2, keepdims=True)
         rows, columns = np.ogrid[: data.shape[0], : data.shape[1]]
         behind = np.take(_CHEQUER, (rows // _CHEQUER_SIDE + columns // _CHEQUER_SIDE) % 2)
