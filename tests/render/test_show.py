@@ -1,7 +1,6 @@
 """`av.show`: each option changes the pixels, and a bad one is refused by name."""
 
 import astropy.units as u
-import dask.array as da
 import jax.numpy as jnp
 import matplotlib
 import numpy as np
@@ -23,6 +22,10 @@ CUBE = np.random.default_rng(0).random((30, 20, 25))
 def greys(x, **options):
     """From 0 to 1, to within one of 63 levels."""
     return pytest.approx(plane(show(x, cmap="gray", **options))[..., 0] / 255, abs=0.02)
+
+
+def chunked(values, chunks):
+    return pytest.importorskip("dask.array").from_array(values, chunks)
 
 
 def test_without_options_it_is_the_card():
@@ -115,7 +118,7 @@ def test_axes_index_and_origin(options, expected):
     assert expected == greys(CUBE, limits=(0, 1), **options)
 
 
-@pytest.mark.parametrize("put", [jnp.asarray, lambda x: da.from_array(x, chunks=(7, 9, 25))])
+@pytest.mark.parametrize("put", [jnp.asarray, lambda x: chunked(x, (7, 9, 25))])
 def test_slices_of_arrays_that_are_elsewhere(put, monkeypatch):
     monkeypatch.setattr(jax_adapter, "HOST_PLATFORMS", frozenset())
     expected = CUBE[2:20:3].mean(axis=0)
@@ -124,7 +127,7 @@ def test_slices_of_arrays_that_are_elsewhere(put, monkeypatch):
 
 def test_the_planes_of_a_lazy_cube_are_computed_together():
     computed, values = [], normal((60, 80, 80))
-    lazy = da.from_array(values, -1).map_blocks(lambda x: computed.append(1) or x, meta=values[:0])
+    lazy = chunked(values, -1).map_blocks(lambda x: computed.append(1) or x, meta=values[:0])
     for ours, truth in zip(show(lazy).thumbnail.planes, show(values).thumbnail.planes, strict=True):
         np.testing.assert_allclose(ours.values, truth.values, atol=1e-5)
     # For the sample, the statistics, the planes and the printed corners.
