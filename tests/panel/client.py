@@ -44,12 +44,12 @@ class Client:
         return finish
 
     @contextmanager
-    def looping(self, body, folder, before=""):
+    def looping(self, body, folder, before="", after=""):
         """A cell runs `body` over and over within the block. It must not raise."""
         gate = folder / uuid.uuid4().hex
         head = f"import os; {before}\nopen({str(gate)!r}, 'w').close()\n"
         loop = f"while os.path.exists({str(gate)!r}):\n{textwrap.indent(body, '    ')}"
-        finish = self.start(head + loop)
+        finish = self.start(f"{head}{loop}\n{after}")
         until(gate.exists)
         try:
             yield

@@ -266,6 +266,16 @@ def test_dear_reads_back_off_and_cheap_ones_do_not(main, side, tmp_path):
         assert all(side.moment(sample("_dear"), sample("cheap"), pause=True))
 
 
+def test_a_loop_is_charged_for_the_time_that_its_device_idles(main, side, tmp_path):
+    main.run(
+        "pace.BUDGET = 0.02; x = jnp.ones((1200, 1200))\n"
+        "slow = jax.jit(lambda x: jax.lax.fori_loop(0, 8, lambda _, x: x @ x / 1200, x))"
+    )
+    # The sleep stands for loading a batch, which waiting for the device keeps from overlapping.
+    with main.looping("time.sleep(0.1); x = slow(x)", tmp_path):
+        until(lambda: side.moment(("scan", {"path": ["x"]})) and side.wait > 2)
+
+
 def test_one_long_computation_does_not_hold_the_cell(main, side, tmp_path):
     launch = "x = jnp.ones((2000, 2000)); "
     launch += "y = jax.jit(lambda x: jax.lax.fori_loop(0, 40, lambda _, x: x @ x / 2000, x))(x)"

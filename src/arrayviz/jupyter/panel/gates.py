@@ -11,7 +11,6 @@ import threading
 import time
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any
 
 from arrayviz.jupyter.panel.stacks import Loop, is_importing, outwards
 
@@ -29,7 +28,6 @@ class Gate:
     loops: set[Loop]
     # After this long it goes on regardless, in case it has a lock that the reader needs.
     most_seconds: float
-    put_up_at: float = field(default_factory=time.perf_counter)
     reader: threading.Thread = field(default_factory=threading.current_thread)
     reached: threading.Lock = field(default_factory=_locked)
     opened: threading.Lock = field(default_factory=_locked)
@@ -37,6 +35,8 @@ class Gate:
     reached_at: float | None = None
     loop: Loop | None = None
     is_capturing: bool = False
+    # If so it could not be traced, and waits where it was.
+    is_debugged: bool = False
 
 
 class _Gatekeeper:
@@ -68,7 +68,8 @@ class _Gatekeeper:
 
     def _arrive(self, frame: FrameType | None, loop: Loop | None) -> None:
         while (gate := self.gate) and gate.reached_at is None:
-            if gate.loops and loop not in gate.loops:
+            gate.is_debugged = self._is_debugged()
+            if gate.loops and loop not in gate.loops and not gate.is_debugged:
                 self._trace(frame, {each.code for each in gate.loops})
                 return
             is_capturing, now = _is_capturing(), time.perf_counter()
@@ -79,12 +80,16 @@ class _Gatekeeper:
             gate.reached.release()
             while not gate.opened.acquire(timeout=gate.most_seconds) and is_importing(gate.reader):
                 pass
+            # Another gate at this loop is for its next turn.
+            loop = None
         self._trace(frame, set())
+
+    def _is_debugged(self) -> bool:
+        return sys.gettrace() not in (None, self._on_call)
 
     def _trace(self, innermost: FrameType | None, codes: set[int]) -> None:
         """Traces the lines of the frames that run one of `codes`, and no others."""
-        if sys.gettrace() not in (None, self._on_call) or not (codes or sys.gettrace()):
-            # A debugger has the trace function, or there is nothing to undo.
+        if self._is_debugged() or not (codes or sys.gettrace()):
             return
         for frame in outwards(innermost):
             frame.f_trace = self._on_line if id(frame.f_code) in codes else None
@@ -95,10 +100,13 @@ class _Gatekeeper:
         if self.gate is None:
             self._trace(frame, set())
 
-    def _on_line(self, frame: FrameType, event: str, value: object) -> Any:
-        gate, here = self.gate, Loop(id(frame.f_code), frame.f_lasti)
-        if gate is None or (event == "line" and here in gate.loops):
-            self._arrive(frame, here)
+    def _on_line(self, frame: FrameType, event: str, value: object) -> None:
+        if (gate := self.gate) is None:
+            self._trace(frame, set())
+        elif event == "line":
+            for loop in gate.loops:
+                if loop.is_between_turns(frame):
+                    self._arrive(frame, loop)
 
 
 # It lives for ever, since a pending call has no reference of its own to it.

@@ -71,12 +71,13 @@ class Holder:
         waited = time.perf_counter() - gate.reached_at if gate and gate.reached_at else 0
         return waited + KEEPER.traced_calls * _TRACED_CALL_SECONDS
 
-    def seconds_per_turn(self) -> float:
-        """A guess at the time of the held loop's turns: on average it was halfway through one."""
-        gate = KEEPER.gate
-        if gate is None or gate.loop is None or gate.reached_at is None:
-            return _TOP_SECONDS
-        return 2 * (gate.reached_at - gate.put_up_at)
+    def time_a_turn(self, most_seconds: float) -> float:
+        """Lets the held loop go round once. Nothing may be read afterwards."""
+        gate, start = KEEPER.gate, time.perf_counter()
+        if gate is None or gate.loop is None or self._reads > 1:
+            return most_seconds
+        again = self._stop_at_top({gate.loop}, min(most_seconds, _TOP_SECONDS))
+        return again.reached_at - start if again and again.reached_at else most_seconds
 
     def give_way(self, share: float | None) -> None:
         """Lets another read go first. It listens to progress, which no import is under way at."""
@@ -109,7 +110,8 @@ class Holder:
                 loops = set() if anywhere else self._loops()
                 continue
             # In an inner loop too, the outer one may be between donating and assigning.
-            loops = set() if anywhere or is_late else self._loops() - {gate.loop}
+            will_do = anywhere or is_late or gate.is_debugged
+            loops = set() if will_do else self._loops() - {gate.loop}
             has_waited = gate.loop is not None or patience == _TOP_SECONDS_IF_DONATED
             if not loops or not self._has_new_donations(remember=has_waited):
                 return

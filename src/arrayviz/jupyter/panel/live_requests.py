@@ -65,16 +65,18 @@ class LiveRequests:
         pace.begin_moment()
         self._backlog.begin_moment()
         answers, buffers = [], []
-        with pace.charging(_MOMENT) as extra:
+        with pace.charging(_MOMENT):
             for part in parts:
                 answer, own = self._answer(part.get("type"), part.get("params"))
                 answers.append(answer and answer | {"buffers": len(own)})
                 buffers += own
-            # Once the device has caught up, it idles until the loop has launched the next step.
-            extra += [overhead, min(pace.excused, holder.seconds_per_turn())]
+        pace.surcharge(_MOMENT, overhead)
         self._scans = {key: scan for key, scan in self._scans.items() if pace.wants(key)}
         if pause and running and not has_no_arrays():
             self._take_snapshot(parts)
+        elif running and pace.excused > _MESSAGE_SECONDS:
+            # The device has caught up, and idles until the loop has launched its next step.
+            pace.surcharge(_MOMENT, min(pace.excused, holder.time_a_turn(pace.excused)))
         wait = max(pace.interval(_MOMENT) - pace.excused, SHORTEST_SECONDS)
         return Binary({"running": running, "parts": answers, "wait": wait}, buffers)
 
@@ -116,6 +118,9 @@ class LiveRequests:
         rows = sorted(catalogue.rows() if catalogue else [], key=lambda row: row["nbytes"])
         paths = [*filter(None, map(_path_in, opened)), *([row["name"]] for row in rows)]
         self.snapshot = Snapshot(self._shell.user_ns, paths)
+
+    def forget_cell(self) -> None:
+        self.snapshot, self._backlog = None, Backlog()
 
     def resume(self) -> Json:
         self.snapshot = None

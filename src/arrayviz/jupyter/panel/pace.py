@@ -1,5 +1,6 @@
 """How often each thing may be read while a cell runs, so that all of them cost it little."""
 
+import math
 import sys
 import time
 from collections.abc import Hashable, Iterator
@@ -15,8 +16,12 @@ SHORTEST_SECONDS = 1.0
 class _Reading:
     at: float
     latest_seconds: float
-    # The lesser of its last two times, so that one hiccup does not hold it back.
-    seconds: float
+    earlier_seconds: float
+
+    @property
+    def seconds(self) -> float:
+        # The lesser of the last two, so that one hiccup does not hold it back.
+        return min(self.latest_seconds, self.earlier_seconds)
 
 
 class Pace:
@@ -60,25 +65,25 @@ class Pace:
 
     def charge(self, key: Hashable, seconds: float) -> None:
         old = self._readings.get(key)
-        lesser = min(seconds, old.latest_seconds) if old else seconds
-        self._readings[key] = _Reading(time.monotonic(), seconds, lesser)
+        earlier = old.latest_seconds if old else math.inf
+        self._readings[key] = _Reading(time.monotonic(), seconds, earlier)
         self._wanted.add(key)
 
-    @contextmanager
-    def charging(self, key: Hashable) -> Iterator[list[float]]:
-        """Charges `key` for the block, and for any seconds that are added to the list it gives.
+    def surcharge(self, key: Hashable, seconds: float) -> None:
+        """Adds to what the latest reading of `key` cost."""
+        self._readings[key].latest_seconds += seconds
 
-        What is charged or excused inside the block is left out.
-        """
+    @contextmanager
+    def charging(self, key: Hashable) -> Iterator[None]:
+        """Charges `key` for the block, less what is charged or excused inside it."""
         start, accounted, modules = time.perf_counter(), self._accounted, len(sys.modules)
-        extra: list[float] = []
         try:
-            yield extra
+            yield
         finally:
             seconds = time.perf_counter() - start - (self._accounted - accounted)
             self._accounted += seconds
             # Imports happen once.
-            self.charge(key, seconds + sum(extra) if len(sys.modules) == modules else 0)
+            self.charge(key, seconds if len(sys.modules) == modules else 0)
 
     @contextmanager
     def excusing(self) -> Iterator[None]:

@@ -98,7 +98,7 @@ class Requests:
         return resolve(self.shell.user_ns, path)
 
     def report_changes(self, code: str) -> None:
-        self.live.resume()
+        self.live.forget_cell()
         with self.holder.holding(), self.lock:
             changes = self._changes(code)
             self.tell({"event": "changes", "badges": self._cheap_badges(changes)} | changes)

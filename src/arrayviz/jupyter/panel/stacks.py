@@ -17,10 +17,15 @@ _COLLECTING = ("LIST_APPEND", "SET_ADD", "MAP_ADD")
 
 
 class Loop(NamedTuple):
-    """A `for` or a `while`: the id of its code, and the offset at which each turn begins."""
+    """A `for` or a `while`: the id of its code, and the offsets where each turn begins and ends."""
 
     code: int
     top: int
+    end: int
+
+    def is_between_turns(self, frame: FrameType) -> bool:
+        # From Python 3.12, a loop on one line is reported at its end and not at its top.
+        return id(frame.f_code) == self.code and frame.f_lasti in (self.top, self.end)
 
 
 def outwards(frame: FrameType | None) -> Iterator[FrameType]:
@@ -46,7 +51,7 @@ def loops_of_cell(namespace: dict[str, object]) -> set[Loop]:
         stack.pop()
     for author in (Author.USER, Author.LIBRARY):
         found = {
-            Loop(id(frame.f_code), top)
+            Loop(id(frame.f_code), top, end)
             for frame in stack
             if author_of(frame.f_code.co_filename) is author
             for top, end in _spans(frame.f_code).items()
