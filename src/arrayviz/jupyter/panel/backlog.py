@@ -5,21 +5,32 @@ which costs it next to nothing. But a cell that has launched one long computatio
 to get on with, and is not to be held for that.
 """
 
+import math
 import sys
+import time
 import weakref
 from typing import Any
+
+# How long to wait for work of which it is not yet known which kind it is.
+_TRIAL_SECONDS = 0.2
 
 
 class Backlog:
     def __init__(self) -> None:
-        # Whether the work that was outstanding at the last moment has given way to new work.
-        self.is_a_loops = False
+        # An array that was not ready at the last moment, if there was one.
         self._outstanding: weakref.ref[Any] | None = None
+        self._wait_until = math.inf
 
-    def begin_moment(self) -> None:
+    def begin_moment(self, must_wait: bool) -> None:
         reference, self._outstanding = self._outstanding, None
-        array = reference and reference()
-        self.is_a_loops = reference is not None and not self.unfinished_in(array)
+        if reference is None:
+            patience = _TRIAL_SECONDS
+        elif self.unfinished_in(reference()):
+            patience = 0
+        else:
+            # That work has given way to new work, as in a loop.
+            patience = math.inf
+        self._wait_until = math.inf if must_wait else time.monotonic() + patience
 
     def unfinished_in(self, value: object) -> list[Any]:
         if "jax" not in sys.modules:
@@ -32,6 +43,18 @@ class Backlog:
             self._outstanding = weakref.ref(found[0])
         return found
 
-    def wait(self, unfinished: list[Any]) -> None:
-        for each in unfinished:
-            each.block_until_ready()
+    def wait_for(self, unfinished: list[Any]) -> bool:
+        """False if they are not worth waiting for."""
+        if not unfinished:
+            return True
+        from arrayviz.jupyter.panel.devices.library import poll
+
+        if self._wait_until == math.inf:
+            # This ends the moment that the device does, which polling would not.
+            sys.modules["jax"].block_until_ready(unfinished)
+        poll(lambda: time.monotonic() > self._wait_until or _are_ready(unfinished))
+        return _are_ready(unfinished)
+
+
+def _are_ready(arrays: list[Any]) -> bool:
+    return all(each.is_ready() for each in arrays)

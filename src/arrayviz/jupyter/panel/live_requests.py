@@ -63,7 +63,7 @@ class LiveRequests:
         self._is_all_due = pause or not running
         self.snapshot = None if pause else self.snapshot
         pace.begin_moment()
-        self._backlog.begin_moment()
+        self._backlog.begin_moment(must_wait=self._is_all_due)
         answers, buffers = [], []
         with pace.charging(_MOMENT):
             for part in parts:
@@ -103,11 +103,8 @@ class LiveRequests:
 
     def _is_computed(self, path: Path) -> bool:
         unfinished = self._backlog.unfinished_in(self._requests.now_at(path))
-        if unfinished and not (self._backlog.is_a_loops or self._is_all_due):
-            return False
         with self._pace.excusing():
-            self._backlog.wait(unfinished)
-        return True
+            return self._backlog.wait_for(unfinished)
 
     def _take_snapshot(self, parts: list[Json]) -> None:
         from arrayviz.jupyter.panel.snapshot import Snapshot
