@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from tests.browser.lab import Lab, notebook_of, serve
 from tests.browser.panel import JAX, LOAD, Panel
 
+NO_BACKING_OFF = "import arrayviz.jupyter.panel.pace as pace; pace.BUDGET = 1e9\n"
 CUBE = """cube = np.arange(4 * 64 * 96, dtype="float32").reshape(4, 64, 96)
 cube[1, 40, 7], cube[3, 2, 90], cube[2, 5, 5] = np.nan, np.inf, -8
 """
@@ -264,6 +265,48 @@ def test_a_viewer_survives_a_rename_and_simple_mode(panel):
     lab.command("application:set-mode", mode="multiple-document")
     expect(page.locator(".lm-TabBar-tab", has_text=re.compile("^x$"))).to_have_count(1)
     expect(panel.readout).to_have_text("int64 (1, 3)")
+
+
+def test_a_running_cell_is_followed_and_can_be_paused(panel):
+    lab, page, viewer = panel.lab, panel.page, panel.viewer
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    panel.start(LOAD + NO_BACKING_OFF + "x = np.zeros((2000, 2), int); x[1:] = 1")
+    panel.view("x")
+    panel.click("Grid", "tab")
+    panel.settle()
+    click_cell(panel, 0)
+
+    def step():
+        """That of the screen, whose bottom line and legend must agree."""
+        value, legend = viewer.evaluate(
+            "node => ['strong', '.av-legend'].map(each => node.querySelector(each).textContent)"
+        )
+        assert legend == f"linear{value}{int(value) + 1}"
+        return int(value)
+
+    with lab.long_cell(each_turn="x[:1000] += 2; time.sleep(0.002); x[1000:] += 2"):
+        for _ in range(2):
+            last = step()
+            lab.wait_for(lambda last=last: step() > last, True)
+        page.keyboard.press("Control+a")
+        first, *rest = map(int, copied(panel).split()[1:])
+        assert set(rest) == {first + 1}
+
+        viewer.get_by_title("Pause").click()
+        expect(viewer.get_by_title("Resume")).to_be_visible()
+        panel.settle()
+        click_cell(panel, 0)
+        page.keyboard.press("Control+a")
+        paused = step()
+        assert copied(panel).split() == [str(paused)] * 2 + [str(paused + 1)] * 3998
+        page.keyboard.press("Control+ArrowDown")
+        expect(panel.readout).to_have_text(f"x[1999, 0] = {paused + 1}")
+        panel.click("Min")
+        expect(panel.readout).to_have_text(f"x[0, 0] = {paused}")
+        viewer.get_by_title("Resume").click()
+        lab.wait_for(lambda: step() > paused, True)
+    expect(panel.readout).to_have_text(f"x[0, 0] = {lab.run('print(x[0, 0])')}")
+    expect(viewer.get_by_title("Pause")).to_have_count(0)
 
 
 def test_a_variable_that_changes_while_it_is_viewed(panel):

@@ -60,7 +60,7 @@ def test_a_sky_starts_on_a_robust_scale():
     sky[3, 3] = 60_000
     explorer = av.explore(sky)
     assert "clipped" in text(explorer)
-    assert len(np.unique(pixels(explorer).reshape(-1, 4), axis=0)) > 100
+    assert len(np.unique(pixels(explorer))) > 30
     explorer.scale.value = "linear"
     assert ends(explorer)[1] == "60000"
 

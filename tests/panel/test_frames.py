@@ -75,7 +75,7 @@ def test_bad_windows_are_refused(windows, cause):
     [
         ((40, 50, 3), "uint8", {"picture": "image", "axes": [0, 1], "channel": 2}),
         ((4, 3, 24, 24), "float32", {"picture": "image", "axes": [2, 3], "channel": 1}),
-        ((64, 28, 28), "float32", {"picture": "heatmap", "axes": [1, 2], "at": [32, 0, 0]}),
+        ((64, 28, 28), "float32", {"picture": "heatmap", "axes": [1, 2], "at": [31, 0, 0]}),
         ((1, 12, 9, 9), "float32", {"picture": "heatmap", "axes": [2, 3], "at": [0] * 4}),
         ((2000, 3), "float32", {"picture": "line", "axes": [0, 1], "along": 0}),
         ((1, 4000), "float32", {"picture": "line", "axes": [0, 1], "along": 1}),

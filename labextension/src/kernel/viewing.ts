@@ -35,7 +35,7 @@ export interface Layout {
   /** Indices of NaN and inf from all over the slice. */
   bad: number[][];
   shards: { device: string; start: number[]; stop: number[] }[];
-  colours: { sequential: string[]; diverging: string[]; lines: string[]; nan: string; inf: string };
+  colours: { lines: string[]; nan: string; inf: string };
 }
 
 /** How values become colours or heights. */
@@ -46,6 +46,8 @@ export interface Scale {
   diverging: boolean;
   /** Whether some values lie beyond the ends. */
   clips: boolean;
+  /** The colours from the low end to the high one. */
+  stops: string[];
 }
 
 /** Each has three buffers: the values, their mask and their offsets. The last two can be empty. */

@@ -1,8 +1,10 @@
-import React, { useState } from 'react';
+import { refreshIcon } from '@jupyterlab/ui-components';
+import React, { useReducer, useState } from 'react';
 
-import { Notice, Problem, Progress } from '../controls';
-import { useLatest } from '../hooks';
+import { Notice, Problem, Progress, ToolButton } from '../controls';
+import { useLatest, useSignal } from '../hooks';
 import { DeviceMemory, Holders } from '../kernel/memory';
+import { Age } from '../status';
 import { PageProps } from './panel';
 
 const DELAY_MS = 100;
@@ -14,11 +16,12 @@ const GROUPS = [
 
 export function Devices({ session }: PageProps) {
   const { clock } = session.variables;
-  const [outcome, setOutcome] = useState({ clock, releases: 0, text: '' });
+  const [outcome, setOutcome] = useState({ clock, text: '' });
+  const [recounts, recount] = useReducer((count: number) => count + 1, 0);
   const [releasing, setReleasing] = useState(false);
-  const inputs = [clock, outcome.releases];
-  const memory = useLatest(() => session.request('memory', {}), inputs, DELAY_MS);
-  const { devices, releasable, complete } = memory.value ?? {};
+  useSignal(session.live.changed);
+  const memory = useLatest(() => session.request('memory', {}), [clock, recounts], DELAY_MS);
+  const { devices, releasable, complete, takenAt } = memory.value ?? {};
   const most = Math.max(1, ...(devices ?? []).map(device => device.used.nbytes));
 
   const release = async () => {
@@ -28,7 +31,8 @@ export function Devices({ session }: PageProps) {
         `Freed ${freed.size}.${kept.nbytes ? ` Something else still holds ${kept.size}.` : ''}`,
       (error: Error) => error.message,
     );
-    setOutcome(({ releases }) => ({ clock, releases: releases + 1, text }));
+    setOutcome({ clock, text });
+    recount();
     setReleasing(false);
   };
   const said = outcome.clock === clock && outcome.text;
@@ -38,6 +42,15 @@ export function Devices({ session }: PageProps) {
       <Progress active={memory.pending || releasing} />
       <div className="av-scroll av-devices">
         {memory.error && <Problem>{memory.error}</Problem>}
+        {/* A count holds up the cell for too long to be made every second. */}
+        {session.live.running && takenAt && (
+          <div className="av-release av-muted">
+            <span>
+              Counted <Age since={takenAt} />
+            </span>
+            <ToolButton title="Count again" icon={refreshIcon} onClick={recount} />
+          </div>
+        )}
         {(said || !!releasable?.nbytes) && (
           <div className="av-release">
             <span role="status">

@@ -18,7 +18,6 @@ export function fractionOn({ low, high, stretch }: Scale, value: number): number
 }
 
 export class Colouring {
-  readonly stops: string[];
   private readonly ramp: Rgb[];
   private readonly nan: Rgb;
   private readonly inf: Rgb;
@@ -28,8 +27,7 @@ export class Colouring {
     { colours }: Layout,
     readonly scale: Scale | null,
   ) {
-    this.stops = scale?.diverging ? colours.diverging : colours.sequential;
-    this.ramp = rampOf(this.stops.map(rgbOf));
+    this.ramp = scale ? rampOf(scale.stops.map(rgbOf)) : [];
     this.nan = rgbOf(colours.nan);
     this.inf = rgbOf(colours.inf);
   }

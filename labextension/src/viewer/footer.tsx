@@ -1,4 +1,4 @@
-import React from 'react';
+import React, { ReactNode } from 'react';
 
 import { Cells } from './cells';
 import { endTexts } from './numbers';
@@ -6,18 +6,18 @@ import { Cell, Plane } from './plane';
 import { Screen } from './screen';
 import { Scene } from './surface';
 
-const GREYS = ['#000', '#fff'];
-
 interface FooterProps {
   name: string;
   scene: Scene;
   screen: Screen | null;
   cell: Cell | null;
   message: string;
+  /** Goes at the end. */
+  children: ReactNode;
 }
 
 /** The exact value under the pointer or the cursor, and the scale. */
-export function Footer({ name, scene, screen, cell, message }: FooterProps) {
+export function Footer({ name, scene, screen, cell, message, children }: FooterProps) {
   const { plane, cells } = scene;
   const { shape, dtype, unit, shards } = plane.layout;
   // A line through the extremes of each pixel looks just like the whole line.
@@ -65,6 +65,7 @@ export function Footer({ name, scene, screen, cell, message }: FooterProps) {
           </span>
         )}
         {screen && <Legend scene={scene} isLocal={screen.isLocal} />}
+        {children}
       </span>
     </div>
   );
@@ -100,10 +101,9 @@ function Legend({ scene, isLocal }: { scene: Scene; isLocal: boolean }) {
   if (!colouring?.scale) {
     return null;
   }
-  const { low, high, stretch, diverging, clips } = colouring.scale;
+  const { low, high, stretch, diverging, clips, stops } = colouring.scale;
   const [lowText, highText] = endTexts(low, high);
   const words = [diverging ? 'symmetric' : stretch, clips && 'clipped', isLocal && 'in view'];
-  const stops = plane.mode === 'image' ? GREYS : colouring.stops;
   const { lines } = plane.layout.colours;
   return (
     <span className="av-legend" aria-label="Legend">

@@ -1,6 +1,7 @@
 import { useMemo, useRef, useState } from 'react';
 
-import { useLatest } from '../hooks';
+import { useFollow, useLatest, useSignal } from '../hooks';
+import { Ask } from '../kernel/live';
 import { Params, Reply } from '../kernel/protocol';
 import { Session } from '../kernel/session';
 import { Layout, Scale, Span, Start } from '../kernel/viewing';
@@ -17,6 +18,7 @@ export interface Screen {
   cut: string;
   /** What the values depend on, apart from the moment. */
   source: string;
+  takenAt: number;
   start: Start;
   plane: Plane;
   scale: Scale | null;
@@ -94,6 +96,7 @@ export function useScreen(
     );
     return {
       ...{ cut, source, start, windows },
+      takenAt: reply.takenAt,
       plane: read,
       scale: reply.scale,
       isLocal: fit || !reply.layout.hasRange,
@@ -103,28 +106,44 @@ export function useScreen(
 
   // Replies can overtake each other. That to the latest question stays.
   const turns = useRef({ asked: 0, shown: 0 });
-  const show = async (asking: Promise<Reply<'frame'>>): Promise<Screen> => {
+  const takeTurn = () => {
     const turn = ++turns.current.asked;
-    const isLatest = () => turn === (turns.current.shown = Math.max(turn, turns.current.shown));
-    const next = screenOf(await asking);
+    return () => turn === (turns.current.shown = Math.max(turn, turns.current.shown));
+  };
+  const refresh = async (ask: Ask) => {
+    const isLatest = takeTurn();
+    try {
+      const reply = await ask('frame', question([]));
+      if (reply && isLatest()) {
+        setShown({ screen: screenOf(reply) });
+      }
+    } catch (error) {
+      if (isLatest()) {
+        setShown(old => ({ ...old, error: (error as Error).message }));
+      }
+    }
+  };
+  const readWith = async (blocks: Pair<Span>[]) => {
+    const isLatest = takeTurn();
+    const next = screenOf(await session.request('frame', question(blocks)));
     if (isLatest()) {
       setShown({ screen: next });
     }
     return next;
   };
-  const readWith = (blocks: Pair<Span>[]) => show(session.request('frame', question(blocks)));
-  const refresh = () =>
-    readWith([]).catch(({ message }: Error) => setShown(old => ({ ...old, error: message })));
 
+  useSignal(session.live.changed);
+  useFollow(session, visible ? refresh : null);
   const awaitsView = screen?.source === source && !error && !region && !layout?.shape.includes(0);
   const { pending } = useLatest(
-    visible && !awaitsView ? refresh : null,
-    [source, surfaceKey, question([])],
+    visible && !awaitsView ? () => refresh((...asked) => session.request(...asked)) : null,
+    // A reply that crossed the pause is not of the step that was paused at.
+    [source, surfaceKey, question([]), session.live.pausedAt],
     screen?.reshaped && screen.source === source ? RESHAPED_DELAY_MS : 0,
   );
   return {
     ...{ screen, plane, surfaceKey, setRegion, cursor, readWith, error },
     setCursor: cell => setIndex(plane!.indexOf(cell)),
-    pending: pending || awaitsView,
+    pending: pending || awaitsView || (session.live.paused && session.live.pausedAt === null),
   };
 }

@@ -2,6 +2,7 @@ import React, { KeyboardEvent, useEffect, useMemo, useRef, useState } from 'reac
 
 import { Notice, Problem, Progress } from '../controls';
 import { Session } from '../kernel/session';
+import { LiveBar } from '../status';
 import { Update, ViewerState } from '../stored';
 import { useActions } from './actions';
 import { Colouring } from './colouring';
@@ -90,7 +91,9 @@ export function ArrayView({ session, state, setState, themeChanges, visible }: V
               {...{ scene, screen, message }}
               name={state.path.join('')}
               cell={hover ?? cursor}
-            />
+            >
+              <LiveBar session={session} takenAt={reading.screen?.takenAt} />
+            </Footer>
           </>
         )
       )}

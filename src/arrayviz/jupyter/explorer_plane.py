@@ -9,7 +9,7 @@ from arrayviz.arrays.layouts import MOST_LINES
 from arrayviz.arrays.records import Scale, Values
 from arrayviz.jupyter.panel.encoding import texts_of
 from arrayviz.jupyter.panel.protocol import Refusal
-from arrayviz.jupyter.panel.survey import Survey, floats_of
+from arrayviz.jupyter.panel.survey import Survey, floats_of, stops_of
 from arrayviz.jupyter.panel.thinning import thinned
 from arrayviz.jupyter.panel.viewing import View, Window
 from arrayviz.render import numbers
@@ -102,7 +102,7 @@ class Plane:
             [*((index[axis] + 0.5) / view.shape[axis] for axis in self._axes), 0.5][:2]
             for index in self._bad_among(survey, [*self._axes, channel])
         ]
-        picture = plane_picture(values, self._indices, scale, bad, survey.white or scale.high)
+        picture = plane_picture(values, self._indices, scale, stops_of(view, scale, mode), bad)
         return _captioned(picture, [each.step for each in taken])
 
     def _bad_among(self, survey: Survey, shown: Sequence[int | None]) -> list[list[int]]:

@@ -6,11 +6,11 @@ from dataclasses import asdict
 
 import numpy as np
 
-from arrayviz.arrays.records import Index, Values
+from arrayviz.arrays.records import Index, Scale, Values
 from arrayviz.jupyter.panel.conversion import other_units
 from arrayviz.jupyter.panel.encoding import encoded, is_sent_as_numbers
 from arrayviz.jupyter.panel.protocol import Binary, Json, Refusal
-from arrayviz.jupyter.panel.survey import Survey, floats_of
+from arrayviz.jupyter.panel.survey import Survey, floats_of, stops_of
 from arrayviz.jupyter.panel.thinning import Thinned, thinned
 from arrayviz.jupyter.panel.viewing import MOST_CELLS, View, Window
 from arrayviz.render import theme
@@ -42,7 +42,7 @@ def frame_of(
         spans = [(each.start, len(each), each.step) for each in window]
         described.append({"spans": spans, "shape": values.shape, "kind": kind} | facts)
         buffers += [data, mask, b"" if offsets is None else offsets.astype("<u4").tobytes()]
-    result = {"layout": _layout(view, survey), "scale": chosen and asdict(chosen)}
+    result = {"layout": _layout(view, survey), "scale": chosen and _scale(view, chosen, mode)}
     return Binary(result | {"windows": described}, buffers)
 
 
@@ -62,6 +62,13 @@ def _in_unit(view: View, stored: Values) -> tuple[Values, Json]:
         integers = stored.astype(np.uint8) if stored.dtype == bool else stored
         return integers, {"exponent": exponent, "digits": None}
     return view.converted(stored), {"exponent": 0, "digits": view.digits}
+
+
+def _scale(view: View, scale: Scale, mode: str) -> Json:
+    facts = {
+        name: getattr(scale, name) for name in ("low", "high", "stretch", "diverging", "clips")
+    }
+    return facts | {"stops": stops_of(view, scale, mode)}
 
 
 def _layout(view: View, survey: Survey) -> Json:
@@ -86,8 +93,6 @@ def _layout(view: View, survey: Survey) -> Json:
             for shard in summary.placement.shards
         ],
         "colours": {
-            "sequential": colours.SEQUENTIAL,
-            "diverging": colours.DIVERGING,
             "lines": theme.CATEGORIES,
             "nan": colours.NAN,
             "inf": colours.INF,

@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from arrayviz.arrays import layouts, sampling, scales
+from arrayviz.arrays.cropping import cropped
 from arrayviz.arrays.records import Index, Layout, Scale, Values
 from arrayviz.arrays.tally import Tally
 from arrayviz.jupyter.panel.protocol import Refusal
 from arrayviz.jupyter.panel.viewing import MOST_SURVEYED, View
+from arrayviz.render.arrays import colours
 
 SCALES = ("auto", "robust", "linear", "log", "symmetric")
 _MOST_MARKS = 2000
@@ -57,11 +59,10 @@ class Survey:
     @cached_property
     def _sample(self) -> Values:
         view = self._view
-        if not self._is_readable:
+        crop = cropped(view.reader, view.selection) if self._is_readable else None
+        if not crop or not crop.parts:
             return np.empty(0)
-        points = np.unravel_index(sampling.sample_positions(view.size), view.shape or (1,))
-        indices = [r.start + r.step * at for r, at in zip(view.selection, points, strict=False)]
-        return scales.finite_sorted(floats_of(view.converted(view.reader.gather(indices))))
+        return scales.finite_sorted(floats_of(view.converted(sampling.sample_of(crop))))
 
     @cached_property
     def _whole(self) -> _Spread | None:
@@ -101,9 +102,10 @@ class Survey:
         shape = self._view.shape
         if layout.kind != "cube":
             return (0,) * len(shape)
-        whole = self._whole
-        has_peak = whole and _scale("auto", "heatmap", whole, "").high < whole.high
-        index = self._tally.find_high() if has_peak else [length // 2 for length in shape]
+        whole, tally = self._whole, self._tally
+        index = tuple((length - 1) // 2 for length in shape)
+        if whole and _scale("auto", "heatmap", whole, "").clips:
+            index = tally.find_high() if tally.high >= -tally.low else tally.find_low()
         return tuple(index[axis] if axis in layout.stack else 0 for axis in range(len(shape)))
 
     def scale(self, name: str, mode: str, in_view: Values, fit: bool = False) -> Scale | None:
@@ -121,6 +123,13 @@ class Survey:
         if name == "log":
             return _log_scale(spread, finite)
         return _scale(name, mode, spread, self._view.summary.dtype)
+
+
+def stops_of(view: View, scale: Scale, mode: str) -> tuple[str, ...]:
+    """The colours along `scale`. Greys would tint a grid's cells as if they were disabled."""
+    if mode == "image":
+        return colours.GREYS
+    return colours.stops_for(scale, "" if mode == "grid" else view.summary.dtype)
 
 
 def floats_of(values: Values) -> Values:

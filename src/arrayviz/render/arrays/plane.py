@@ -1,39 +1,36 @@
 """The explorer's pictures: one plane of an array as a heat map, an image or lines."""
 
+import math
 from collections.abc import Callable, Sequence
-from io import BytesIO
 
 import numpy as np
 
 from arrayviz.arrays.records import Scale, Values
 from arrayviz.render import numbers, svg, theme
-from arrayviz.render.arrays import colours
+from arrayviz.render.arrays import colours, rasters
 from arrayviz.render.nodes import Picture
 
 _WIDTH, _HEIGHT, _LARGEST_CELL, _THINNEST = 512, 320, 40, 48
 _PLOT_HEIGHT = 200
 _LEFT, _TOP, _RIGHT, _BOTTOM = 70, 8, 150, 20
 _MOST_RINGS = 200
-_GREYS = ("#000000", "#ffffff")
-_OFF_SCALE = "#8c8c8c"
 
 
 def plane_picture(
     values: Values,
     indices: Sequence[range],
     scale: Scale,
+    stops: tuple[str, ...],
     bad: Sequence[Sequence[float]],
-    opaque: float,
 ) -> Picture:
     """`values` are samples of the rows and columns in `indices`, and a third axis has colours.
 
-    `bad` has places to ring, as fractions. `opaque` is the alpha of a pixel that hides all.
+    `bad` has places to ring, as fractions.
     """
     rows, columns = indices
     cell = min(_WIDTH / len(columns), _HEIGHT / len(rows), _LARGEST_CELL)
     height, width = (round(max(len(each) * cell, _THINNEST)) for each in indices)
     is_image = values.ndim == 3
-    stops = _GREYS if is_image else colours.DIVERGING if scale.diverging else colours.SEQUENTIAL
 
     def body() -> str:
         rings = "".join(
@@ -41,10 +38,15 @@ def plane_picture(
             f'stroke="{colours.NAN}" stroke-width="2"/>'
             for y, x in (bad if cell < 5 and len(bad) <= _MOST_RINGS else ())
         )
-        ramp = _on_ramp(np.linspace(1, 0, 64)[:, None], stops)
+        if is_image:
+            uri = rasters.colour_image(values, scale, math.inf)
+        else:
+            uri = rasters.heat_map(_without_unplaced(values, scale), scale, stops, math.inf)
+        ramp = rasters.heat_map(np.linspace(1, 0, 64)[:, None], Scale(0, 1), stops, math.inf)
         return (
-            _pixels(_rgba(values, scale, stops, opaque), 0, width, height)
-            + _pixels(ramp, width + 12, 10, height)
+            f'{rasters.CHEQUER}<rect width="{width}" height="{height}" fill="url(#m)"/>'
+            + _placed(uri, 0, width, height, is_shrunk=values.shape[1] > width)
+            + _placed(ramp, width + 12, 10, height)
             + rings
             + svg.label(-5, 9, f"{rows[0]:,}", "end")
             + svg.label(-5, height, f"{rows[-1]:,}", "end") * (len(rows) > 1)
@@ -71,7 +73,8 @@ def line_picture(
 
     def body() -> str:
         xs = (places + 0.5) * (width / len(columns))
-        ys = height * (1 - _fractions(values, scale))
+        shown = np.ma.masked_invalid(_without_unplaced(values, scale)).filled(np.nan)
+        ys = height * (1 - colours.positions(shown, scale))
         drawn = []
         for row, name in enumerate(names):
             colour = theme.CATEGORIES[row % len(theme.CATEGORIES)]
@@ -109,13 +112,11 @@ def _scale_labels(scale: Scale, x: int, height: int, anchor: str) -> str:
     return "".join(svg.label(x, y, numbers.number(end, digits), anchor) for y, end in ends)
 
 
-def _fractions(values: Values, scale: Scale) -> Values:
-    """From 0 to 1 along the scale, and NaN for a value that has no place on it."""
-    data, ends = np.ma.filled(values, np.nan), np.array([scale.low, scale.high])
-    with np.errstate(all="ignore"):
-        if scale.stretch == "log":
-            data, ends = np.log(data), np.log(ends)
-        return np.where(np.isfinite(data), colours.fractions(data, *ends).clip(0, 1), np.nan)
+def _without_unplaced(values: Values, scale: Scale) -> Values:
+    """Masked where a log scale has no place for a value."""
+    data = np.ma.getdata(values)
+    unplaced = np.isfinite(data) & (data <= 0) & (scale.stretch == "log")
+    return np.ma.masked_where(unplaced, values)
 
 
 def _line(xs: Values, ys: Values, colour: str) -> str:
@@ -137,40 +138,10 @@ def _marks(xs: Values, height: int) -> str:
     return f'<path d="{path}" stroke="{colours.NAN}" stroke-width="2"/>'
 
 
-def _rgba(values: Values, scale: Scale, stops: Sequence[str], opaque: float) -> Values:
-    channels = np.ma.atleast_3d(values)
-    data, fractions = np.ma.filled(channels, 0), _fractions(channels, scale)
-    if values.ndim == 2:
-        pixels = _on_ramp(fractions[..., 0], stops)
-        pixels[np.isnan(fractions[..., 0])] = _colour(_OFF_SCALE)
-    else:
-        pixels = np.full((*values.shape[:2], 4), 255.0)
-        pixels[..., :3] = 255 * np.nan_to_num(fractions[..., :3])
-        if values.shape[2] == 4:
-            pixels[..., 3] = 255 * np.nan_to_num(data[..., 3] / (opaque or 1)).clip(0, 1)
-    pixels[np.isinf(data).any(-1)] = _colour(colours.INF)
-    pixels[np.isnan(data).any(-1)] = _colour(colours.NAN)
-    pixels[np.ma.getmaskarray(channels).any(-1)] = 0
-    return pixels
-
-
-def _colour(text: str) -> list[int]:
-    return [*bytes.fromhex(text[1:]), 255]
-
-
-def _on_ramp(fractions: Values, stops: Sequence[str]) -> Values:
-    places, channels = np.linspace(0, 1, len(stops)), np.array(list(map(_colour, stops))).T
-    return np.stack([np.interp(fractions, places, each) for each in channels], -1)
-
-
-def _pixels(rgba: Values, left: int, width: int, height: int) -> str:
-    from PIL import Image
-
-    file = BytesIO()
-    Image.fromarray(rgba.round().astype(np.uint8)).save(file, "PNG", compress_level=1)
-    # Cells should have sharp edges, and a picture that is shrunk should not.
-    style = 'style="image-rendering:pixelated"' * (rgba.shape[1] <= width)
+def _placed(uri: str, left: int, width: int, height: int, is_shrunk: bool = False) -> str:
+    """Cells have sharp edges, but none may drop out of a picture that is shrunk."""
+    style = "" if is_shrunk else 'style="image-rendering:pixelated"'
     return (
-        f'<image href="{svg.data_uri("image/png", file.getvalue())}" x="{left}" '
-        f'width="{width}" height="{height}" preserveAspectRatio="none" {style}/>'
+        f'<image href="{uri}" x="{left}" width="{width}" height="{height}" '
+        f'preserveAspectRatio="none" {style}/>'
     )
