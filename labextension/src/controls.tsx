@@ -1,13 +1,24 @@
 import { Sanitizer } from '@jupyterlab/apputils';
 import { HTMLSelect, LabIcon } from '@jupyterlab/ui-components';
-import React, { KeyboardEvent, ReactNode, useMemo, useState } from 'react';
+import React, { KeyboardEvent, ReactNode, useLayoutEffect, useMemo, useRef, useState } from 'react';
 
 const sanitizer = new Sanitizer();
 
 /** A card from the kernel, held to what an untrusted notebook may show. */
 export function Card({ html }: { html: string }) {
   const __html = useMemo(() => sanitizer.sanitize(html), [html]);
-  return <div className="av-card" dangerouslySetInnerHTML={{ __html }} />;
+  const node = useRef<HTMLDivElement>(null);
+  const unfolded = useRef(new Set<number>());
+  // A live card is replaced every second, and what the user has unfolded stays so.
+  useLayoutEffect(() => {
+    node.current!.querySelectorAll('details').forEach((details, index) => {
+      details.open ||= unfolded.current.has(index);
+      details.querySelector('summary')?.addEventListener('click', () => {
+        unfolded.current[details.open ? 'delete' : 'add'](index);
+      });
+    });
+  }, [__html]);
+  return <div ref={node} className="av-card" dangerouslySetInnerHTML={{ __html }} />;
 }
 
 export function Problem({ children }: { children: ReactNode }) {

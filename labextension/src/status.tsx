@@ -100,7 +100,13 @@ export function LiveBar({ session, takenAt }: { session: Session; takenAt?: numb
     <span className="av-live" data-paused={live.paused} title={live.problem || undefined}>
       <span className="av-dot" />
       {live.paused ? 'Paused' : live.problem ? 'Waiting' : 'Live'}
-      <span className="av-muted">{!!takenAt && <Age since={takenAt} />}</span>
+      <span className="av-muted">
+        {!!takenAt && (
+          <>
+            · <Age since={takenAt} />
+          </>
+        )}
+      </span>
       <ToolButton
         title={live.paused ? 'Resume' : 'Pause'}
         icon={live.paused ? runIcon : pauseIcon}

@@ -140,6 +140,18 @@ def test_torch_variables_stay_as_they_are_and_are_not_offered_to_jax(panel, name
     assert (names["t"].sum(), names["norm"].running_mean.sum()) == (6, 0)
 
 
+def test_a_paused_model_keeps_its_weights_and_gradients(panel, names):
+    from arrayviz.jupyter.panel.snapshot import Snapshot
+
+    torch = needs("torch")
+    names["model"] = model = torch.nn.Sequential(torch.nn.Linear(3, 2))
+    model(torch.ones(3)).sum().backward()
+    before, snapshot = av.inspect(model[0].weight), Snapshot(names, [["model"]])
+    model[0].weight.data.fill_(torch.nan), model[0].weight.grad.fill_(torch.nan)
+    after = av.inspect(snapshot.at(["model", ".0", ".weight"]))
+    assert (after.stats, after.gradient.stats) == (before.stats, before.gradient.stats)
+
+
 def test_a_device_moves_only_the_arrays_of_its_libraries(panel, names):
     names.update(t=put("torch"), j=put("jax"), ghost=needs("torch").empty(2, device="meta"))
     computed(panel, "keep(j, t, ghost)", "cpu:3")

@@ -35,6 +35,12 @@ def test_a_donating_loop_diverges(panel):
             panel.row(name).locator(".av-pinner").click()
         expect(pinned.get_by_role("group", name="params")).to_contain_text(re.compile(r"norm \d"))
         expect(pinned.get_by_role("group", name="loss")).to_contain_text("over")
+        # What is unfolded in a card stays so from one moment to the next.
+        panel.row("params").click()
+        card.locator("details:not([open]) > summary").first.click()
+        unfolded = card.locator("details[open]").last
+        expect(unfolded).not_to_have_text(unfolded.text_content())
+        expect(unfolded).to_be_visible()
         panel.row("loss").click()
         expect(card).to_be_visible()
 

@@ -299,6 +299,20 @@ def test_nothing_is_read_during_a_graph_capture(main, side, tmp_path):
     main.run("del sys.modules['torch.cuda']")
 
 
+def test_a_child_that_is_forked_while_the_cell_is_traced_runs_free(main, side, tmp_path):
+    main.run(
+        "import os, warnings; x = np.ones(2); warnings.simplefilter('ignore')\n"
+        "def fork_once_traced():\n"
+        "    if any(time.sleep(0.01) or sys.gettrace() for _ in range(20)):\n"
+        "        if not (child := os.fork()):\n"
+        "            os._exit((lambda: sys.gettrace() is not None)())\n"
+        "        codes.append(os.waitpid(child, 0)[1])\ncodes = []"
+    )
+    with main.looping("fork_once_traced()", tmp_path):
+        list(ranges(side, ["x"], count=3))
+    assert main.run("print(set(codes))") == "{0}"
+
+
 def test_a_debuggers_trace_function_is_left_alone(main, side, tmp_path):
     before = "x = np.ones(2); mine = lambda *_: None; sys.settrace(mine)"
     with main.looping("assert sys.gettrace() is mine; time.sleep(0.01)", tmp_path, before):

@@ -204,7 +204,7 @@ function Details(props: PageProps & { tree: Tree; line: Line }) {
       </div>
       <Progress active={card.pending} />
       <div className="av-scroll">
-        {error ? <Problem>{error}</Problem> : shown?.html && <Card html={shown.html} />}
+        {error ? <Problem>{error}</Problem> : shown?.html && <Card key={key} html={shown.html} />}
       </div>
     </section>
   );

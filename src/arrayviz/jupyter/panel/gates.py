@@ -6,10 +6,12 @@ assigned. To get from there to the top of a loop, the main thread is traced for 
 """
 
 import ctypes
+import os
 import sys
 import threading
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from types import FrameType
 
 from arrayviz.jupyter.panel.stacks import Loop, is_importing, outwards
@@ -111,6 +113,9 @@ class _Gatekeeper:
 
 # It lives for ever, since a pending call has no reference of its own to it.
 KEEPER = _Gatekeeper()
+if hasattr(os, "register_at_fork"):
+    # A data loader's worker has no reader to open the gate.
+    os.register_at_fork(after_in_child=partial(setattr, KEEPER, "gate", None))
 
 
 def has_started_cuda() -> bool:

@@ -44,8 +44,9 @@ def measure(value: object) -> Measurement:
     arrays, complete = arrays_in(value)
     if not complete:
         raise Refusal("It has too many items to read them all.")
-    distinct = {id(each): each for each in arrays}.values()
-    summaries = [summarise(source_of(each), Depth.STATISTICS) for each in distinct]
+    sources = zip(map(source_of, arrays), arrays, strict=True)
+    distinct = {source.identity or id(array): source for source, array in sources}.values()
+    summaries = [summarise(replace(each, gradient=None), Depth.STATISTICS) for each in distinct]
     # Keys and empty arrays have nothing to miss, but no other array may be passed over.
     if unread := [each.unread for each in summaries if each.unread and each.kind != "PRNG key"]:
         raise Refusal(f"It was not read: {unread[0]}.")

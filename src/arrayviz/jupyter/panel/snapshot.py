@@ -49,8 +49,9 @@ class Snapshot:
         arrays, complete = arrays_in(value)
         if not complete or len(arrays) > self._spare_arrays:
             return
-        sources = {id(each): source_of(each) for each in arrays}
-        nbytes = sum(each.summary.nbytes for each in sources.values() if _has_values(each))
+        sources = [source_of(each) for each in {id(each): each for each in arrays}.values()]
+        sources += [source_of(each.gradient) for each in sources if each.gradient is not None]
+        nbytes = sum(each.summary.nbytes for each in sources if _has_values(each))
         if nbytes <= self._spare_bytes:
             self._spare_bytes -= nbytes
             self._spare_arrays -= len(arrays)
@@ -80,7 +81,8 @@ def _frozen(source: Source) -> _Frozen:
     mask = np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else None
     part = HostPart(np.asarray(values), (0,) * values.ndim, mask)
     fields = {name: _frozen(source_of(column)) for name, column in source.fields.items()}
-    return _Frozen(replace(source, parts=lambda: [part], fields=fields))
+    gradient = None if source.gradient is None else _frozen(source_of(source.gradient))
+    return _Frozen(replace(source, parts=lambda: [part], fields=fields, gradient=gradient))
 
 
 def _copied(value: object, done: dict[int, tuple[object, object]]) -> object:
