@@ -23,6 +23,8 @@ _MOST_NUMPY_BYTES = 2**28
 _READING_METHODS = frozenset({"all", "any", "argmax", "argmin", "astype", "item"}) | {
     *("max", "mean", "min", "prod", "reshape", "std", "sum", "var")
 }
+# Their functions that have the names of those methods only read too.
+_KNOWN_MODULES = frozenset({"jax.numpy", "math", "numpy", "torch"})
 _READING_BUILTINS = frozenset({"abs", "bool", "float", "int", "len"})
 
 
@@ -44,8 +46,7 @@ def copies_for(
 def _only_reads(expression: Expression) -> bool:
     """Whether it is plain that the expression changes nothing, as with `(x - x.mean())[0]`."""
     variables = expression.variables
-    plain = (ModuleType, int, float, complex, str)
-    if not all(is_array(each) or isinstance(each, plain) for each in variables.values()):
+    if not all(map(_is_plain, variables.values())):
         return False
 
     def reads(call: ast.Call) -> bool:
@@ -63,6 +64,12 @@ def _only_reads(expression: Expression) -> bool:
         return isinstance(call.func, ast.Attribute) and call.func.attr in _READING_METHODS
 
     return all(reads(node) for node in ast.walk(expression.tree) if isinstance(node, ast.Call))
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, ModuleType):
+        return value.__name__ in _KNOWN_MODULES
+    return is_array(value) or isinstance(value, int | float | complex | str)
 
 
 class _Copier:
