@@ -9,7 +9,7 @@ import unxt
 
 import arrayviz as av
 from benchmarks.timing import duration, medians, print_table
-from tests.unitful.test_working_units import energy, relaxation
+from tests.unitful.test_conversions import energy, relaxation
 
 
 def speed(near, far, time):

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from arrayviz.units.autodiff import value_and_grad as value_and_grad
     from arrayviz.units.calculator import CalculatorError as CalculatorError
     from arrayviz.units.calculator import calculate as calculate
+    from arrayviz.units.jit import jit as jit
     from arrayviz.units.quantity import Quantity as Quantity
     from arrayviz.units.quantity import with_unit as with_unit
     from arrayviz.units.unitful import diffeqsolve as diffeqsolve
@@ -42,6 +43,7 @@ _HOMES = {
     "with_unit": "units.quantity",
     "calculate": "units.calculator",
     "CalculatorError": "units.calculator",
+    "jit": "units.jit",
     "grad": "units.autodiff",
     "value_and_grad": "units.autodiff",
     "jacfwd": "units.autodiff",

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy
 
-from arrayviz.units import libraries
-from arrayviz.units.dispatch import namespace
+from arrayviz.units import libraries, namespace
 
 __array_api_version__ = numpy.__array_api_version__
 fft = namespace.submodule(__name__, "fft")

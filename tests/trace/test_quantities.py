@@ -66,7 +66,8 @@ def test_the_conversions_of_unitful_are_marked():
 @pytest.mark.parametrize("text", ["x * (3 * u.m)", "(3 * u.m) * x", "jnp.abs(x * u.m)", "f(x)"])
 def test_a_constant_keeps_its_unit(text):
     stretch = jax.jit(lambda x: x * (3 * u.m))
-    stretch(jnp.ones(3))
+    with pytest.raises(u.UnitTypeError):
+        stretch(jnp.ones(3))
     program = explain_expression(text, {"x": jnp.ones(3), "u": u, "jnp": jnp, "f": stretch})
     assert program.body.outputs[0].unit == program.equations[-1].unit == "m"
 
@@ -92,13 +93,11 @@ def test_scalar_quantities_alone_are_inputs():
     assert [each.unit for each in program.body.inputs] == ["m", "m", "s"]
 
 
-def test_a_factor_beyond_the_dtypes_range_shows_beside_the_unit():
-    program = av.explain(lambda q: q * q * astropy.constants.h**2, METRES)
-    factor, _, unit = program.body.outputs[0].unit.partition(" ")
-    (stored,) = jaxpr_as_fun(program.jaxpr)(METRES.value)
-    expected = float(METRES.value[-1]) ** 2 * astropy.constants.h.value**2
-    assert float(stored[-1]) * float(factor) == pytest.approx(expected, rel=1e-5, abs=0)
-    assert unit == "J2 m2 s2"
+def test_a_formula_with_a_constant_is_one_wide_equation():
+    program = av.explain(lambda q: q * q * astropy.constants.h, METRES)
+    assert summary(program)[-1] == ("wide", None, "J m2 s")
+    (result,) = jaxpr_as_fun(program.jaxpr)(METRES.value)
+    assert float(result[-1]) == pytest.approx(astropy.constants.h.value, rel=1e-5, abs=0)
 
 
 def test_a_unit_mismatch_is_shown_at_its_line():

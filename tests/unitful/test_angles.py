@@ -85,6 +85,40 @@ def test_what_is_in_doubt_is_refused_at_its_line(function):
         av.unitful(function)(q(30, "deg"))
 
 
+@pytest.mark.parametrize(
+    ("function", "angle"),
+    [
+        (lambda ra: sin(deg2rad(ra * 15)), q(6, "hourangle")),
+        (lambda ra: sin(deg2rad(ra) * 15), q(6, "hourangle")),
+        (lambda a: sin(a * 0.0175), q(30, "deg")),
+        (lambda a: jnp.tan(jnp.where(a > 0, a / 57.0, a) + a), q(30, "deg")),
+        (lambda a: jnp.exp(0.0175j * a), q(30, "deg")),
+        (lambda a: sin(jax.lax.fori_loop(0, 1, lambda _, x: x * 0.0175, a)), q(30, "deg")),
+        (lambda a: sin(a * 4.85e-6), q(30, "arcsec")),
+    ],
+)
+def test_any_other_factor_before_a_trigonometric_function_is_refused(function, angle):
+    with pytest.raises(UnitError, match=r"(?s)may or may not be a conversion.*test_angles.py"):
+        av.unitful(function)(angle)
+
+
+@pytest.mark.parametrize(
+    ("function", "angle", "degrees"),
+    [
+        (lambda ra: sin(ra * 15 * pi / 180), q(2, "hourangle"), 30),
+        (lambda ra: sin(ra * pi / 12), q(2, "hourangle"), 30),
+        (lambda a: sin(2 * a), q(15, "deg"), 30),
+        (lambda a: sin(3 * a / 4), q(40, "deg"), 30),
+        (lambda a: sin(0.5 * (a + a)), q(2, "hourangle"), 30),
+        (lambda a: sin(0.37 * deg2rad(a)), q(100, "deg"), 37),
+        (lambda a: sin(0.0175 * a), q(30, "rad"), np.degrees(0.525)),
+        (lambda a: sin(a * av.Quantity(15, "")), q(2, "deg"), 30),
+    ],
+)
+def test_factors_that_cannot_be_conversions(function, angle, degrees):
+    check(av.unitful(function)(angle), np.sin(np.radians(degrees)), "")
+
+
 def test_a_derivative_from_outside():
     slope = av.grad(av.unitful(lambda x: sin(x * pi / 180)))(q(60, "deg"))
     check(slope, 0.5, "1/rad")

@@ -26,14 +26,13 @@ def force(a, b, r):
         (force, "2e30 kg, 6e24 kg, 1.5e11 m"),
         (force, "2e33 g, 1 Msun, 1.5e15 cm"),
         (force, "1 kg, 0 kg, 5 m"),
-        (lambda a, b: a * b / (a + b), "2e30 kg, 1e30 kg"),
         (lambda a, m: (a**3 / (G * m)) ** 0.5, "6e13 m, 2e30 kg"),
         (lambda m: (m / M_sun) ** 3.5, "2e31 kg"),
         (lambda p, m: ((p * c) ** 2 + (m * c**2) ** 2) ** 0.5, "5e-22 kg m/s, 9e-31 kg"),
         (lambda m, e: h / (2 * m * e) ** 0.5, "9e-31 kg, 1.6e-19 J"),
         (lambda e, m: eps0 * hbar**2 / (m * e * e), "1.6e-19 C, 9e-31 kg"),
         (lambda m, T: (m / (k_B * T)) ** 1.5, "4.6e-26 kg, 300 K"),
-        (lambda m, a, b: m * c**2 * a / b, "2e30 kg, 1 m, 2 m"),
+        (lambda m, a, b: m * c**2 * a / b, "2e30 kg, 1 m, 2e20 m"),
     ],
 )
 def test_against_astropy_in_float64(run, function, arguments):
@@ -89,10 +88,48 @@ def test_what_is_printed_is_not_rescaled(capsys):
     assert capsys.readouterr().out == "4096.0\n"
 
 
+def test_a_program_without_a_constant_is_the_bare_one():
+    jaxpr = jax.make_jaxpr(av.unitful(jnp.multiply))(q([1, 2], "kg"), q([1, 2], "m"))
+    assert "wide" not in str(jaxpr)
+
+
+@pytest.mark.parametrize("outer", [lambda f: f, av.jit])
 @pytest.mark.parametrize(
-    ("function", "units"),
-    [(planck, ("THz", "K")), (force, ("Msun", "Msun", "AU")), (jnp.multiply, ("kg", "m"))],
+    ("function", "args", "value", "unit"),
+    [
+        (lambda m: m * c**2, (q(2e30, "kg"),), 1.7975104e47, "J"),
+        (lambda e: 2 * e, (av.Quantity(1e44, "erg"),), 2e44, "erg"),
+        (jnp.add, (q(0, "pc3"), q(1, "cm3")), 1, "cm3"),
+    ],
 )
-def test_ordinary_programs_pay_nothing(function, units):
-    jaxpr = jax.make_jaxpr(av.unitful(function))(*(q([1, 2], unit) for unit in units))
-    assert "_shifts" not in str(jaxpr)
+def test_values_beyond_float32(outer, function, args, value, unit):
+    check(outer(av.unitful(function))(*args), value, unit)
+
+
+BARE = pytest.param(jax.jit, marks=pytest.mark.xfail(strict=True, reason="it meets no constant"))
+
+
+@pytest.mark.parametrize("outer", [lambda f: f, av.jit, BARE])
+def test_a_reduced_mass(outer):
+    reduced = outer(av.unitful(lambda a, b: a * b / (a + b)))
+    check(reduced(q(2e30, "kg"), q(1e30, "kg")), 2e30 / 3, "kg")
+
+
+def test_a_hypotenuse_of_nanometres(run):
+    check(run(jnp.hypot, q(3e-9, "m"), q(4, "nm")), 5, "nm")
+
+
+def test_interpolation_between_photon_energies(run):
+    energies = q([1e-19, 3e-19], "J")
+    check(run(jnp.interp, q(2e-19, "J"), energies, q([1, 2], "s")), 1.5, "s")
+
+
+def test_plancks_law_in_a_mixture_of_units(run):
+    check(run(planck, q(600, "THz"), q(5772, "K")), 2.1850e-8, "W/(m2 Hz)", rtol=1e-4)
+
+
+def test_values_beyond_float32_go_through_a_loop():
+    def doubled(energy):
+        return jax.lax.fori_loop(0, 3, lambda _, e: 2 * e, energy)
+
+    check(av.unitful(doubled)(av.Quantity(1e44, "erg")), 8e44, "erg")

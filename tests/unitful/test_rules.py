@@ -62,12 +62,9 @@ RIGHT = [
     (jnp.mean, (q([10, 20], "deg_C"),), 15, "deg_C"),
     (planck, (q(600, "THz"), q(5772, "K")), 2.1850e-8, "W/(m2 Hz)"),
     (lambda a: h**2 / (2 * m_e * a**2), (q(1, "nm"),), 1.50412, "eV"),
-    (lambda m: m * c**2, (q(2e30, "kg"),), 1.7975104e47, "J"),
     (jnp.percentile, (M, q(50, "%")), 2, "m"),
     (lambda x: jnp.heaviside(x - x[1], 0.5), (M,), [0, 0.5, 1], ""),
-    (lambda e: 2 * e, (av.Quantity(1e44, "erg"),), 2e44, "erg"),
     (jnp.add, (q(1, "cm3"), q(0, "pc3")), 1, "cm3"),
-    (jnp.add, (q(0, "pc3"), q(1, "cm3")), 1, "cm3"),
     (jnp.square, (q([1e-10, 1e14], "m"),), [1e-20, 1e28], "m2"),
     (lambda x: jnp.minimum(x[0], x[1]) ** 2, (q([1e-3, 1e30], "m"),), 1e-6, "m2"),
 ]

@@ -106,16 +106,19 @@ def test_value_unit_and_device(run, name):
     np.testing.assert_allclose(result.value, value, rtol=1e-3 if name == "float16" else 5e-5)
 
 
-def test_value_beyond_float32_shows_and_converts_back(run):
-    mass = run(lambda q: q.to("g"), Q(1e6, "Msun"))
+@pytest.mark.parametrize("transform", [lambda f: f, av.jit])
+def test_value_beyond_float32_shows_and_converts_back(transform):
+    mass = transform(lambda q: q.to("g"))(Q(1e6, "Msun"))
     assert str(mass) == "1.98841e+39 g"
     assert mass.to_value("Msun") == pytest.approx(1e6)
     with pytest.raises(OverflowError, match=r"larger unit.*x64"):
         _ = mass.value
 
 
-def test_host_value_beyond_float32(run):
-    energy = run(lambda q: q, Quantity(1e44, "erg"))
+def test_host_value_beyond_float32():
+    with pytest.raises(OverflowError, match=r"\.to\('foe'\).*av\.jit.*x64"):
+        jax.jit(lambda q: q)(Quantity(1e44, "erg"))
+    energy = av.jit(lambda q: q)(Quantity(1e44, "erg"))
     assert energy.unit == u.erg
     assert energy.to_astropy().value == pytest.approx(1e44)
 

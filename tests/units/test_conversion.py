@@ -66,7 +66,8 @@ def test_matches_astropy_with_its_derivative(x, unit, equivalencies):
 
     np.testing.assert_allclose(convert(Quantity(x)).value, expected, rtol=1e-12)
     q = Quantity(jnp.asarray(x.value), x.unit)
-    for result in (convert(q), jax.jit(convert)(q)):
+    jit = jax.jit if np.abs(expected).max() < 1e38 else av.jit
+    for result in (convert(q), jit(convert)(q)):
         assert isinstance(result.stored.leaf, jax.Array)
         assert result.unit == unit
         np.testing.assert_allclose(result.to_astropy().value, expected, rtol=2e-5)

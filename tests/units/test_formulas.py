@@ -10,7 +10,6 @@ from astropy import constants
 
 import arrayviz as av
 from arrayviz import Quantity
-from arrayviz.units.libraries import jax_wide
 
 NAMES = {**vars(constants), "e": constants.e.si, "np": np, "pi": np.pi, "u": u}
 INPUTS = {
@@ -88,12 +87,8 @@ FORMULAS = {
 }
 
 
-# The documented limits under jit. In these there is no constant, so the program is the bare one.
+# These meet no constant, so under jit they are the bare code, which overflows.
 BARE = {("flux", "si"), ("flux", "cgs"), ("radio luminosity", "si")}
-# In these the data's product is too far out to be returned as a quantity, but `.value` is right.
-ONLY_AS_VALUES = {("Hawking power", "cgs"), ("Thomson", "si")} | {
-    (name, system) for name in ("horizon area", "gravitational waves") for system in ("si", "cgs")
-}
 CASES = [(name, system) for name in FORMULAS for system in ("si", "cgs", "astronomy")]
 
 
@@ -127,31 +122,24 @@ def test_eagerly(name, system):
     assert_matches(formula(arguments), expected)
 
 
-@pytest.mark.parametrize(("name", "system"), [case for case in CASES if case not in BARE])
+@pytest.mark.parametrize(
+    ("name", "system"),
+    [
+        pytest.param(*case, marks=[pytest.mark.xfail(strict=True, reason="bare")] * (case in BARE))
+        for case in CASES
+    ],
+)
 def test_under_jit(name, system):
     formula, arguments, expected = prepared(name, system)
-    function = jax.jit(lambda x: (result := formula(x), result.value))
+    function = jax.jit(formula)
     function(arguments)
-    quantity, value = function(arguments)
-    np.testing.assert_allclose(value, expected.value, rtol=2e-5)
-    if (name, system) not in ONLY_AS_VALUES:
-        assert_matches(quantity, expected)
+    assert_matches(function(arguments), expected)
 
 
-@pytest.fixture(params=[True, False], ids=["float64", "integer exponents"])
-def either_method(request, monkeypatch):
-    monkeypatch.setattr(jax_wide, "has_fast_float64", lambda: request.param)
-    # JAX keeps what it has traced and lowered.
-    jax.clear_caches()
-    yield
-    jax.clear_caches()
-
-
-def test_each_kind_of_term(either_method):
-    names = ["gravity", "potential energy", "Hill radius", "chirp mass", "Planck, frequency"]
-    for name in [*names, "relativistic energy", "de Broglie", "Rydberg energy", "Saha"]:
-        formula, arguments, expected = prepared(name, "si")
-        assert_matches(jax.jit(formula)(arguments), expected)
+@pytest.mark.parametrize(("name", "system"), sorted(BARE))
+def test_av_jit_has_no_exception(name, system):
+    formula, arguments, expected = prepared(name, system)
+    assert_matches(av.jit(formula)(arguments), expected)
 
 
 def force(M, m, a):
@@ -170,13 +158,13 @@ def branched(*arguments):
     "function",
     [jax.vmap(force), jax.jit(jax.vmap(force)), eqx.filter_jit(force), scanned, branched],
 )
-def test_in_transformations(function, either_method):
+def test_in_transformations(function):
     _, arguments, expected = prepared("gravity", "si")
     assert_matches(function(*arguments.values()), expected)
 
 
 @pytest.mark.parametrize("outer", [lambda f: f, jax.jit])
-def test_derivatives(outer, either_method):
+def test_derivatives(outer):
     point = [
         Quantity(jnp.float32(x), unit) for x, unit in ((2e30, "kg"), (6e24, "kg"), (1e11, "m"))
     ]
@@ -215,7 +203,7 @@ def test_broadcast_batched_and_sharded_operands():
         np.testing.assert_allclose(slope(m).value, expected.value.sum(0) / m.value, rtol=1e-5)
 
 
-def test_zeros_signs_and_infinities_in_a_product(either_method):
+def test_zeros_signs_and_infinities_in_a_product():
     def formula(x, y):
         return np.cbrt(-2 * constants.G * -x * y / (y * y - x * x)) ** 3
 
@@ -254,13 +242,13 @@ def test_jitted_derivatives_of_si_data(name):
 
 def test_derivatives_beyond_float32_of_data_near_one():
     mass, x = Quantity(jnp.float32(2), "Msun"), Quantity(jnp.float32(2), "m")
-    slope = jax.jit(av.grad(lambda M: (constants.G * M**2 / (1 * u.AU)).to("erg")))(mass)
+    slope = av.jit(av.grad(lambda M: (constants.G * M**2 / (1 * u.AU)).to("erg")))(mass)
     assert_matches(slope, (4 * constants.G * u.Msun / u.AU).to("erg/Msun"))
     curvature = av.hessian(lambda x: constants.h**2 * x**3)(x)
     assert_matches(curvature, 12 * u.m * constants.h**2)
 
 
-def test_a_linear_product_can_be_transposed(either_method):
+def test_a_linear_product_can_be_transposed():
     def pull(M, m):
         return force(Quantity(M, "kg"), Quantity(m, "kg"), Quantity(1e11, "m")).value
 

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from functools import partial
 
 import astropy.units as u
 import jax
@@ -12,9 +13,10 @@ import pytest
 import arrayviz.numpy as anp
 from arrayviz import Quantity
 from arrayviz.units.dispatch.custom import FUNCTIONS
+from arrayviz.units.dispatch.operators import OPERATIONS
 from arrayviz.units.dispatch.protocols import name_of
 from arrayviz.units.dispatch.signatures import SIGNATURES, UNSUPPORTED
-from arrayviz.units.dispatch.ufuncs import UFUNCS
+from arrayviz.units.range.eager import Exact
 
 INPUTS = {
     "a": [1.25, 3.5, 2.25, 4.75] * u.km,
@@ -182,11 +184,18 @@ def on_device(quantity):
     return Quantity(jnp.asarray(quantity.value), quantity.unit)
 
 
-def with_pending_scale(quantity):
-    """The same quantity, stored as a leaf that is 2**45 too small."""
+def from_beyond_the_range(quantity):
+    """The same quantity, by way of a value that float32 cannot hold."""
     if isinstance(quantity.unit, u.FunctionUnitBase):
-        return on_device(quantity)
-    return Quantity(jnp.asarray(quantity.value * 2.0**-45), quantity.unit) * 2.0**45
+        return quantity
+    return quantity * 2.0**200 / 2.0**200
+
+
+def with_a_twin(quantity):
+    """The same quantity, such that eager operations on it take the float64 route."""
+    result = on_device(quantity)
+    result._twin = Exact(1.0)
+    return result
 
 
 def assert_same(result, expected, tolerance):
@@ -211,12 +220,17 @@ def contenders(call):
     yield "host", lambda: evaluate(call, host)
     yield "arrayviz.numpy", lambda: evaluate(call, host, anp)
     yield "device", lambda: evaluate(call, device)
-    yield "pending", lambda: evaluate(call, {n: with_pending_scale(v) for n, v in used.items()})
+    yield "float64", lambda: evaluate(call, {n: with_a_twin(v) for n, v in used.items()})
     if len(used) > 1 and call in UFUNC_CALLS + MIXED_CALLS and "initial" not in call:
         first = next(iter(used))
         yield "beside astropy", lambda: evaluate(call, {**device, first: INPUTS[first]})
     if call not in EAGER_CALLS + UNTRACEABLE:
         yield "jit", lambda: jax.jit(lambda inputs: evaluate(call, inputs))(device)
+        yield "wide", lambda: jax.jit(partial(evaluate_widely, call))(device)
+
+
+def evaluate_widely(call, inputs):
+    return evaluate(call, {name: from_beyond_the_range(q) for name, q in inputs.items()})
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -245,7 +259,7 @@ def test_fix_rounds_towards_zero():
 
 
 def test_every_numpy_function_is_classified():
-    classified = [*UFUNCS, *SIGNATURES, *FUNCTIONS, *UNSUPPORTED]
+    classified = [*OPERATIONS, *SIGNATURES, *FUNCTIONS, *UNSUPPORTED]
     assert len(classified) == len(set(classified))
     public = [vars(module).get(name) for module in (np, np.linalg, np.fft) for name in dir(module)]
     names = {f.__name__ for f in public if isinstance(f, np.ufunc)}

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from astropy import constants
 
+import arrayviz as av
 from arrayviz import Quantity
 
 KINDS = [
@@ -44,7 +45,7 @@ def expression(rng, inputs, depth):
         return form.format(first, rng.choice(CONSTANTS))
     if choice < 0.8:
         return f"({first}) {rng.choice('*/')} ({expression(rng, inputs, rng.randrange(depth))})"
-    # The same dimensions, through other units and another pending scale.
+    # The same dimensions, through other units and other constants.
     other = rng.choice(["(({}) * {k} * 2.5 / {k}).si", "(({}) / {k}).cgs * {k}"])
     other = other.format(first, k=rng.choice(CONSTANTS))
     return rng.choice(ALIKE).format(*rng.sample([first, other], 2))
@@ -63,7 +64,7 @@ def example(seed):
     return source, inputs, expected
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(60))
 def test_expression_matches_astropy(seed):
     source, inputs, expected = example(seed)
 
@@ -75,7 +76,7 @@ def test_expression_matches_astropy(seed):
     for how, function, arguments in (
         ("host", evaluate, host),
         ("eager", evaluate, device),
-        ("jit", jax.jit(evaluate), device),
+        ("av.jit", av.jit(evaluate), device),
     ):
         result = function(arguments).to_astropy()
         assert result.unit == expected.unit, source

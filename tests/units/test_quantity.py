@@ -51,6 +51,7 @@ def test_python_scalars_stay_weak():
     ("arguments", "value", "unit"),
     [
         (("3 km",), 3, "km"),
+        ((3, "KM/S"), 3, "km/s"),
         (("3", "km"), 3, "km"),
         (("5 mile", "km"), 8.04672, "km"),
         ((1, "m·s⁻¹"), 1, "m/s"),
@@ -77,7 +78,6 @@ def test_construction(arguments, value, unit):
     ("make", "error", "message"),
     [
         (lambda: Quantity(1, "parsek"), ValueError, "Did you mean parsec"),
-        (lambda: Quantity(1, "KM"), ValueError, "Did you mean.*km"),
         (lambda: Quantity(1, "m" * 10**6), ValueError, "at most 500"),
         (lambda: Quantity(None, "m"), TypeError, "NoneType"),
         (lambda: Quantity(["a"], "m"), TypeError, "holds numbers"),
@@ -161,7 +161,8 @@ def test_text():
     )
     assert f"{HUGE:.2g}" == "[2e+39 4e+39] g"
     assert f"{KM[0]:latex}" == f"{1 * u.km:latex}"
-    assert HUGE.stored == (HUGE.stored.leaf, pytest.approx(1.98841e33), u.g)
+    leaf, scale, unit = HUGE.stored
+    assert (float(leaf[0]) * scale, unit) == (pytest.approx(1.98841e39), u.g)
 
 
 def test_text_never_raises_or_hangs():

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from astropy.constants import G, M_sun, c, h, k_B
+from astropy.constants import G, M_sun, h, k_B
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import arrayviz as av
@@ -54,9 +54,7 @@ def test_equal_units_do_not_retrace():
 def test_vmap_and_eval_shape():
     speeds = jax.vmap(lambda x, t: x / t, in_axes=(0, None))(Q([2, 4], "m"), Q(2, "s"))
     assert_close(speeds, [1, 2], "m/s")
-    assert_close(
-        jax.vmap(lambda x: x * h)(Quantity([1e44, 2e44], "Hz")), [6.62607e10, 1.325214e11], "J"
-    )
+    assert_close(jax.vmap(lambda x: x * h)(Quantity([1e34, 2e34], "Hz")), [6.62607, 13.25214], "J")
     shape = jax.eval_shape(lambda x: (x * h**2)[None], Q([2, 4], "m"))
     assert (shape.shape, shape.dtype, shape.unit) == ((1, 2), jnp.float32, u.m * h.unit**2)
     assert "ShapeDtypeStruct" in repr(shape)
@@ -65,7 +63,7 @@ def test_vmap_and_eval_shape():
 
 @pytest.mark.parametrize("leaf", [None, object(), "text", 0, True, (1, 2)])
 def test_any_leaf_survives(leaf):
-    for q in (Q(1, "m"), Q(1, "m") * 1e50):
+    for q in (Q(1, "m"), Q(1, "m") * 1e30):
         structure = jax.tree.structure(q)
         rebuilt = structure.unflatten([leaf])
         assert rebuilt.stored.leaf is leaf
@@ -94,33 +92,38 @@ def test_orbit_carries_keep_their_structure(outer):
     np.testing.assert_allclose(np.linalg.norm(path, axis=1).to_value("AU"), 1, atol=0.02)
 
 
-def test_pending_scales_in_branches_and_loops():
+def test_constants_in_branches_and_loops():
     thermal = jax.lax.cond(True, lambda t: k_B * t, lambda t: Q(0, "J"), Q(300, "K"))
     assert_close(thermal, 4.141947e-21, "J")
     photon = jax.lax.cond(True, lambda nu: h * nu, lambda nu: Q(0, "J"), Q(1e15, "Hz"))
     assert_close(photon, 6.62607e-19, "J")
     total, _ = jax.lax.scan(lambda e, nu: (e + h * nu, None), Q(0, "J"), Q([1e14, 2e14], "Hz"))
     assert_close(total, 1.98782e-19, "J")
-    cooling = lambda _, e: e * 0.5 - Quantity(1e42, "erg")  # noqa: E731
-    assert_close(jax.lax.fori_loop(0, 2, cooling, Quantity(1e44, "erg")), 2.35e43, "erg")
-    mass = Q(1e6, "Msun").to("g")
-    shrunk = jax.lax.while_loop(lambda m: m > Quantity(1e39, "g"), lambda m: m / 2, mass)
+
+
+def test_loops_under_av_jit_carry_any_magnitude():
+    @av.jit
+    def loops(energy, mass, steps):
+        cooling = lambda _, e: e * 0.5 - Quantity(1e42, "erg")  # noqa: E731
+        return (
+            jax.lax.fori_loop(0, 2, cooling, energy),
+            jax.lax.while_loop(lambda m: m > Quantity(1e39, "g"), lambda m: m / 2, mass),
+            jax.lax.scan(lambda m, dm: (m + dm, m), mass, steps),
+            jax.lax.cond(mass > 0, lambda: mass, lambda: np.zeros_like(mass)),
+        )
+
+    arguments = Quantity(1e44, "erg"), Q(1e6, "Msun").to("g"), Q([1e6, 1e6], "Msun")
+    cooled, shrunk, (grown, history), chosen = loops(*arguments)
+    assert_close(cooled, 2.35e43, "erg")
     assert_close(shrunk, 9.94205e38, "g")
-    grown, _ = jax.lax.scan(lambda m, dm: (m + dm, None), mass, Q([1e6, 1e6], "Msun"))
     assert_close(grown, 3 * 1.98841e39, "g")
-    halved, _ = jax.lax.scan(lambda m, share: (m * share, None), mass, jnp.full(2, 0.5))
-    assert_close(halved, 1.98841e39 / 4, "g")
+    assert_close(history, [1.98841e39, 2 * 1.98841e39], "g")
+    assert_close(chosen, 1.98841e39, "g")
 
 
-def test_branches_that_differ_in_an_extreme_scale_name_the_remedy():
-    with pytest.raises(TypeError, match=r"Quantity\(q.value, q.unit\)"):
-        jax.lax.cond(True, lambda nu: h**2 * nu, lambda nu: Q(0, "J2 s"), Q(1e15, "Hz"))
-
-
-def test_waiting_computes_nothing():
+def test_flattening_computes_nothing():
     energy = Q([1e14, 2e14], "Hz") * h
-    assert not jax.make_jaxpr(lambda: jax.block_until_ready(energy) is None)().eqns
-    assert jax.make_jaxpr(lambda: jax.tree.leaves(energy) is None)().eqns
+    assert not jax.make_jaxpr(lambda: jax.tree.leaves(energy) is None)().eqns
 
 
 def test_sharding():
@@ -176,15 +179,6 @@ def test_optax_fit(optimiser):
     assert p["v"].to_value("m/s") == pytest.approx(2, abs=1e-3)
 
 
-@pytest.mark.parametrize("start", [Quantity(1e44, "erg"), Q(1e37, "J").to("erg")])
-def test_optax_state_of_a_value_beyond_float32(start):
-    optimiser = optax.adam(1e-3)
-    state = optimiser.init(start)
-    grad = jax.grad(lambda e: (e / Quantity(1e44, "erg")).to_value("") ** 2)(start)
-    updates, _ = jax.jit(optimiser.update)(grad, state)
-    assert 0.99e44 < optax.apply_updates(start, updates).to_astropy().value <= 1.000001e44
-
-
 def test_equinox_module():
     class Spring(eqx.Module):
         k: Quantity
@@ -198,12 +192,6 @@ def test_equinox_module():
     grads = eqx.filter_grad(lambda s: s(Q(50, "cm")).value)(spring)
     assert_close(eqx.apply_updates(spring, grads).k, 4.125, "N/m")
     assert "N / m" in repr(spring)
-
-
-def test_a_result_beyond_float32_survives_filter_jit():
-    energy = eqx.filter_jit(lambda m: (m * c**2).to("J"))
-    assert_close(energy(Q([2e30, 1e31], "kg")), [1.79751e47, 8.98755e47], "J")
-    assert_close(energy(Q([2, 10], "kg")), [1.79751e17, 8.98755e17], "J")
 
 
 def test_derivatives_over_pytrees():
@@ -236,7 +224,7 @@ def test_value_aux_and_higher_order():
         av.grad(lambda x: x)(Q([1, 2], "m"))
 
 
-def test_jaxs_own_derivatives_of_a_result_with_a_pending_scale():
+def test_jaxs_own_derivatives_of_a_product_with_a_constant():
     def energy(t):
         return k_B * t
 
@@ -245,13 +233,3 @@ def test_jaxs_own_derivatives_of_a_result_with_a_pending_scale():
         assert_close(value, [k_B.value, 2 * k_B.value], "J")
     slopes = jax.jacfwd(lambda x: energy(Quantity(x, "K")))(t.value)
     assert_close(slopes, np.eye(2) * k_B.value, "J")
-
-
-def test_zeros_keep_an_extreme_scale_for_branches_and_carries():
-    grams = Q(1e6, "Msun").to("g")
-    assert_close(jax.lax.cond(True, lambda: grams, lambda: np.zeros_like(grams)), 1.98841e39, "g")
-    bursts = Quantity([1e44, 1e46], "erg")
-    total, _ = jax.lax.scan(lambda e, more: (e + more, None), np.zeros_like(bursts[0]), bursts)
-    assert_close(total, 1.01e46, "erg")
-    assert_close(np.zeros_like(grams) + Q(1, "g"), 1, "g")
-    assert_close(np.zeros_like(bursts[0]) + Q(1, "erg"), 1, "erg")

@@ -29,6 +29,15 @@ def closed(jaxpr: Any) -> Any:
     return jaxpr if isinstance(jaxpr, _ClosedJaxpr) else _ClosedJaxpr(jaxpr, ())
 
 
+def taking_constants(jaxpr: Any) -> Any:
+    """The closed jaxpr with its constants as its first arguments, so that it holds no array."""
+    inner = opened(jaxpr)
+    if not inner.constvars:
+        return jaxpr
+    inputs, names = [*inner.constvars, *inner.invars], inner.debug_info.with_unknown_names()
+    return closed(core.Jaxpr((), inputs, inner.outvars, inner.eqns, inner.effects, names))
+
+
 def as_run(traced: Any) -> Any:
     """The jaxpr of a `Traced` in ordinary primitives.
 
@@ -57,6 +66,14 @@ def sub_jaxprs(params: Mapping[str, Any]) -> list[SubJaxpr]:
     if len(found) > 1:
         found.sort(key=lambda body: body.param != "cond_jaxpr")
     return found
+
+
+def all_equations(jaxpr: Any) -> Iterator[Any]:
+    """The equations at any depth, each before those of its bodies."""
+    for equation in opened(jaxpr).eqns:
+        yield equation
+        for body in sub_jaxprs(equation.params):
+            yield from all_equations(body.jaxpr)
 
 
 def map_equations(jaxpr: Any, change: Callable[[Any], Any]) -> Any:
@@ -191,6 +208,13 @@ def with_bodies(params: Mapping[str, Any], bodies: Sequence[Any]) -> dict[str, A
             body = getattr(type(branches), "_make", tuple)(items)
         changed[param] = body
     return changed
+
+
+def shard_map_like(params: Mapping[str, Any], body: Callable[..., Any]) -> Callable[..., Any]:
+    """`jax.shard_map` of another body, with the mesh and specs of an equation."""
+    options = {name: params[name] for name in ("mesh", "in_specs", "out_specs", "check_vma")}
+    axes = params.get("newly_manual_axes", params.get("manual_axes"))
+    return jax.shard_map(body, axis_names=axes, **options)
 
 
 def variable_of(tracer: Any) -> Any:

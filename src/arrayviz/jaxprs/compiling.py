@@ -61,7 +61,7 @@ def fingerprint(jaxpr: Any, with_derivatives: bool = True) -> Hashable:
     return (*parts, *map(of_atom, inner.outvars))
 
 
-def value_key(value: Any) -> Hashable:
+def value_key(value: Any) -> Any:
     """A key for any value, under which 0.0 differs from -0.0 and NaN equals itself."""
     if isinstance(value, (np.ndarray, np.generic)):
         return value.dtype, value.shape, value.tobytes()
@@ -87,7 +87,11 @@ class Repeated:
 
     def __call__(self, arrays: Sequence[Any]) -> Any:
         function, self._next = self._next, self._compiled
-        return function(*arrays)
+        try:
+            return function(*arrays)
+        except NotImplementedError:
+            # A user's primitive may have a lowering alone.
+            return self._compiled(*arrays)
 
 
 @lru_cache(_MOST_PROGRAMS)

@@ -63,5 +63,7 @@ RESULT_POWERS: dict[str, tuple[float | None, ...]] = {
     "eigh": (0, 1),
 }
 
+# These name devices.
+PLACINGS = names("device_put reshard shard_map sharding_constraint")
 # These run their one body on their own operands, in order.
 CALLS = names("call checkpoint closed_call custom_jvp_call custom_vjp_call jit remat2")

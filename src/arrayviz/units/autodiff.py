@@ -1,129 +1,132 @@
-"""JAX's derivatives, in physical units: d(out)/d(in) comes in out's unit over in's."""
+"""JAX's derivatives, in physical units: d(out)/d(in) comes in out's unit over in's.
 
+The function is run once and linearised, so Python may branch on its values. Only the linear map is
+then differentiated, in wide arithmetic if a constant takes part. A derivative can so have any
+magnitude, whatever that of the value is.
+"""
+
+import math
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+from jax.extend import core
 
-from arrayviz.units import products, rules, scaling
-from arrayviz.units.libraries import SINGLE, Function, library_named, library_of, on_host
-from arrayviz.units.operands import has_unit, split
-from arrayviz.units.tags import Tag, Tagged, wrap
+from arrayviz.units import rules
+from arrayviz.units.dispatch.calls import as_operand
+from arrayviz.units.libraries import Function, library_of
+from arrayviz.units.libraries.dtypes import Array, is_narrow
+from arrayviz.units.libraries.jax import LIBRARY
+from arrayviz.units.operands import is_quantity
+from arrayviz.units.range import boundary, traced
+from arrayviz.units.tags import Tag, tagged, wrap
 
 Argnums = int | Sequence[int]
-# Units within this of SI's, as far as the erg, are not chosen to keep data near 1.
-_SI_OR_CGS = 2.0**24
 
 
-def _is_quantity(node: Any) -> bool:
-    return not isinstance(node, (list, tuple)) and has_unit(node)
+def _variable(node: Any) -> tuple[Array, Function]:
+    """What JAX differentiates by, and the function from that to the argument."""
+    if not is_quantity(node):
+        return node, lambda leaf: leaf
+    quantity = as_operand(node)
+    leaf, tag = quantity._leaf, quantity._tag
+    if (library := library_of((leaf,)).name) not in ("numpy", "jax"):
+        raise TypeError(
+            f"JAX cannot differentiate a {library} array. With torch, call"
+            " q.value.backward(); or move it with q.to_device(jax.devices()[0])."
+        )
+    if not (is_narrow(LIBRARY.dtype(leaf)) and traced.twin_of(quantity).has_constant):
+        return leaf, partial(wrap, tag=tag)
+
+    # The leaf may not hold the value, so the variable is a change to it, which starts at zero.
+    def changed(change: Array) -> Any:
+        twin = traced.Twin(traced.Input(change), typical=-math.inf)
+        return quantity + tagged(change, rules.step(tag), twin)
+
+    return jnp.zeros_like(leaf, LIBRARY.dtype(leaf)) if hasattr(
+        leaf, "dtype"
+    ) else 0 * leaf, changed
 
 
-def _strip(tree: Any) -> tuple[Any, list[Tag | None]]:
-    """The tree with each quantity's leaf in its place, and the tag of every leaf."""
-    nodes, structure = jax.tree.flatten(tree, is_leaf=_is_quantity)
-    leaves, tags = [], []
-    for node in nodes:
-        leaf, tag = split(node) if has_unit(node) else (node, None)
-        if tag and (library := library_of((leaf,)).name) not in ("numpy", "jax"):
-            raise TypeError(
-                f"JAX cannot differentiate a {library} array. With torch, call"
-                " q.value.backward(); or move it with q.to_device(jax.devices()[0])."
-            )
-        if tag and on_host(leaf):
-            (leaf,), (scale,) = products.balanced(library_named("jax"), [(leaf, None)], (1,))
-            tag = tag.scaled(tag.scale * scale)
-        elif tag and not tag.pending:
-            leaf, tag = _near_one(leaf, tag)
-        leaves.append(leaf)
-        tags.append(tag)
-    return jax.tree.unflatten(structure, leaves), tags
-
-
-def _near_one(leaf: Any, tag: Tag) -> tuple[Any, Tag]:
-    """A derivative squares what the function only divides by, so far values move to the scale."""
-    library = library_of((leaf,))
-    peak = library.peak(leaf) if scaling.limits_for(library, (leaf,)) is SINGLE else None
-    if not peak or scaling.within(peak, SINGLE.free):
-        return leaf, tag
-    # No further than this, or the scale would change the structure of carries and branches.
-    shift = min(max(scaling.power_of_two(peak), 1 / SINGLE.large), SINGLE.large)
-    return library.multiply(leaf, 1 / shift), tag.scaled(shift)
-
-
-def _may_be_far(leaves: Sequence[Any], tags: Sequence[Tag | None]) -> bool:
-    """Whether the variables are in units such as kg and cm, with values that cannot be read."""
-    measured = [pair for pair in zip(leaves, tags, strict=True) if pair[1] and pair[1].dimensions]
-    return bool(measured) and all(
-        isinstance(leaf, jax.core.Tracer)
-        and leaf.to_concrete_value() is None
-        and tag
-        and not tag.pending
-        and scaling.within(tag.size, _SI_OR_CGS)
-        for leaf, tag in measured
-    )
-
-
-def _in_own_unit(node: Any) -> Any:
-    """A product's pending scale was chosen to suit its value, and its derivative may be far off."""
-    is_product = isinstance(node, Tagged) and library_of((node._leaf,)).is_product(node._leaf)
-    return wrap(scaling.applied(node._leaf, node._tag), node._tag.plain) if is_product else node
-
-
-def _dress(tree: Any, tags: Sequence[Tag | None]) -> Any:
-    leaves, structure = jax.tree.flatten(tree)
-    return jax.tree.unflatten(structure, [wrap(*pair) for pair in zip(leaves, tags, strict=True)])
-
-
-def _derivative(leaf: Any, output: Tag | None, argument: Tag | None) -> Any:
+def _derivative_tag(output: Tag | None, argument: Tag | None) -> Tag | None:
     if output is None and argument is None:
-        return leaf
-    tags = [tag and rules.step(tag) for tag in (output, argument)]
-    scales = [tag.scale if tag else 1.0 for tag in tags]
-    return products.monomial("A derivative", leaf, tags, scales, (1, -1))
+        return None
+    steps = tuple(tag and rules.step(tag) for tag in (output, argument))
+    return rules.monomial("A derivative", steps, (1, -1))
+
+
+def _linearised(function: Function, point: Any, is_forward: bool) -> tuple[Function, Any]:
+    """A stand-in for `function` that runs no Python of the user's, and the auxiliary data."""
+    linearise = jax.linearize if is_forward else jax.vjp
+    value, linear, aux = linearise(function, point, has_aux=True)
+    stand_in: Any = (jax.custom_jvp if is_forward else jax.custom_vjp)(lambda _: value)
+    if is_forward:
+        stand_in.defjvp(lambda _, tangents: (value, linear(*tangents)))
+    else:
+        stand_in.defvjp(lambda _: (value, None), lambda _, cotangent: linear(cotangent))
+    return stand_in, aux
 
 
 def _differentiate(
     transform: Function, fun: Function, argnums: Argnums, has_aux: bool, **options: Any
-) -> Callable[..., tuple[Any, Any, Any]]:
-    """A function that returns the value, the derivatives and the auxiliary data."""
+) -> Callable[..., tuple[Callable[[], Any], Any, Any]]:
+    """A function that returns a function for the value, the derivatives and the auxiliary data."""
     single = not isinstance(argnums, Sequence)
     positions: Any = (argnums,) if single else tuple(argnums)  # type: ignore[arg-type]
 
-    def run(*args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+    def run(*args: Any, **kwargs: Any) -> tuple[Callable[[], Any], Any, Any]:
         if any(not -len(args) <= position < len(args) for position in positions):
             raise TypeError(
                 f"Differentiating with respect to argnums={argnums} needs more than the"
                 f" {len(args)} positional arguments given."
             )
-        chosen, input_tags = _strip(tuple(args[position] for position in positions))
-        far = _may_be_far(jax.tree.leaves(chosen), input_tags)
+        chosen = args[positions[0]] if single else tuple(args[each] for each in positions)
+        nodes, structure = jax.tree.flatten(chosen, is_leaf=is_quantity)
+        variables = list(map(_variable, nodes))
         output_tags: list[Tag | None] = []
 
-        def bare(variables: Any) -> Any:
+        def bare(point: Any) -> Any:
+            pairs = zip(variables, jax.tree.leaves(point), strict=True)
+            given = jax.tree.unflatten(structure, [argument(leaf) for (_, argument), leaf in pairs])
             arguments = list(args)
-            dressed = _dress((variables,) if single else variables, input_tags)
-            for position, argument in zip(positions, dressed, strict=True):
+            for position, argument in zip(positions, (given,) if single else given, strict=True):
                 arguments[position] = argument
             result = fun(*arguments, **kwargs)
             if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
                 raise TypeError("With has_aux=True the function must return (output, aux).")
             output, aux = result if has_aux else (result, None)
-            if far:
-                output = jax.tree.map(_in_own_unit, output, is_leaf=_is_quantity)
-            output, output_tags[:] = _strip(output)
-            return output, (output, aux)
+            outputs = jax.tree.leaves(output, is_leaf=is_quantity)
+            output_tags[:] = map(_tag, outputs)
+            leaves = jax.tree.map(_leaf, output, is_leaf=is_quantity)
+            return leaves, boundary.packed((output if transform is jax.grad else None, aux))
 
-        derivatives, (value, aux) = transform(bare, has_aux=True, **options)(
-            chosen[0] if single else chosen
-        )
-        leaves, structure = jax.tree.flatten(derivatives)
-        pairs = [(output, argument) for output in output_tags for argument in input_tags]
-        leaves = [_derivative(leaf, *pair) for leaf, pair in zip(leaves, pairs, strict=True)]
-        return _dress(value, output_tags), jax.tree.unflatten(structure, leaves), aux
+        point = jax.tree.unflatten(structure, [leaf for leaf, _ in variables])
+        stand_in, (value, aux) = _linearised(bare, point, transform is jax.jacfwd)
+        derive = partial(transform(stand_in, **options), point)
+        jaxpr, shapes = jax.make_jaxpr(derive, return_shape=True)()
+        tags = [_derivative_tag(output, _tag(node)) for output in output_tags for node in nodes]
+        if boundary.has_constant(jaxpr):
+            leaves = boundary.run(jaxpr, [], tags)
+        else:
+            leaves = list(map(wrap, core.jaxpr_as_fun(jaxpr)(), tags))
+        derivatives = jax.tree.unflatten(jax.tree.structure(shapes), leaves)
+        return partial(boundary.unpacked, value), derivatives, boundary.unpacked(aux)
 
     return run
+
+
+def _tag(node: Any) -> Tag | None:
+    return as_operand(node)._tag if is_quantity(node) else None
+
+
+def _leaf(node: Any) -> Any:
+    if not is_quantity(node):
+        return node
+    leaf = as_operand(node)._leaf
+    # What is not traced has no derivative, and might not fit JAX's dtype.
+    return leaf if LIBRARY.is_traced(leaf) else jnp.zeros(jnp.shape(leaf), LIBRARY.dtype(leaf))
 
 
 def _derivatives_only(
@@ -154,7 +157,7 @@ def value_and_grad(
     @wraps(fun)
     def both(*args: Any, **kwargs: Any) -> Any:
         value, gradient, aux = run(*args, **kwargs)
-        return (value, aux) if has_aux else value, gradient
+        return (value(), aux) if has_aux else value(), gradient
 
     return both
 

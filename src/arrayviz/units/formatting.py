@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.units.libraries import DOUBLE, HOST, is_inexact, library_for, limits_of
-from arrayviz.units.tags import Tag
+from arrayviz.units.libraries import HOST, library_for
+from arrayviz.units.range.eager import scale_of
+from arrayviz.units.tags import Tagged
 
 _MOST_SHOWN = 20_000
 
@@ -31,8 +32,7 @@ def _values(values: Any, scale: float, spec: str = "", **layout: Any) -> str:
     if scale == 1 and not spec:
         return np.array2string(values, **layout) if values.ndim else str(values)
     if not spec:
-        narrow = is_inexact(values.dtype) and limits_of(values.dtype) is not DOUBLE
-        spec = ".15g" if not narrow else ".7g" if values.dtype.itemsize > 2 else ".4g"
+        spec = ".7g" if values.dtype.itemsize > 2 else ".4g"
 
     def show(value: Any) -> str:
         number = value.item() if isinstance(value, np.generic) else value
@@ -41,9 +41,10 @@ def _values(values: Any, scale: float, spec: str = "", **layout: Any) -> str:
     return np.array2string(values, formatter={"all": show}, **layout)
 
 
-def as_repr(leaf: Any, tag: Tag) -> str:
+def as_repr(quantity: Tagged) -> str:
+    leaf, tag = quantity._leaf, quantity._tag
     values = _read(leaf)
-    text = _values(values, tag.scale, separator=", ", prefix="Quantity(")
+    text = _values(values, scale_of(quantity), separator=", ", prefix="Quantity(")
     if isinstance(values, str):
         return f"Quantity({text}, {tag!r})"
     ordinary = library_for(type(leaf)) is HOST and values.dtype == np.float64  # type: ignore[arg-type]
@@ -53,6 +54,8 @@ def as_repr(leaf: Any, tag: Tag) -> str:
     return f"Quantity({text}, '{tag.unit}'{details})"
 
 
-def as_text(leaf: Any, tag: Tag, spec: str = "") -> str:
+def as_text(quantity: Tagged, spec: str = "") -> str:
     """The values in a format such as ".2f", then the unit."""
-    return f"{_values(_read(leaf), tag.scale, spec)} {tag.unit}".rstrip()
+    return (
+        f"{_values(_read(quantity._leaf), scale_of(quantity), spec)} {quantity._tag.unit}".rstrip()
+    )

@@ -7,11 +7,12 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units.dispatch.fast_ufuncs import OPERATIONS
+from arrayviz.units.dispatch.calls import as_operand
+from arrayviz.units.dispatch.operators import OPERATIONS
 from arrayviz.units.dispatch.protocols import call, relay
 from arrayviz.units.libraries import Function, library_for, library_of, on_host
-from arrayviz.units.operands import UnsupportedOperand, split
-from arrayviz.units.tags import UNITS, Tagged, wrap
+from arrayviz.units.operands import UnsupportedOperand
+from arrayviz.units.tags import UNITS, Tagged
 
 
 def _operator(name: str) -> Function:
@@ -50,8 +51,8 @@ def _equality(name: str, unlike: bool) -> Function:
             return operator(self, other)
         except u.UnitConversionError:
             # A length never equals a time, as in astropy. But a bare array may hold zeros.
-            leaf, tag = split(other)
-            if tag is None and library_of((leaf,)).is_traced(leaf):
+            other = as_operand(other)
+            if other._tag is None and library_of((other._leaf,)).is_traced(other._leaf):
                 raise
             return unlike
 
@@ -75,14 +76,11 @@ def _outside_jax(kind: type) -> bool:
     return library is not None and library.name != "jax"
 
 
-def _attribute(name: str) -> property:
+def _attribute(function: str) -> property:
     def read(self: Tagged) -> Any:
-        leaf = self._leaf
-        if _outside_jax(type(leaf)):  # type: ignore[arg-type]
-            return call({"T": "transpose", "mT": "matrix_transpose"}.get(name, name), (self,), {})
-        return wrap(getattr(leaf, name), self._tag)
+        return call(function, (self,), {})
 
-    return property(read)
+    return property(read, doc=f"As `numpy.{function}`, with the unit.")
 
 
 class ArrayMethods(Tagged):
@@ -105,7 +103,8 @@ class ArrayMethods(Tagged):
     __abs__ = OPERATIONS["absolute"]
     conj = conjugate = OPERATIONS["conjugate"]
 
-    T, mT, real, imag = _attribute("T"), _attribute("mT"), _attribute("real"), _attribute("imag")
+    T, mT = _attribute("transpose"), _attribute("matrix_transpose")
+    real, imag = _attribute("real"), _attribute("imag")
 
     all, any = _method("all"), _method("any")
     argmax, argmin, argsort = _method("argmax"), _method("argmin"), _method("argsort")
@@ -168,8 +167,7 @@ class ArrayMethods(Tagged):
         return set() if on_host(self._leaf) else set(self._leaf.devices())
 
     def reshape(self, *shape: Any, **options: Any) -> Any:
-        leaf = self._leaf if hasattr(self._leaf, "reshape") else np.asarray(self._leaf)
-        return wrap(leaf.reshape(*shape, **options), self._tag)
+        return call("reshape", (self, shape[0] if len(shape) == 1 else shape), options)
 
     def transpose(self, *axes: Any) -> Any:
         return call("transpose", (self, axes[0] if len(axes) == 1 else axes or None), {})

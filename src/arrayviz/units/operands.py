@@ -1,26 +1,21 @@
 """From whatever a user passes to an array and a tag."""
 
 import numbers
-import warnings
-from collections.abc import Sequence
+import re
 from functools import lru_cache
 from typing import Any
 
 import astropy.units as u
 import numpy as np
-from astropy.units import imperial
 
-from arrayviz.units.libraries import (
-    HOST,
-    PYTHON_NUMBERS,
-    is_inexact,
-    library_for,
-    library_named,
-    library_of,
-)
-from arrayviz.units.rules import ANY
-from arrayviz.units.tags import ONE, Operand, Tag, Tagged, tag_of
+from arrayviz.units import foreign
+from arrayviz.units.libraries import HOST, library_for, library_named, library_of
+from arrayviz.units.libraries.dtypes import PYTHON_NUMBERS, Array, is_inexact
+from arrayviz.units.tags import Tag, Tagged, tag_of
 
+# An array, and its tag unless it is bare.
+Split = tuple[Array, Tag | None]
+_NUMBER = re.compile(r"\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _DOUBLE = np.dtype(float)
 
 
@@ -33,23 +28,8 @@ def _is_astropy(kind: type) -> bool:
     return issubclass(kind, u.Quantity) and not hasattr(kind, "mask")
 
 
-@lru_cache(256)
-def _is_foreign(kind: type) -> bool:
-    packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
-    return "Quantity" in str(kind.__mro__) and not packages.isdisjoint(("pint", "unxt", "saiunit"))
-
-
-def _unit_named(name: str) -> Any:
-    try:
-        return tag_of(name).unit
-    except ValueError:
-        return None
-
-
-def split(value: Any) -> Operand:
-    """The array and tag of a quantity of ours or astropy's, a column, an array or a list."""
-    if isinstance(value, Tagged):
-        return value._leaf, value._tag
+def split(value: Any) -> Split:
+    """The array and tag of another library's quantity, a column, an array or a list of numbers."""
     kind: Any = type(value)
     if _is_astropy(kind) and not value.ndim and value.dtype is _DOUBLE:
         return np.ndarray.item(value), tag_of(value.unit)
@@ -57,10 +37,6 @@ def split(value: Any) -> Operand:
         return value, None
     if isinstance(value, (np.ndarray, np.generic)):
         return _from_numpy(value)
-    if isinstance(value, (list, tuple)) and has_unit(value):
-        from arrayviz.units.dispatch.protocols import call
-
-        return split(call("stack", (value,), {}))
     if isinstance(value, numbers.Number):
         return complex(value) if isinstance(value, complex) else float(value), None  # type: ignore[arg-type]
     if isinstance(value, (list, tuple, range)):
@@ -71,10 +47,9 @@ def split(value: Any) -> Operand:
         if library is not HOST:
             return library.as_array(value), None
         return _from_numpy(np.asarray(value))
-    if _is_foreign(kind):
-        from arrayviz.units.interop.foreign import to_quantity
-
-        return split(to_quantity(value, _unit_named))
+    if foreign.is_foreign(value):
+        array, unit = foreign.value_and_unit(value)
+        return split(array)[0], tag_of(unit)
     if kind.__name__ == "usm_ndarray":
         return library_named("dpnp").namespace.asarray(value), None
     if hasattr(value, "to_numpy") and not hasattr(value, "units") and not hasattr(value, "unit"):
@@ -85,12 +60,14 @@ def split(value: Any) -> Operand:
     )
 
 
-def split_text(text: str) -> Operand:
+def split_text(text: str) -> Split:
     """The number and the unit, if there is one, in text such as "3 km"."""
-    with imperial.enable(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*multiple slashes", u.UnitsWarning)
-        leaf, tag = split(u.Quantity(text))
-    return leaf, None if tag is ONE else tag
+    if not (number := _NUMBER.match(text)):
+        raise TypeError(
+            f"Cannot read {text[:80]!r} as a Quantity: it does not start with a number."
+        )
+    unit = text[number.end() :].strip()
+    return float(number.group()), tag_of(unit) if unit else None
 
 
 def _refuse_mask(value: Any) -> None:
@@ -101,7 +78,7 @@ def _refuse_mask(value: Any) -> None:
         )
 
 
-def _from_numpy(value: Any) -> Operand:
+def _from_numpy(value: Any) -> Split:
     tag = None
     if type(value) is not np.ndarray and isinstance(value, np.ndarray):
         _refuse_mask(value)
@@ -132,10 +109,10 @@ def has_unit(value: Any) -> bool:
         return any(type(item) not in PYTHON_NUMBERS and has_unit(item) for item in value)
     if isinstance(value, np.ndarray):
         return getattr(value, "unit", None) is not None
-    return isinstance(value, Tagged) or _is_foreign(type(value))  # type: ignore[arg-type]
+    return isinstance(value, Tagged) or foreign.is_foreign(value)
 
 
-def as_float(leaf: Any) -> Any:
+def as_float(leaf: Array) -> Array:
     """Integers and booleans become their library's default float."""
     if type(leaf) in PYTHON_NUMBERS:
         return leaf if type(leaf) is complex else float(leaf)
@@ -147,11 +124,6 @@ def as_float(leaf: Any) -> Any:
     return library.as_float(leaf)
 
 
-def rule_tags(operands: Sequence[Operand]) -> list[Tag | None]:
-    """The tags as rules take them: plain, and `ANY` for a bare 0, inf or NaN beside a unit."""
-    tags = [tag and tag.plain for _, tag in operands]
-    if None in tags and any(tag and tag.dimensions for tag in tags):
-        for position, (leaf, tag) in enumerate(operands):
-            if tag is None and library_of((leaf,)).fits_any_unit(leaf):
-                tags[position] = ANY
-    return tags
+def is_quantity(node: Any) -> bool:
+    """For a node of a pytree: whether it is one array with a unit, of ours or another library's."""
+    return not isinstance(node, (list, tuple)) and has_unit(node)

@@ -1,7 +1,6 @@
 """An array with an astropy unit."""
 
 import copy
-import math
 from collections.abc import Iterator
 from importlib import import_module
 from typing import Any, NamedTuple, NoReturn
@@ -9,35 +8,32 @@ from typing import Any, NamedTuple, NoReturn
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units import formatting, rules, scaling, storage
-from arrayviz.units.conversion import convert, convert_on_request
+from arrayviz.units import formatting, rules, storage
 from arrayviz.units.dispatch import protocols
-from arrayviz.units.indexing import At, indexable
+from arrayviz.units.dispatch.calls import as_operand
+from arrayviz.units.dispatch.conversion import cast, convert, convert_on_request
+from arrayviz.units.dispatch.indexing import At, select
 from arrayviz.units.interop import callers, hooks
 from arrayviz.units.interop.torch import torch_function
-from arrayviz.units.libraries import (
-    HOST,
-    is_inexact,
-    library_for,
-    library_named,
-    library_of,
-    library_of_device,
-    limits_of,
-    numpy_dtype,
-)
+from arrayviz.units.libraries import HOST, library_named, library_of, library_of_device
+from arrayviz.units.libraries.dtypes import Array
 from arrayviz.units.methods import ArrayMethods
-from arrayviz.units.operands import as_float, has_unit, split, split_text
-from arrayviz.units.tags import ONE, Tag, Tagged, tag_of, wrap
+from arrayviz.units.operands import as_float, has_unit, split_text
+from arrayviz.units.range import eager, limits, spans
+from arrayviz.units.tags import ONE, Tag, Tagged, Unit, tag_of, tagged, unscaled, wrap
 
 _UNIT_FORMATS = ("latex", "latex_inline", "unicode", "console", "generic")
 
 
 class Stored(NamedTuple):
-    """What a Quantity holds: its value is `leaf * scale`, in `unit`."""
+    """What a Quantity holds: its value is `leaf * scale`, in `unit`.
 
-    leaf: Any
+    The scale is 1, unless the value can be read and its dtype cannot hold it.
+    """
+
+    leaf: Array
     scale: float
-    unit: Any
+    unit: Unit
 
 
 class Quantity(ArrayMethods):
@@ -56,13 +52,19 @@ class Quantity(ArrayMethods):
     __module__ = "arrayviz"
 
     def __init__(self, value: Any, unit: Any = None) -> None:
-        leaf, tag = split_text(value) if isinstance(value, str) else split(value)
-        leaf = as_float(leaf)
-        if tag and unit is not None:
-            leaf, tag = split(convert(leaf, tag, tag_of(unit), name="Quantity"))
-        self._leaf = leaf
-        self._tag = tag or (ONE if unit is None else tag_of(unit))
-        self._peak = None
+        operand = tagged(*split_text(value)) if isinstance(value, str) else as_operand(value)
+        if type(operand) is Tagged.public:
+            operand = _with_floats(operand, operand._tag)
+            if unit is not None:
+                operand = convert(operand, tag_of(unit), name="Quantity")
+        else:
+            operand = _with_floats(operand, ONE if unit is None else tag_of(unit))
+        self._become(operand)
+
+    def _become(self, other: Tagged) -> None:
+        self._leaf, self._tag, self._twin = other._leaf, other._tag, other._twin
+        # An array that is changed in place needs a new Quantity, which must measure it again.
+        self._span = spans.GIVEN
 
     @property
     def unit(self) -> Any:
@@ -71,19 +73,19 @@ class Quantity(ArrayMethods):
     @property
     def value(self) -> Any:
         """The bare array, in `unit`. It raises OverflowError if the dtype cannot hold that."""
-        return scaling.applied(self._leaf, self._tag)
+        return self._leaf if self._twin is None else limits.value_of(self)
 
     @property
     def stored(self) -> Stored:
-        """The array as it is held, the float64 scale not yet applied to it, and the unit.
+        """The array as it is held, the scale of a value that is beyond its dtype, and the unit.
 
         This computes nothing and never raises.
         """
-        return Stored(self._leaf, self._tag.scale, self._tag.unit)
+        return Stored(self._leaf, eager.scale_of(self), self._tag.unit)
 
     def to(self, unit: Any, equivalencies: Any = ()) -> "Quantity":
         """The same quantity in another unit, through astropy's `equivalencies` if need be."""
-        converted: Quantity = convert_on_request(self._leaf, self._tag, tag_of(unit), equivalencies)
+        converted: Quantity = convert_on_request(self, tag_of(unit), equivalencies)
         return converted
 
     def to_value(self, unit: Any = None, equivalencies: Any = ()) -> Any:
@@ -93,8 +95,8 @@ class Quantity(ArrayMethods):
     def to_astropy(self) -> Any:
         """A copy on the host, as an astropy Quantity: in float64 if the range needs it."""
         values = library_of((self._leaf,)).to_host(self._leaf)
-        if self._tag.pending or values.dtype.kind == "V":
-            values = values.astype(complex if values.dtype.kind == "c" else float) * self._tag.scale
+        if type(self._twin) is eager.Exact or values.dtype.kind == "V":
+            values = eager.on_host_in_float64(self)
         return u.Quantity(values, self.unit, dtype=values.dtype, subok=True)
 
     def to_numpy(self) -> Any:
@@ -103,8 +105,8 @@ class Quantity(ArrayMethods):
 
     def _in_system(self, unit: Any) -> "Quantity":
         if self._tag.logarithmic:
-            return self.to(rules.measuring(self._tag, _unscaled(unit.physical_unit)).unit)
-        return self.to(_unscaled(unit))
+            return self.to(rules.measuring(self._tag, unscaled(unit.physical_unit)).unit)
+        return self.to(unscaled(unit))
 
     @property
     def si(self) -> "Quantity":
@@ -132,9 +134,7 @@ class Quantity(ArrayMethods):
         return At(self)
 
     def __getitem__(self, index: Any) -> Any:
-        index = np.array(index) if type(index) is list else index
-        leaf, tag = indexable(self, index)
-        return wrap((library_for(type(leaf)) or HOST).select(leaf, index), tag)  # type: ignore[arg-type]
+        return select(self, index)
 
     def __setitem__(self, index: Any, value: Any) -> NoReturn:
         raise TypeError("A Quantity is immutable. Write q = q.at[index].set(value).")
@@ -147,51 +147,40 @@ class Quantity(ArrayMethods):
     def __iter__(self) -> Iterator["Quantity"]:
         if not self.shape:
             raise TypeError("A scalar Quantity is not iterable.")
+        if self._twin is not None:
+            return (self[row] for row in range(len(self)))
         return (wrap(row, self._tag) for row in self._leaf)
 
     def item(self, *index: Any) -> Any:
         """One element, as a Quantity of a Python number."""
         leaf = self._leaf
         library = library_of((leaf,))
-        leaf = leaf if library.name == "jax" else library.to_host(leaf)
-        return scaling.scaled(leaf.item(*index), self._tag, self._tag.scale)
+        if type(self._twin) is eager.Exact:
+            leaf = eager.on_host_in_float64(self)
+        elif library.name != "jax":
+            leaf = library.to_host(leaf)
+        return wrap(leaf.item(*index), self._tag)
 
     def tolist(self) -> NoReturn:
         raise NotImplementedError("A list has no unit. Write q.to_value(unit).tolist() or list(q).")
 
     def astype(self, dtype: Any, **options: Any) -> Any:
-        """The same quantity in another dtype. Range that the dtype lacks waits in the scale."""
-        leaf, tag, target = self._leaf, self._tag, numpy_dtype(dtype)
-        leaf = leaf if hasattr(leaf, "dtype") else HOST.to_host(leaf)
-        library = library_of((leaf,))
-        if not is_inexact(target):
-            return wrap(library.cast(scaling.applied(leaf, tag), dtype, **options), tag.plain)
-        limits = limits_of(target)
-        if limits.max < limits_of(leaf.dtype).max:
-            if library.name == "jax" and not tag.pending and not library.is_traced(leaf):
-                # The narrow result is quicker to check than the source.
-                result = library.cast(leaf, dtype, **options)
-                if library.is_normal(result):
-                    return wrap(result, tag)
-            if tag.pending and limits.holds((library.peak(leaf) or math.inf) * tag.scale):
-                leaf, tag = library.multiply(leaf, tag.scale), tag.plain
-            leaf, tag = scaling.fitted(leaf, tag, limits)
-        return scaling.scaled(library.cast(leaf, dtype, **options), tag, tag.scale, tag.typical)
+        """The same quantity in another dtype. A float keeps a value that is beyond its range."""
+        return cast(self, dtype, **options)
 
     def to_device(self, device: Any, *, stream: Any = None) -> Any:
         """The quantity on a device, sharding or queue of any library, which then holds it.
 
         "cpu" is the host, where the value is a NumPy array; a torch tensor stays a tensor.
         """
-        leaf, tag = self._leaf, self._tag
-        own = library_of((leaf,))
+        own, quantity = library_of((self._leaf,)), self
         if isinstance(device, str) and device == "cpu" and own.name != "torch":
-            return wrap(own.to_host(leaf), tag)
+            return eager.with_leaf(self, own.to_host)
         library = library_of_device(device) or (library_named("jax") if own is HOST else own)
         if library is not own:
-            leaf = leaf if own is HOST else own.to_host(leaf)
-            leaf, tag = scaling.fitted(leaf, tag, scaling.limits_for(library, (leaf,)))
-        return wrap(library.to_device(leaf, device), tag)
+            quantity = self if own is HOST else eager.with_leaf(self, own.to_host)
+            quantity = limits.narrowed_for(library, quantity)
+        return eager.with_leaf(quantity, lambda leaf: library.to_device(leaf, device))
 
     def block_until_ready(self) -> "Quantity":
         library_of((self._leaf,)).wait(self._leaf)
@@ -208,15 +197,14 @@ class Quantity(ArrayMethods):
 
     def __float__(self) -> float:
         number = self._number("float(q)")
-        return float(number._leaf) * float(number._tag.scale)
+        return float(number._leaf) * eager.scale_of(number)
 
     def __complex__(self) -> complex:
         number = self._number("complex(q)")
-        return complex(number._leaf) * float(number._tag.scale)
+        return complex(number._leaf) * eager.scale_of(number)
 
     def __int__(self) -> int:
-        number = self._number("int(q)")
-        return int(float(number))
+        return int(float(self._number("int(q)")))
 
     def __bool__(self) -> NoReturn:
         raise ValueError("The truth of a Quantity is ambiguous. Compare it, as in q != 0.")
@@ -237,8 +225,11 @@ class Quantity(ArrayMethods):
         if not callers.is_argument_check():
             raise AttributeError("__jax_array__")
         raise u.UnitTypeError(
-            f"jax.numpy would drop the unit {self._tag.describe()}. Call the function of the same"
-            f" name in numpy or arrayviz.numpy, or pass q.to_value('{self.unit}')."
+            f"This function of JAX would drop the unit {self._tag.describe()}. If NumPy has one of"
+            " the same name, call that, or the one in arrayviz.numpy. Any other, such as those of"
+            " jax.scipy and jax.nn, takes quantities as av.unitful(function)(...). An operator"
+            " needs a unit on both sides: write av.Quantity(array) * constant. For the bare"
+            f" values, pass q.to_value('{self.unit}')."
         )
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
@@ -249,38 +240,40 @@ class Quantity(ArrayMethods):
     __torch_function__: Any = classmethod(torch_function)
 
     def __repr__(self) -> str:
-        return formatting.as_repr(self._leaf, self._tag)
+        return formatting.as_repr(self)
 
     def __str__(self) -> str:
-        return formatting.as_text(self._leaf, self._tag)
+        return formatting.as_text(self)
 
     def __format__(self, spec: str) -> str:
         if spec in _UNIT_FORMATS:
             return format(self.to_astropy(), spec)
         if spec.endswith("s"):
             return format(str(self), spec)
-        return formatting.as_text(self._leaf, self._tag, spec)
+        return formatting.as_text(self, spec)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Quantity, (0.0,), storage.dump(self._leaf, self._tag)
+        return Quantity, (0.0,), storage.dump(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._leaf, self._tag = storage.load(state)
-        self._peak = None
+        self._become(storage.load(state))
 
     def __copy__(self) -> Any:
-        return wrap(copy.copy(self._leaf), self._tag)
+        return eager.with_leaf(self, copy.copy)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         leaf = self._leaf
         if library_of((leaf,)).name == "dpnp":
             # deepcopy would go by way of pickle, which dpnp lacks.
-            return wrap(leaf.copy(), self._tag)
-        return wrap(copy.deepcopy(leaf, memo), self._tag)
+            return eager.with_leaf(self, type(leaf).copy)
+        return eager.with_leaf(self, lambda leaf: copy.deepcopy(leaf, memo))
 
 
-def _unscaled(unit: Any) -> Any:
-    return u.CompositeUnit(1, unit.bases, unit.powers)
+def _with_floats(operand: Tagged, tag: Tag) -> Any:
+    leaf = as_float(operand._leaf)
+    if leaf is not operand._leaf and hasattr(leaf, "dtype"):
+        limits.refuse_epochs(operand._leaf, tag, leaf.dtype)
+    return tagged(leaf, tag, operand._twin)
 
 
 def with_unit(x: Any, unit: Any) -> Quantity:

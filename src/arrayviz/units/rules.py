@@ -1,9 +1,9 @@
 """The rule families: from the operands' units to conversion factors and the result's unit.
 
 A rule takes the operation's name, for messages, and one tag per operand: `None` for a bare array,
-and `ANY` for a value that fits every unit (zero, inf, NaN). Rules do no arithmetic, know no array
-library and ignore pending scales, so they serve NumPy functions and JAX primitives alike. They
-also ignore astropy's globally enabled equivalencies, which makes their results safe to cache.
+and `ANY` for a value that fits every unit (zero, inf, NaN). Rules do no arithmetic and know no
+array library, so they serve NumPy functions and JAX primitives alike. They ignore astropy's
+globally enabled equivalencies, which makes their results safe to cache.
 """
 
 from collections.abc import Callable
@@ -19,14 +19,14 @@ ANY = Tag(u.dimensionless_unscaled)
 Exponent = float | Fraction
 
 
-class Plan(NamedTuple):
+class Ruling(NamedTuple):
     """Multiply each operand by its factor; the result then has this unit, or none."""
 
     factors: tuple[float, ...]
     result: Tag | None
 
 
-Rule = Callable[..., Plan]
+Rule = Callable[..., Ruling]
 _cached = lru_cache(CACHE_SIZE)
 
 
@@ -53,51 +53,51 @@ def mismatch(name: str, first: Tag | None, second: Tag | None) -> u.UnitConversi
 
 
 @_cached
-def same(name: str, *tags: Tag | None) -> Plan:
+def same(name: str, *tags: Tag | None) -> Ruling:
     """All operands take the first one's unit, and so does the result: select, concatenate."""
     first = next((tag for tag in tags if tag is not ANY), None)
-    target = (first or ONE).plain
+    target = first or ONE
     factors = []
     for tag in tags:
         if (ratio := factor(tag or ONE, target)) is None:
             raise mismatch(name, first, tag)
         factors.append(ratio)
-    return Plan(tuple(factors), target)
+    return Ruling(tuple(factors), target)
 
 
 @_cached
-def like(name: str, *tags: Tag | None) -> Plan:
+def like(name: str, *tags: Tag | None) -> Ruling:
     """As `same`, but beside a bare number a ratio such as m/km becomes a number: maximum."""
     plan = same(name, *tags)
     return dimensionless(name, *tags) if None in tags else plan
 
 
 @_cached
-def compare(name: str, *tags: Tag | None) -> Plan:
-    return Plan(like(name, *tags).factors, None)
+def compare(name: str, *tags: Tag | None) -> Ruling:
+    return Ruling(like(name, *tags).factors, None)
 
 
 @_cached
-def ratio(name: str, *tags: Tag | None) -> Plan:
+def ratio(name: str, *tags: Tag | None) -> Ruling:
     """A count of how often one operand goes into the other: floor_divide."""
-    return Plan(like(name, *_linear(name, tags)).factors, ONE)
+    return Ruling(like(name, *_linear(name, tags)).factors, ONE)
 
 
 @_cached
-def direction(name: str, *tags: Tag | None) -> Plan:
+def direction(name: str, *tags: Tag | None) -> Ruling:
     """The angle between lengths of one kind: arctan2."""
-    return Plan(ratio(name, *tags).factors, RADIAN)
+    return Ruling(ratio(name, *tags).factors, RADIAN)
 
 
 @_cached
-def linear(name: str, *tags: Tag | None) -> Plan:
+def linear(name: str, *tags: Tag | None) -> Ruling:
     """As `like`, for arithmetic that has no meaning in magnitudes: hypot, negative."""
     return like(name, *_linear(name, tags))
 
 
 def _additive(sign: int) -> Rule:
     @_cached
-    def rule(name: str, first: Tag | None, second: Tag | None) -> Plan:
+    def rule(name: str, first: Tag | None, second: Tag | None) -> Ruling:
         logarithmic = [tag for tag in (first, second) if tag and tag.logarithmic]
         if not logarithmic:
             return like(name, first, second)
@@ -110,7 +110,7 @@ def _additive(sign: int) -> Rule:
         left, right = (
             t.unit.physical_unit if t and t.logarithmic else u.one for t in (first, second)
         )
-        return Plan(factors, measuring(logarithmic[0], left * right**sign))
+        return Ruling(factors, measuring(logarithmic[0], left * right**sign))
 
     return rule
 
@@ -126,7 +126,7 @@ def measuring(tag: Tag, physical: Any) -> Tag:
 
 def step(tag: Tag) -> Tag:
     """The unit of a difference: mag for mag(AB), and otherwise the unit itself."""
-    return tag_of(tag.unit.function_unit).scaled(tag.scale) if tag.logarithmic else tag
+    return tag_of(tag.unit.function_unit) if tag.logarithmic else tag
 
 
 def _linear(name: str, tags: tuple[Tag | None, ...]) -> list[Tag | None]:
@@ -144,7 +144,7 @@ def monomial(name: str, tags: tuple[Tag | None, ...], exponents: tuple[Exponent,
     """The product of the units, each raised to its exponent."""
     terms = [(t, e) for t, e in zip(tags, exponents, strict=True) if t and t is not ONE and e]
     if len(terms) == 1 and terms[0][1] == 1:
-        return terms[0][0].plain
+        return terms[0][0]
     unit: Any = u.one
     for tag, exponent in terms:
         (base,) = _linear(name, (tag,))
@@ -157,8 +157,8 @@ def powers(*exponents: Exponent) -> Rule:
     """The family of products, quotients and fixed powers."""
 
     @_cached
-    def rule(name: str, *tags: Tag | None) -> Plan:
-        return Plan((1.0,) * len(tags), monomial(name, tuple(_linear(name, tags)), exponents))
+    def rule(name: str, *tags: Tag | None) -> Ruling:
+        return Ruling((1.0,) * len(tags), monomial(name, tuple(_linear(name, tags)), exponents))
 
     return rule
 
@@ -173,13 +173,13 @@ def needs(target: Tag, result: Tag | None) -> Rule:
     kind = "an angle" if target.dimensions == RADIAN.dimensions else "a dimensionless value"
 
     @_cached
-    def rule(name: str, *tags: Tag | None) -> Plan:
+    def rule(name: str, *tags: Tag | None) -> Ruling:
         factors = []
         for tag in tags:
             if (ratio := factor(tag or ONE, target)) is None:
                 raise u.UnitTypeError(f"{name} needs {kind}, not {(tag or ONE).describe()}.")
             factors.append(ratio)
-        return Plan(tuple(factors), result)
+        return Ruling(tuple(factors), result)
 
     return rule
 
@@ -192,12 +192,12 @@ to_degrees = needs(RADIAN, DEGREE)
 
 
 @_cached
-def keep(name: str, first: Tag | None, *others: Tag | None) -> Plan:
+def keep(name: str, first: Tag | None, *others: Tag | None) -> Ruling:
     """The first operand's unit, whatever the others have: floor, copysign."""
-    return Plan((1.0,) * (1 + len(others)), first and first.plain)
+    return Ruling((1.0,) * (1 + len(others)), first)
 
 
 @_cached
-def drop(name: str, *tags: Tag | None) -> Plan:
+def drop(name: str, *tags: Tag | None) -> Ruling:
     """A result that no unit affects: isnan, sign."""
-    return Plan((1.0,) * len(tags), None)
+    return Ruling((1.0,) * len(tags), None)

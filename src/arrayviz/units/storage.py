@@ -19,35 +19,43 @@ import astropy.units as u
 from astropy.units import imperial
 
 from arrayviz.units.libraries import HOST, library_named, library_of
-from arrayviz.units.tags import Tag, tag_of
+from arrayviz.units.range.eager import of_scaled_leaf, scale_of
+from arrayviz.units.tags import Tag, Tagged, Unit, tag_of
 
 FORMAT = 1
 
 
-def dump(leaf: Any, tag: Tag) -> dict[str, Any]:
+def dump(quantity: Tagged) -> dict[str, Any]:
+    leaf = quantity._leaf
     library = library_of((leaf,))
     return {
         "format": FORMAT,
         "value": leaf if library is HOST else library.to_host(leaf),
         "library": library.name,
         "traits": library.traits(leaf),
-        "unit": _stored_unit(tag.plain),
-        "scale": tag.scale,
+        "unit": _stored_unit(quantity._tag),
+        "scale": scale_of(quantity),
     }
 
 
 @lru_cache(256)
 def _stored_unit(tag: Tag) -> Any:
     name = str(tag.unit)
-    # Only the built-in units count, since the reader may not have enabled any others.
-    built_in = [u.si, u.cgs, u.astrophys, u.misc, u.photometric, u.function.units, imperial]
-    with u.set_enabled_units(built_in):
-        parsed = u.Unit(name, parse_strict="silent")
+    parsed = _unit_named(name)
     exact = type(parsed) is not u.UnrecognizedUnit and tag_of(parsed).key == tag.key
     return name if exact and tag_of(parsed).logarithmic == tag.logarithmic else tag.unit
 
 
-def load(state: dict[str, Any]) -> tuple[Any, Tag]:
+@lru_cache(256)
+def _unit_named(name: str) -> Unit:
+    """Names are astropy's own, in which "mph" is a milliphoton, and not those that people type."""
+    # Only the built-in units count, since the reader may not have enabled any others.
+    built_in = [u.si, u.cgs, u.astrophys, u.misc, u.photometric, u.function.units, imperial]
+    with u.set_enabled_units(built_in):
+        return u.Unit(name, parse_strict="silent")
+
+
+def load(state: dict[str, Any]) -> Any:
     if state["format"] > FORMAT:
         raise pickle.UnpicklingError(
             f"This Quantity was saved in format {state['format']}, and this arrayviz reads up to"
@@ -56,4 +64,6 @@ def load(state: dict[str, Any]) -> tuple[Any, Tag]:
     # Without its library, the value stays on the host.
     library = library_named(state["library"]) if find_spec(state["library"]) else HOST
     leaf = library.restored(state["value"], **state.get("traits", {}))
-    return leaf, tag_of(state["unit"]).scaled(state["scale"])
+    unit = state["unit"]
+    tag = tag_of(_unit_named(unit) if isinstance(unit, str) else unit)
+    return of_scaled_leaf(leaf, state["scale"], tag)

@@ -1,56 +1,33 @@
-"""What a quantity stores: an array, and a tag that holds its unit and pending scale."""
+"""What a quantity stores: an array, and a tag that holds its unit."""
 
 import math
-import warnings
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import astropy.units as u
-from astropy.units import imperial
+
+from arrayviz.units.libraries.dtypes import Array
+from arrayviz.units.vocabulary import parse_unit
 
 CACHE_SIZE = 4096
-LONGEST_UNIT = 500
-_TYPOGRAPHY = str.maketrans("·⋅−", "  -")
 UNITS = (u.UnitBase, u.FunctionUnitBase)
+Unit: TypeAlias = Any
 
 
 class Tag:
-    """An astropy unit, and a positive float64 scale that waits to be applied to the array.
+    """An astropy unit, with its size in SI and its dimensions worked out once.
 
-    Tags hash by identity, which makes them cheap cache keys. Get them from `tag_of` and
-    `Tag.scaled`. Equal units may have several tags, so `is` is only ever a shortcut.
+    Tags hash by identity, which makes them cheap cache keys. Get them from `tag_of`. Equal units
+    may have several tags, so `is` is only ever a shortcut.
     """
 
-    __slots__ = (
-        "dimensions",
-        "key",
-        "logarithmic",
-        "pending",
-        "plain",
-        "scale",
-        "size",
-        "typical",
-        "unit",
-    )
+    __slots__ = ("dimensions", "key", "logarithmic", "size", "unit")
 
-    def __init__(
-        self, unit: Any, plain: "Tag | None" = None, scale: float = 1.0, typical: float = 1.0
-    ) -> None:
+    def __init__(self, unit: Unit) -> None:
         self.unit = unit
-        self.plain: Tag = plain or self
-        self.scale = scale
-        self.pending = scale != 1
-        # A factor expected to bring the array near 1. It guides where values cannot be read.
-        self.typical = typical
         self.logarithmic = isinstance(unit, u.FunctionUnitBase)
-        self.size: float
-        self.dimensions: frozenset[Any]
-        self.size, self.dimensions = (plain.size, plain.dimensions) if plain else _decompose(unit)
+        self.size, self.dimensions = _decompose(unit)
         self.key = TreeKey(self)
-
-    def scaled(self, scale: float, typical: float = 1.0) -> "Tag":
-        """The same unit with another pending scale."""
-        return self.plain if scale == 1 else _scaled(self.plain, scale, typical)
 
     def describe(self) -> str:
         """The unit and its physical type, for messages."""
@@ -59,7 +36,7 @@ class Tag:
         return name if kind == "unknown" else f"{name} ({kind})"
 
     def __repr__(self) -> str:
-        return f"'{self.unit}' × {self.scale:.6g}" if self.pending else f"'{self.unit}'"
+        return f"'{self.unit}'"
 
 
 class TreeKey:
@@ -75,48 +52,58 @@ class TreeKey:
             isinstance(other, TreeKey)
             and self.tag.dimensions == other.tag.dimensions
             and math.isclose(self.tag.size, other.tag.size, rel_tol=1e-14)
-            and math.isclose(self.tag.scale, other.tag.scale, rel_tol=1e-14)
         )
 
     def __hash__(self) -> int:
         return hash(self.tag.dimensions)
 
     def __repr__(self) -> str:
-        # JAX prints this when two structures differ, which is when the remedy is needed.
-        remedy = " (a pending scale: Quantity(q.value, q.unit) applies it)"
-        return repr(self.tag) + remedy * self.tag.pending
-
-
-# An array with its tag. A bare array has None.
-Operand = tuple[Any, Tag | None]
+        return repr(self.tag)
 
 
 class Tagged:
-    """An array and a tag. Its value is `leaf * tag.scale`, in `tag.unit`."""
+    """The fields of a Quantity. A bare operand is held in the same way, with None for its tag."""
 
-    __slots__ = ("__weakref__", "_leaf", "_peak", "_tag")
-    _leaf: Any
-    _tag: Tag
-    # Kept by `peaks.look`. Until then None for the user's own array or a far product, and else 0.
-    _peak: float | None
+    __slots__ = ("__weakref__", "_leaf", "_span", "_tag", "_twin")
+    # The value in the unit, unless `_twin` says that the dtype cannot hold it.
+    _leaf: Array
+    _tag: Any
+    # A wider form of the value, where the leaf may not tell all: see `arrayviz.units.range`.
+    _twin: Any
+    # The magnitudes in the leaf, once they are known: see `arrayviz.units.range.spans`.
+    _span: Any
     public: ClassVar[type["Tagged"]]
 
 
 _new = object.__new__
 
 
-def wrap(leaf: Any, tag: Tag | None) -> Any:
-    """A Quantity of exactly this leaf and tag, unchecked. Without a tag, the leaf."""
-    if tag is None:
-        return leaf
-    quantity = _new(Tagged.public)
-    quantity._leaf = leaf
-    quantity._tag = tag
-    quantity._peak = 0.0
-    return quantity
+def tagged(leaf: Array, tag: Tag | None, twin: Any = None, span: Any = None) -> Any:
+    """A Quantity of exactly these fields, unchecked. Without a tag, a bare operand."""
+    result = _new(Tagged.public if tag else Tagged)
+    result._leaf = leaf
+    result._tag = tag
+    result._twin = twin
+    result._span = span
+    return result
 
 
-def _decompose(unit: Any) -> tuple[float, frozenset[Any]]:
+def wrap(leaf: Array, tag: Tag | None) -> Any:
+    """A Quantity of this leaf and tag. Without a tag, the leaf."""
+    return tagged(leaf, tag) if tag else leaf
+
+
+def relabelled(value: Tagged, tag: Tag | None) -> Any:
+    """The same numbers under another tag."""
+    return tagged(value._leaf, tag, value._twin, value._span)
+
+
+def unscaled(unit: Unit) -> Unit:
+    """The unit without its number: m for 1000 m."""
+    return u.CompositeUnit(1, unit.bases, unit.powers)
+
+
+def _decompose(unit: Unit) -> tuple[float, frozenset[Any]]:
     if isinstance(unit, u.FunctionUnitBase):
         size, dimensions = _decompose(unit.function_unit)
         zero_point, physical = _decompose(unit.physical_unit)
@@ -126,11 +113,6 @@ def _decompose(unit: Any) -> tuple[float, frozenset[Any]]:
         return size, dimensions
     base = unit.decompose()
     return float(base.scale), frozenset(zip(base.bases, base.powers, strict=True))
-
-
-@lru_cache(CACHE_SIZE)
-def _scaled(plain: Tag, scale: float, typical: float) -> Tag:
-    return Tag(plain.unit, plain, scale, typical)
 
 
 def tag_of(unit: Any) -> Tag:
@@ -143,7 +125,7 @@ def tag_of(unit: Any) -> Tag:
 
 
 @lru_cache(CACHE_SIZE, typed=True)
-def _intern(unit: Any) -> Tag:
+def _intern(unit: Unit) -> Tag:
     if isinstance(unit, u.UnrecognizedUnit):
         return _parse(unit.name)
     if isinstance(unit, u.StructuredUnit):
@@ -153,19 +135,7 @@ def _intern(unit: Any) -> Tag:
 
 @lru_cache(CACHE_SIZE)
 def _parse(text: str) -> Tag:
-    if len(text) > LONGEST_UNIT:
-        raise ValueError(f"A unit has at most {LONGEST_UNIT} characters, not {len(text)}.")
-    text = " ".join(text.translate(_TYPOGRAPHY).split())
-    with warnings.catch_warnings():
-        # km/s/Mpc is how people write it, and the FITS standard does not apply here.
-        warnings.filterwarnings("ignore", ".*multiple slashes", u.UnitsWarning)
-        try:
-            unit = u.Unit(text)
-        except ValueError:
-            # Second, because enabling a set of units copies astropy's whole registry.
-            with imperial.enable():
-                unit = u.Unit(text)
-    return _intern(unit)
+    return _intern(parse_unit(text))
 
 
 ONE = tag_of(u.dimensionless_unscaled)

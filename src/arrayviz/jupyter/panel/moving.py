@@ -101,10 +101,9 @@ class _Copier:
             return array if copy is inner else copy
         if not is_ours(array):
             return deepcopy(array, memo)
-        from arrayviz.units.operands import split
-        from arrayviz.units.tags import wrap
+        from arrayviz.units.range.eager import with_leaf
 
-        return wrap(copy, split(array)[1])
+        return with_leaf(array, lambda _: copy)  # type: ignore[arg-type]
 
     def _array(self, array: Any) -> object:
         if not is_array(array):

@@ -53,6 +53,4 @@ def _leaf(path: str, value: Any) -> Leaf:
 
     quantity = value if isinstance(value, Quantity) else Quantity(value)
     (inner,), wrapper = jax.tree.flatten(quantity)
-    # A factor that would leave the dtype's range stays beside the unit.
-    _, scale, unit = jax.tree.unflatten(wrapper, [inner]).stored
-    return Leaf(path, inner, str(unit) if scale == 1 else f"{scale:g} {unit}", wrapper)
+    return Leaf(path, inner, str(quantity.unit), wrapper)

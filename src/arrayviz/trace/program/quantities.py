@@ -28,8 +28,8 @@ class Units(NamedTuple):
 
     def inside(self, position: int, index: int) -> "Units | None":
         """Those in a body of the equation at this position."""
-        step = self.annotated.steps.get(position)
-        body = step.bodies[index] if step and step.bodies else None
+        amendment = self.annotated.amendments.get(position)
+        body = amendment.bodies[index] if amendment and amendment.bodies else None
         return Units(body) if body else None
 
 

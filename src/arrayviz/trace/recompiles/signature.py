@@ -130,8 +130,7 @@ def _facts(node: Any) -> dict[Kind, Fact]:
     if _is_quantity(node):
         tag = node._tag
         unit = str(tag.unit) or "dimensionless"
-        text = f"{unit} × {tag.scale:.6g}" if tag.pending else unit
-        return {**_facts(node._leaf), "unit": Fact(text, tag.key)}
+        return {**_facts(node._leaf), "unit": Fact(unit, tag.key)}
     if isinstance(node, jax.Array | np.ndarray):
         return {
             "shape": _plain(str(node.shape)),

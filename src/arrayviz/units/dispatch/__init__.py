@@ -1,5 +1,7 @@
-"""Operators and NumPy's functions on quantities. A call enters at `protocols`.
+"""Operators and NumPy's functions on quantities.
 
-A ufunc goes to `ufuncs`. Another function has an entry in `signatures`, which `by_signature` runs,
-or code of its own in `custom`. `fast_ufuncs` and `fast_functions` cache the usual eager calls.
+`calls` describes a call by its units, types and options, and keeps one plan for each description.
+A *planner* makes that plan from `slots`, which stand for the operands. `ufuncs` has the planners of
+ufuncs, and `by_signature` that of the functions in `signatures`. The functions in `custom` are
+made of those. `operators` and `protocols` are where Python and NumPy call in.
 """

@@ -1,26 +1,28 @@
 """NumPy's dispatch protocols: from a function or ufunc to the code that handles it."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from arrayviz.units.dispatch import ufuncs
-from arrayviz.units.dispatch.by_signature import Relay, refuse_out
+from arrayviz.units.dispatch.by_signature import planner_for, refuse_out
+from arrayviz.units.dispatch.calls import as_operand, execute
+from arrayviz.units.dispatch.conversion import cast
 from arrayviz.units.dispatch.custom import (
     FUNCTIONS,
     algebra,  # noqa: F401
     general,
     histograms,  # noqa: F401
 )
-from arrayviz.units.dispatch.fast_functions import COMPILED, DEGREES, Handler, compiled
-from arrayviz.units.dispatch.fast_ufuncs import OPERATIONS
+from arrayviz.units.dispatch.operators import OPERATIONS
 from arrayviz.units.dispatch.signatures import SIGNATURES, UNSUPPORTED
-from arrayviz.units.libraries import is_inexact, numpy_dtype
-from arrayviz.units.operands import UnsupportedOperand, split
-from arrayviz.units.tags import Tagged, wrap
+from arrayviz.units.libraries import library_of
+from arrayviz.units.libraries.dtypes import is_inexact, numpy_dtype
+from arrayviz.units.operands import UnsupportedOperand
+from arrayviz.units.tags import Tagged
 
+Handler = Callable[[Sequence[Any], dict[str, Any]], Any]
 _MODULES = {"numpy": "", "numpy.linalg": "linalg.", "numpy.fft": "fft."}
 
 
@@ -36,13 +38,9 @@ def relay(name: str) -> Handler:
     """What runs the NumPy function `name`, such as "linalg.norm", on quantities."""
     if name in FUNCTIONS:
         function = FUNCTIONS[name]
-
-        def handler(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-            return function(*args, **kwargs)
-
-        return compiled(handler, DEGREES.get(name, 0)) if name in COMPILED else handler
+        return lambda args, kwargs: function(*args, **kwargs)
     if name in SIGNATURES:
-        return Relay(name, SIGNATURES[name], name in COMPILED).__call__
+        return partial(execute, name, planner_for(name))
 
     def refuse(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         raise unsupported(name)
@@ -86,7 +84,7 @@ def array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any)
         if method == "__call__":
             return _with_options(name, inputs, kwargs)
         if method == "outer":
-            first, second = (wrap(*split(value)) for value in inputs)
+            first, second = map(_as_array, inputs)
             shape = tuple(np.shape(first)) + (1,) * np.ndim(second)
             first = first.reshape(shape) if np.ndim(first) else first
             return _with_options(name, (first, second), kwargs)
@@ -108,6 +106,17 @@ def _with_options(name: str, inputs: Sequence[Any], options: dict[str, Any]) -> 
         elif options.get("casting") != "unsafe":
             raise TypeError(f"{name} cannot give {numpy_dtype(dtype)}. Cast with q.astype(dtype).")
     if dtype is not None:
-        pairs = map(split, inputs)
-        inputs = [wrap(x, tag).astype(dtype) if tag or np.ndim(x) else x for x, tag in pairs]
-    return ufuncs.apply(name, *inputs, **options)
+        inputs = [_cast(_as_array(each), dtype) for each in inputs]
+    return OPERATIONS[name](*inputs, **options)
+
+
+def _as_array(value: Any) -> Any:
+    """A Quantity of ours, or a bare array or number."""
+    operand = as_operand(value)
+    return operand if type(operand) is Tagged.public else operand._leaf
+
+
+def _cast(value: Any, dtype: Any) -> Any:
+    if isinstance(value, Tagged):
+        return cast(value, dtype)
+    return library_of((value,)).cast(value, dtype) if np.ndim(value) else value

@@ -7,8 +7,7 @@ brackets mark a (nested) sequence of arrays. A quantity outside every group must
 
 from typing import Any, NamedTuple
 
-# Results, as exponents of the groups' units. A list stands for a tuple of results, and its last
-# entry for all that follow.
+# Results, as exponents of the groups' units.
 BARE = None
 X, Y = (1, 0), (0, 1)
 NUMBER = (0, 0)
@@ -18,12 +17,20 @@ INVERSE = (-1, 0)
 Y_PER_X = (-1, 1)
 
 
+class Several(tuple[Any, ...]):
+    """A tuple of results. The last entry stands for all that follow."""
+
+    def __new__(cls, *results: Any) -> "Several":
+        return super().__new__(cls, results)
+
+
 class Signature(NamedTuple):
     groups: tuple[str, ...]
     result: Any
     # For a unit such as mag(AB): "keep" it, give the "step" (mag), or "refuse".
     logarithmic: str = "keep"
-    # The highest power of the values that the function forms on the way.
+    # The highest power of the values that the function forms on the way. It is 0 if the function
+    # only moves or compares them.
     degree: int = 1
 
 
@@ -31,8 +38,12 @@ def _same(group: str = "0", **options: Any) -> Signature:
     return Signature((group,), X, **options)
 
 
+def _moving(group: str = "0", result: Any = X) -> Signature:
+    return Signature((group,), result, degree=0)
+
+
 def _bare(group: str = "0") -> Signature:
-    return Signature((group,), BARE)
+    return _moving(group, BARE)
 
 
 _FFTS = "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn hfft ihfft"
@@ -41,12 +52,12 @@ _FAMILIES = {
     """reshape ravel moveaxis rollaxis swapaxes transpose matrix_transpose expand_dims squeeze
     broadcast_to flip fliplr flipud rot90 roll real imag diag diagonal diagflat tril triu copy
     resize delete trim_zeros take take_along_axis tile repeat sort sort_complex partition
-    unique_values mean nanmean median nanmedian quantile nanquantile fft.fftshift fft.ifftshift
-    linalg.diagonal linalg.matrix_transpose""": _same(),
-    "split array_split hsplit vsplit dsplit unstack": Signature(("0",), [X]),
-    "compress extract": _same("1"),
-    "max min amax amin nanmax nanmin": _same("0 initial"),
-    "minmax": Signature(("0 [initial]",), [X]),
+    unique_values fft.fftshift fft.ifftshift linalg.diagonal linalg.matrix_transpose""": _moving(),
+    "mean nanmean median nanmedian quantile nanquantile": _same(),
+    "split array_split hsplit vsplit dsplit unstack": _moving(),
+    "compress extract": _moving("1"),
+    "max min amax amin nanmax nanmin": _moving("0 initial"),
+    "minmax": _moving("0 [initial]"),
     "sum nansum": _same("0 initial", logarithmic="refuse"),
     "cumsum nancumsum cumulative_sum trace linalg.trace": _same(logarithmic="refuse"),
     " ".join(f"fft.{name}" for name in _FFTS.split()): _same(logarithmic="refuse"),
@@ -55,27 +66,27 @@ _FAMILIES = {
     "var nanvar": Signature(("0 mean",), SQUARE, "step"),
     "diff": _same("0 prepend append", logarithmic="step"),
     "ediff1d": _same("0 to_end to_begin", logarithmic="step"),
-    "concatenate stack hstack vstack dstack column_stack block": _same("[0]"),
-    "choose": _same("[1]"),
-    "select": _same("[1] default"),
-    "append union1d setdiff1d setxor1d": _same("0 1"),
-    "insert": _same("0 values"),
-    "where": _same("1 2"),
-    "clip": _same("0 1 2 min max"),
-    "pad": _same("0 [constant_values] [end_values]"),
-    "full_like": _same("0 fill_value"),
-    "nan_to_num": _same("0 nan posinf neginf"),
-    "linspace": Signature(("1 0",), [X]),
+    "concatenate stack hstack vstack dstack column_stack block": _moving("[0]"),
+    "choose": _moving("[1]"),
+    "select": _moving("[1] default"),
+    "append union1d setdiff1d setxor1d": _moving("0 1"),
+    "insert": _moving("0 values"),
+    "where": _moving("1 2"),
+    "clip": _moving("0 1 2 min max"),
+    "pad": _moving("0 [constant_values] [end_values]"),
+    "full_like": _moving("0 fill_value"),
+    "nan_to_num": _moving("0 nan posinf neginf"),
+    "linspace": _same("1 0"),
     "geomspace": _same("1 0"),
-    "unique unique_all unique_counts unique_inverse top_k": Signature(("0",), [X, BARE]),
-    "intersect1d": Signature(("0 1",), [X, BARE]),
-    """shape size ndim argmax argmin nanargmax nanargmin argsort argpartition nonzero argwhere
-    flatnonzero count_nonzero isposinf isneginf isreal iscomplex isrealobj iscomplexobj
-    diag_indices_from tril_indices_from triu_indices_from linalg.cond""": _bare(),
+    "unique unique_all unique_counts unique_inverse top_k": _moving("0", Several(X, BARE)),
+    "intersect1d": _moving("0 1", Several(X, BARE)),
+    """argmax argmin nanargmax nanargmin argsort argpartition nonzero argwhere
+    flatnonzero count_nonzero isposinf isneginf isreal iscomplex""": _bare(),
+    "linalg.cond": Signature(("0",), BARE),
     "searchsorted digitize isin": _bare("0 1"),
     "interp": Signature(("0 1 period", "2 left right"), Y),
     "bincount": _same("weights", logarithmic="refuse"),
-    "average": Signature(("0", "weights"), [X, Y]),
+    "average": Signature(("0", "weights"), Several(X, Y)),
     """dot vdot inner outer kron cross tensordot convolve correlate linalg.cross linalg.matmul
     linalg.outer linalg.tensordot linalg.vecdot""": Signature(("0", "1"), PRODUCT, "refuse"),
     "linalg.eigvals linalg.eigvalsh linalg.svdvals linalg.matrix_norm": _same(
@@ -83,9 +94,9 @@ _FAMILIES = {
     ),
     "linalg.inv linalg.tensorinv linalg.pinv": Signature(("0",), INVERSE),
     "linalg.solve linalg.tensorsolve": Signature(("0", "1"), Y_PER_X),
-    "linalg.lstsq": Signature(("0", "1"), [Y_PER_X, (0, 2), BARE, X]),
+    "linalg.lstsq": Signature(("0", "1"), Several(Y_PER_X, (0, 2), BARE, X)),
     "linalg.cholesky": Signature(("0",), (0.5, 0)),
-    "linalg.eig linalg.eigh": Signature(("0",), [X, NUMBER], "refuse", degree=2),
+    "linalg.eig linalg.eigh": Signature(("0",), Several(X, NUMBER), "refuse", degree=2),
 }
 SIGNATURES = {name: each for names, each in _FAMILIES.items() for name in names.split()}
 

@@ -34,7 +34,7 @@ def as_objects(quantity: Any) -> Any:
     exported = quantity.to_astropy()
     objects = np.empty(exported.shape, object)
     for index, value in np.ndenumerate(exported.view(np.ndarray)):
-        objects[index] = wrap(value.item(), quantity._tag.plain)
+        objects[index] = wrap(value.item(), quantity._tag)
     return objects
 
 

@@ -6,7 +6,7 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.units.dispatch import protocols
-from arrayviz.units.dispatch.fast_ufuncs import OPERATIONS
+from arrayviz.units.dispatch.operators import OPERATIONS
 
 _RENAMED = {
     "sub": "subtract",

@@ -3,34 +3,44 @@
 To support another library, subclass `EagerLibrary` and add it to `_DEVICE_LIBRARIES`.
 """
 
+import inspect
 import math
 import operator
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from arrayviz.units.libraries.ranges import DOUBLE as DOUBLE
-from arrayviz.units.libraries.ranges import HALF as HALF
-from arrayviz.units.libraries.ranges import PYTHON_NUMBERS as PYTHON_NUMBERS
-from arrayviz.units.libraries.ranges import SINGLE as SINGLE
-from arrayviz.units.libraries.ranges import Limits as Limits
-from arrayviz.units.libraries.ranges import dtype_name as dtype_name
-from arrayviz.units.libraries.ranges import host_glance as host_glance
-from arrayviz.units.libraries.ranges import host_peak as host_peak
-from arrayviz.units.libraries.ranges import is_inexact as is_inexact
-from arrayviz.units.libraries.ranges import limits_of as limits_of
-from arrayviz.units.libraries.ranges import numpy_dtype as numpy_dtype
+from arrayviz.units.libraries.dtypes import (
+    PYTHON_NUMBERS,
+    Array,
+    DType,
+    Extent,
+    double_of,
+    host_extent,
+    is_inexact,
+    is_narrow,
+)
 
 Function = Callable[..., Any]
-# A leaf, the scale that is still pending, and its `Tag.typical`.
-Rescaled = tuple[Any, float, float]
 # NumPy's options about algorithm and memory, which other libraries decide for themselves.
 NUMPY_HINTS = frozenset(("kind", "overwrite_input", "subok", "casting"))
-_STEP = 100
+# A factor within this is applied to float32 at once, and a larger one in steps of 2**_STEP.
+_AT_ONCE, _STEP = 2.0**40, 100
+# NumPy before 2.4 has no signatures for the functions that it writes in C.
+_C_PARAMETERS = {
+    "concatenate": "arrays axis out",
+    "where": "condition x y",
+    "dot": "a b out",
+    "inner": "a b",
+    "vdot": "a b",
+    "bincount": "x weights minlength",
+    "empty_like": "prototype",
+}
 
 
 class PlacementError(TypeError, ValueError):
@@ -63,27 +73,27 @@ class Library:
         """The floating dtype in which these values would be combined."""
         return self.namespace.result_type(*leaves, 1.0)
 
-    def is_traced(self, leaf: Any) -> bool:
+    def is_traced(self, leaf: Array) -> bool:
         return isinstance(leaf, self.tracer_types)
 
-    def unreadable(self, leaf: Any) -> str | None:
+    def unreadable(self, leaf: Array) -> str | None:
         """Why the values cannot be brought to the host, in a word or two."""
         return None
 
-    def to_host(self, leaf: Any) -> Any:
+    def to_host(self, leaf: Array) -> Any:
         return np.asarray(leaf)
 
     def from_host(self, array: Any) -> Any:
         return array
 
-    def to_device(self, leaf: Any, device: Any) -> Any:
+    def to_device(self, leaf: Array, device: Any) -> Any:
         return leaf
 
-    def place(self, leaf: Any) -> str:
+    def place(self, leaf: Array) -> str:
         """The array's library and device, for messages."""
         return "a NumPy array on the host"
 
-    def beside(self, leaf: Any, others: Sequence[Any]) -> Any:
+    def beside(self, leaf: Array, others: Sequence[Any]) -> Any:
         """A host value as an array that can be combined with the library's among `others`."""
         return self.from_host(leaf)
 
@@ -91,23 +101,19 @@ class Library:
         """Nested lists that hold arrays of the library, as one array."""
         return self.namespace.asarray(values)
 
-    def cast(self, leaf: Any, dtype: Any, **options: Any) -> Any:
+    def cast(self, leaf: Array, dtype: Any, **options: Any) -> Any:
         return leaf.astype(dtype, **options)
 
-    def as_float(self, leaf: Any) -> Any:
+    def as_float(self, leaf: Array) -> Any:
         return leaf.astype(float)
 
-    def snapshot(self, leaf: Any) -> Any:
-        """The values as they are now, whatever is later done to the array in place."""
-        return leaf
-
-    def select(self, leaf: Any, index: Any) -> Any:
+    def select(self, leaf: Array, index: Any) -> Any:
         return leaf[index]
 
-    def wait(self, leaf: Any) -> None:
+    def wait(self, leaf: Array) -> None:
         """Return once the values have been computed."""
 
-    def traits(self, leaf: Any) -> dict[str, Any]:
+    def traits(self, leaf: Array) -> dict[str, Any]:
         """What a pickle keeps beside the values, for `restored`."""
         return {}
 
@@ -115,55 +121,49 @@ class Library:
         """A pickled array, back in the library unless that would narrow it."""
         return array
 
-    def peak(self, leaf: Any) -> float | None:
-        """The largest finite magnitude, or None if the values are not known."""
-        return host_peak(leaf)
+    def is_in_host_memory(self, leaf: Array) -> bool:
+        """Whether the values can be read without waiting for a device."""
+        return True
 
-    def glance(self, leaf: Any) -> float | None:
-        """About the peak, or None if that means waiting for a device."""
-        return host_glance(np.asarray(leaf))
+    def extent(self, leaf: Array) -> Extent:
+        """The least and largest magnitudes, of values that are not traced."""
+        return host_extent(leaf)
 
-    def is_normal(self, leaf: Any) -> bool:
-        """True if a quick look shows that no value overflowed, and not all underflowed."""
-        return False
-
-    def remembers(self, leaves: Sequence[Any]) -> bool:
-        """Whether a product of these can be formed again in more range, as in `jax_products`."""
-        return False
-
-    def remember(self, result: Any, name: str, leaves: Sequence[Any], powers: Sequence[Any]) -> Any:
-        """The result, with a note that it is the ufunc of the leaves: a product or a sum."""
-        return result
-
-    def is_product(self, leaf: Any) -> bool:
-        """Whether the leaf is a remembered product of several arrays, or a power of one."""
-        return False
-
-    def rescaled(self, leaf: Any, scale: float, typical: float, keep: bool) -> Rescaled | None:
-        """A remembered product that has met a constant, formed again. It may `keep` its scale."""
-        return None
-
-    def fits_any_unit(self, leaf: Any) -> bool:
+    def fits_any_unit(self, leaf: Array) -> bool:
         """Whether the values are known to be zero, inf or NaN throughout."""
-        return self.peak(leaf) == 0
+        return not self.is_traced(leaf) and self.extent(leaf).peak == 0
 
-    def multiply(self, leaf: Any, factor: float) -> Any:
+    def allowing_float64(self) -> AbstractContextManager[Any]:
+        """The context in which `widened` arrays are made and used."""
+        return nullcontext()
+
+    def widened(self, leaf: Array) -> Array:
+        """Floats as float64. An array whose device has no float64 moves to the CPU."""
+        is_float = hasattr(leaf, "dtype") and is_inexact(leaf.dtype)
+        return self.cast(leaf, double_of(leaf.dtype)) if is_float else leaf
+
+    def narrowed(self, values: Array, dtype: DType | None, like: Array) -> Array:
+        """A result of `widened` arrays in the place of `like`. Without a dtype it is no float."""
+        with np.errstate(over="ignore", under="ignore"):
+            return values if dtype is None else self.cast(values, dtype)
+
+    def multiply(self, leaf: Array, factor: float) -> Any:
         """`leaf * factor` in the leaf's dtype, also where the dtype cannot hold the factor."""
         if type(leaf) in PYTHON_NUMBERS:
             return leaf * factor
         dtype = self.dtype(leaf)
-        if limits_of(dtype) is DOUBLE:
+        if not is_narrow(dtype):
             return leaf * factor
         with np.errstate(over="ignore", under="ignore"):
             # In float64 a buffer at a time, where `astype` would need a wide copy of the whole.
             product = np.empty_like(leaf, dtype)
             return np.multiply(leaf, np.float64(factor), out=product, casting="unsafe")[()]
 
-    def compile(self, function: Function) -> Function | None:
+    def compile(self, function: Function) -> Function:
         """The function as one kernel, if the library can make such."""
-        return None
+        return function
 
-    def update(self, leaf: Any, index: Any, operation: str, values: Any, **options: Any) -> Any:
+    def update(self, leaf: Array, index: Any, operation: str, values: Any, **options: Any) -> Any:
         """A copy with `.at[index].operation(values)` applied."""
         if options.keys() - {"indices_are_sorted", "unique_indices"}:
             raise TypeError(f".at[] on a host value does not take {', '.join(options)}.")
@@ -179,27 +179,21 @@ class Library:
 class DeviceLibrary(Library):
     """A library that may have no float64 in which to apply a factor."""
 
-    def by_number(self, operation: Function, leaf: Any, number: float) -> Any:
-        return operation(leaf, number)
-
-    def barrier(self, leaf: Any) -> Any:
+    def barrier(self, leaf: Array) -> Any:
         """The leaf, such that a compiler cannot merge the factors on either side of it."""
         return leaf
 
-    def multiply(self, leaf: Any, factor: float) -> Any:
+    def multiply(self, leaf: Array, factor: float) -> Any:
         dtype = self.dtype(leaf)
-        limits = limits_of(dtype)
         if dtype.itemsize <= 2:
             return self.cast(self.multiply(self.cast(leaf, np.float32), factor), dtype)
-        if limits is not SINGLE or not 0 < abs(factor) < math.inf:
+        if not is_narrow(dtype) or not 0 < abs(factor) < math.inf:
             return leaf * factor
-        if 1 / limits.moderate <= abs(factor) <= limits.moderate:
+        if 1 / _AT_ONCE <= abs(factor) <= _AT_ONCE:
             # 1000 is exact and 0.001 is not, so 3000 m gives 3 km only by division.
             divisor = round(1 / factor)
-            exact = 1 < divisor < 2**24 and abs(divisor * factor - 1) < 1e-15
-            if exact:
-                return self.by_number(operator.truediv, leaf, float(divisor))
-            return self.by_number(operator.mul, leaf, factor)
+            is_whole = 1 < divisor < 2**24 and abs(divisor * factor - 1) < 1e-15
+            return leaf / float(divisor) if is_whole else leaf * factor
         # Steps in one direction cannot leave the range before the result does.
         mantissa, exponent = math.frexp(factor)
         while mantissa != 1 or exponent:
@@ -215,6 +209,15 @@ HOST = Library()
 _DEVICE_LIBRARIES = {
     name: f"arrayviz.units.libraries.{name}" for name in ("jax", "torch", "dpnp", "cupy")
 }
+
+
+@lru_cache(1024)
+def parameters(name: str) -> tuple[str, ...]:
+    """The names of the parameters that NumPy's function takes by position."""
+    if name in _C_PARAMETERS:
+        return tuple(_C_PARAMETERS[name].split())
+    found = inspect.signature(HOST.function(name)).parameters.values()
+    return tuple(p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
 
 
 def library_named(name: str) -> Library:
@@ -260,5 +263,5 @@ def library_of(leaves: Iterable[Any]) -> Library:
     return found
 
 
-def on_host(leaf: Any) -> bool:
+def on_host(leaf: Array) -> bool:
     return library_for(type(leaf)) is HOST  # type: ignore[arg-type]

@@ -5,6 +5,7 @@ from typing import Any
 import cupy
 
 from arrayviz.units.libraries import Function
+from arrayviz.units.libraries.dtypes import Array
 from arrayviz.units.libraries.eager import EagerLibrary
 
 ARRAY_TYPES = (cupy.ndarray,)
@@ -26,43 +27,43 @@ class CuPy(EagerLibrary):
     array_type = cupy.ndarray
     replacements = _REPLACEMENTS
 
-    def place(self, leaf: Any) -> str:
+    def place(self, leaf: Array) -> str:
         return f"a CuPy array on cuda:{leaf.device.id}"
 
-    def location(self, leaf: Any) -> Any:
+    def location(self, leaf: Array) -> Any:
         return leaf.device.id
 
     def run(self, function: Function, anchor: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         with anchor.device:
             return function(*args, **kwargs)
 
-    def multiply(self, leaf: Any, factor: float) -> Any:
+    def multiply(self, leaf: Array, factor: float) -> Any:
         with leaf.device:
             return super().multiply(leaf, factor)
 
-    def cast(self, leaf: Any, dtype: Any, **options: Any) -> Any:
+    def cast(self, leaf: Array, dtype: Any, **options: Any) -> Any:
         with leaf.device:
             return leaf.astype(dtype, **options)
 
-    def select(self, leaf: Any, index: Any) -> Any:
+    def select(self, leaf: Array, index: Any) -> Any:
         with leaf.device:
             return super().select(leaf, index)
 
-    def update(self, leaf: Any, index: Any, operation: str, values: Any, **options: Any) -> Any:
+    def update(self, leaf: Array, index: Any, operation: str, values: Any, **options: Any) -> Any:
         with (leaf if isinstance(leaf, cupy.ndarray) else values).device:
             return super().update(leaf, index, operation, values, **options)
 
-    def to_host(self, leaf: Any) -> Any:
+    def to_host(self, leaf: Array) -> Any:
         return cupy.asnumpy(leaf)
 
     def upload(self, values: Any, like: Any) -> Any:
         return self.to_device(values, like.device)
 
-    def to_device(self, leaf: Any, device: Any) -> Any:
+    def to_device(self, leaf: Array, device: Any) -> Any:
         with cupy.cuda.Device(device if isinstance(device, int) else device.id):
             return cupy.asarray(leaf)
 
-    def wait(self, leaf: Any) -> None:
+    def wait(self, leaf: Array) -> None:
         leaf.device.synchronize()
 
     def restored(self, array: Any, **traits: Any) -> Any:

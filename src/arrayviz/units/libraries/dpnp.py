@@ -8,8 +8,8 @@ import dpnp
 import numpy as np
 
 from arrayviz.arrays.adapters.sycl import device_name, queue_name
-from arrayviz.units.dispatch.by_signature import parameters
-from arrayviz.units.libraries import Function
+from arrayviz.units.libraries import Function, parameters
+from arrayviz.units.libraries.dtypes import Array, DType
 from arrayviz.units.libraries.eager import EagerLibrary
 
 ARRAY_TYPES = (dpnp.ndarray,)
@@ -64,28 +64,37 @@ class Dpnp(EagerLibrary):
 
         return call
 
-    def place(self, leaf: Any) -> str:
+    def place(self, leaf: Array) -> str:
         return f"a dpnp array on {device_name(leaf.sycl_device)}, {queue_name(leaf.sycl_queue)}"
 
-    def location(self, leaf: Any) -> Any:
+    def location(self, leaf: Array) -> Any:
         return leaf.sycl_queue
 
     def default_float(self, like: Any) -> Any:
         return np.dtype(np.float64 if like.sycl_device.has_aspect_fp64 else np.float32)
 
-    def to_host(self, leaf: Any) -> Any:
+    def to_host(self, leaf: Array) -> Any:
         return dpnp.asnumpy(leaf)
 
     def upload(self, values: Any, like: Any) -> Any:
         return dpnp.asarray(values, sycl_queue=like.sycl_queue, usm_type=like.usm_type)
 
-    def to_device(self, leaf: Any, device: Any) -> Any:
+    def to_device(self, leaf: Array, device: Any) -> Any:
         return dpnp.asarray(leaf, device=device)
 
-    def wait(self, leaf: Any) -> None:
+    def widened(self, leaf: Array) -> Array:
+        has_float64 = leaf.sycl_device.has_aspect_fp64
+        return super().widened(leaf if has_float64 else dpnp.asarray(leaf, device="cpu"))
+
+    def narrowed(self, values: Array, dtype: DType | None, like: Array) -> Array:
+        values = super().narrowed(values, dtype, like)
+        is_moved = isinstance(values, dpnp.ndarray) and values.sycl_queue != like.sycl_queue
+        return self.upload(values, like) if is_moved else values
+
+    def wait(self, leaf: Array) -> None:
         leaf.sycl_queue.wait()
 
-    def traits(self, leaf: Any) -> dict[str, Any]:
+    def traits(self, leaf: Array) -> dict[str, Any]:
         return {"usm_type": leaf.usm_type}
 
     def restored(self, array: Any, **traits: Any) -> Any:

@@ -11,12 +11,11 @@ from arrayviz.units.libraries import (
     DeviceLibrary,
     Function,
     fallbacks,
-    is_inexact,
     library_of,
     misplaced,
-    numpy_dtype,
     on_host,
 )
+from arrayviz.units.libraries.dtypes import Array, Extent, is_inexact, numpy_dtype
 
 # Positions at which NumPy takes a number or a list, and these libraries only an array.
 _ARRAY_POSITIONS = {
@@ -48,7 +47,7 @@ class EagerLibrary(DeviceLibrary):
         super().__init__()
         self.numpy = fallbacks.Namespace(self.function)
 
-    def location(self, leaf: Any) -> Any:
+    def location(self, leaf: Array) -> Any:
         """What must be equal for arrays to be combined. None if the array goes anywhere."""
         return leaf.device
 
@@ -172,46 +171,41 @@ class EagerLibrary(DeviceLibrary):
     def as_array(self, values: Any) -> Any:
         return self.function("stack")(values)
 
-    def beside(self, leaf: Any, others: Sequence[Any]) -> Any:
+    def beside(self, leaf: Array, others: Sequence[Any]) -> Any:
         arrays = self._arrays(others, [])
         return self._sent(leaf, arrays[0], arrays, True)
 
-    def snapshot(self, leaf: Any) -> Any:
-        return self.function("copy")(leaf)
+    def is_in_host_memory(self, leaf: Array) -> bool:
+        return False
 
-    def peak(self, leaf: Any) -> float | None:
-        if self.is_traced(leaf):
-            return None
+    def extent(self, leaf: Array) -> Extent:
         if not math.prod(leaf.shape):
-            return 0.0
+            return Extent(0.0, 0.0)
         xp = self.numpy
-        magnitudes = xp.absolute(leaf if is_inexact(leaf.dtype) else self.as_float(leaf))
-        peak = float(xp.max(magnitudes))
-        if peak < math.inf:
-            return peak
-        return float(xp.max(xp.where(xp.isfinite(magnitudes), magnitudes, 0)))
+        sizes = xp.absolute(leaf if is_inexact(leaf.dtype) else self.as_float(leaf))
+        sizes = xp.where(xp.isfinite(sizes), sizes, 0)
+        peak = xp.max(sizes)
+        ends = xp.stack([xp.min(xp.where(xp.greater(sizes, 0), sizes, peak)), peak])
+        return Extent(*map(float, self.to_host(ends)))
 
-    def glance(self, leaf: Any) -> float | None:
-        return None
-
-    def as_float(self, leaf: Any) -> Any:
+    def as_float(self, leaf: Array) -> Any:
         return self.cast(leaf, self.default_float(leaf))
 
-    def _index(self, leaf: Any, index: Any) -> Any:
+    def _index(self, leaf: Array, index: Any) -> Any:
         parts = index if type(index) is tuple else (index,)
         self._anchor("An index", self._arrays([leaf, *parts], []))
         return tuple(self._sent(part, leaf, [leaf], type(part) is list) for part in parts)
 
-    def select(self, leaf: Any, index: Any) -> Any:
+    def select(self, leaf: Array, index: Any) -> Any:
         return leaf[self._index(leaf, index)]
 
-    def update(self, leaf: Any, index: Any, operation: str, values: Any, **options: Any) -> Any:
+    def update(self, leaf: Array, index: Any, operation: str, values: Any, **options: Any) -> Any:
         if options.keys() - {"indices_are_sorted", "unique_indices"}:
             raise TypeError(f".at[] on a {self.name} array does not take {', '.join(options)}.")
         leaf = self.beside(leaf, [leaf, values])
         self._anchor(f".at[].{operation}", self._arrays([leaf, values], []))
         index, values = self._index(leaf, index), self.beside(values, [leaf])
-        copy = self.snapshot(leaf)
+        copy = self.function("copy")(leaf)
         if operation == "set":
             copy[index] = self.cast(values, leaf.dtype)
             return copy

@@ -1,7 +1,7 @@
 """JAX arrays and tracers as the values of quantities."""
 
-import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -9,18 +9,25 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from arrayviz.units.libraries import NUMPY_HINTS, DeviceLibrary, Function, Rescaled, jax_products
-from arrayviz.units.libraries.ranges import host_glance, host_peak, is_normal
+from arrayviz.units.libraries import NUMPY_HINTS, DeviceLibrary, Function
+from arrayviz.units.libraries.dtypes import Array, DType, Extent, host_extent
 
 ARRAY_TYPES = (jax.Array, jax.core.Tracer)
 DEVICE_TYPES = (jax.Device, jax.sharding.Sharding)
-# Called directly, a kernel skips the checks that an operator makes in Python.
-_KERNELS: dict[Function, Function] = {op: jax.jit(op) for op in (operator.mul, operator.truediv)}
+# A TPU's float64 is a pair of float32s, with no more range than one.
+_PLATFORMS_WITH_FLOAT64 = ("cpu", "gpu")
 
 
 @jax.jit
-def _device_peak(leaf: jax.Array) -> jax.Array:
-    return jnp.max(jnp.abs(leaf), where=jnp.isfinite(leaf), initial=0)
+def _device_extent(leaf: jax.Array) -> tuple[jax.Array, jax.Array]:
+    sizes = jnp.abs(leaf) * 1.0
+    counted = (sizes > 0) & jnp.isfinite(sizes)
+    peak = jnp.max(sizes, where=counted, initial=0)
+    return jnp.minimum(jnp.min(sizes, where=counted, initial=jnp.inf), peak), peak
+
+
+def _has_float64(leaf: jax.Array) -> bool:
+    return all(device.platform in _PLATFORMS_WITH_FLOAT64 for device in leaf.devices())
 
 
 @lru_cache(64)
@@ -41,12 +48,26 @@ def _by_triangle(function: Function) -> Function:
     return eigen
 
 
+def _interp(
+    x: Array, xp: Array, fp: Array, left: Any = None, right: Any = None, period: Any = None
+) -> Array:
+    """JAX takes points less than 1e-14 apart for one, and photon energies in joules are closer."""
+    x, xp = jnp.asarray(x), jnp.asarray(xp)
+    size = jax.lax.stop_gradient(jnp.max(jnp.abs(xp)))
+    size = jnp.where((size > 0) & (size < 1e-6), size, 1)
+    return jnp.interp(
+        x / size, xp / size, fp, left, right, None if period is None else period / size
+    )
+
+
 class Jax(DeviceLibrary):
     name = "jax"
     namespace = jnp
     tracer_types = (jax.core.Tracer,)
 
     def _function(self, name: str) -> Function:
+        if name == "interp":
+            return jax.jit(_interp)
         function = super()._function({"fix": "trunc"}.get(name, name))
         return _by_triangle(function) if name in ("linalg.eigh", "linalg.eigvalsh") else function
 
@@ -63,7 +84,7 @@ class Jax(DeviceLibrary):
         dtype = jnp.result_type(*leaves)
         return dtype if jnp.issubdtype(dtype, jnp.inexact) else jnp.result_type(float)
 
-    def unreadable(self, leaf: Any) -> str | None:
+    def unreadable(self, leaf: Array) -> str | None:
         if self.is_traced(leaf):
             return "traced"
         if leaf.is_deleted():
@@ -73,75 +94,64 @@ class Jax(DeviceLibrary):
     def from_host(self, array: Any) -> Any:
         return jnp.asarray(array)
 
-    def to_device(self, leaf: Any, device: Any) -> Any:
+    def to_device(self, leaf: Array, device: Any) -> Any:
         return jax.device_put(leaf, device)
 
-    def peak(self, leaf: Any) -> float | None:
-        if self.is_traced(leaf):
-            return None
-        if _in_host_memory(leaf.sharding):
-            return host_peak(np.asarray(leaf))
-        with jax.ensure_compile_time_eval():
-            return float(_device_peak(leaf))
-
-    def glance(self, leaf: Any) -> float | None:
-        return host_glance(np.asarray(leaf)) if self._is_viewable(leaf) else None
-
-    def is_normal(self, leaf: Any) -> bool:
-        plain = leaf.dtype in (np.float16, np.float32) and leaf.size
-        return bool(plain) and self._is_viewable(leaf) and is_normal(np.asarray(leaf))
-
-    def _is_viewable(self, leaf: Any) -> bool:
+    def is_in_host_memory(self, leaf: Array) -> bool:
         return not self.is_traced(leaf) and _in_host_memory(leaf.sharding)
 
-    def remembers(self, leaves: Sequence[Any]) -> bool:
-        return any(map(self.is_traced, leaves)) and self.dtype(*leaves) in jax_products.DTYPES
+    def extent(self, leaf: Array) -> Extent:
+        if self.is_in_host_memory(leaf):
+            return host_extent(np.asarray(leaf))
+        with jax.ensure_compile_time_eval():
+            # An explicit transfer, which JAX's transfer guard lets through.
+            return Extent(*map(float, jax.device_get(_device_extent(leaf))))
 
-    def remember(self, result: Any, name: str, leaves: Sequence[Any], powers: Sequence[Any]) -> Any:
-        if not self.is_traced(result) or result.dtype not in jax_products.DTYPES:
-            return result
-        if name in ("add", "subtract"):
-            return jax_products.remember_sum(result, name, leaves)
-        return jax_products.remember(result, name, leaves, [float(each) for each in powers])
+    @contextmanager
+    def allowing_float64(self) -> Iterator[None]:
+        with (
+            jax.enable_x64(True),
+            jax.numpy_dtype_promotion("standard"),
+            # Conversion factors go to the device, which the user did not ask for and cannot avoid.
+            jax.transfer_guard_host_to_device("allow"),
+            # Values that can be read stay so, also while a function around them is traced.
+            jax.ensure_compile_time_eval(),
+        ):
+            yield
 
-    def is_product(self, leaf: Any) -> bool:
-        product = jax_products.product_of(leaf)
-        return bool(product and not product.is_linear)
+    def widened(self, leaf: Array) -> Array:
+        if not _has_float64(leaf):
+            leaf = jax.device_put(leaf, jax.devices("cpu")[0])
+        return super().widened(leaf)
 
-    def rescaled(self, leaf: Any, scale: float, typical: float, keep: bool) -> Rescaled | None:
-        product = jax_products.needing_range(leaf, scale)
-        if product and keep:
-            return jax_products.formed_again(leaf, product, 1.0, product.wide), scale, typical
-        return product and jax_products.rescaled(leaf, product, scale, typical)
+    def narrowed(self, values: Array, dtype: DType | None, like: Array) -> Array:
+        if not isinstance(values, jax.Array):
+            return values
+        # Indices came out as int64 only because float64 was allowed.
+        values = values.astype(dtype or (np.int32 if values.dtype == np.int64 else values.dtype))
+        if _has_float64(like):
+            return values
+        return jax.device_put(values, like.sharding if like.shape == values.shape else None)
 
-    def multiply(self, leaf: Any, factor: float) -> Any:
-        if product := jax_products.needing_range(leaf, factor):
-            return jax_products.formed_again(leaf, product, factor)
-        result = self.remember(super().multiply(leaf, factor), "multiply", (leaf, factor), (1, 1))
-        return jax_products.after_factor(result, factor)
-
-    def place(self, leaf: Any) -> str:
+    def place(self, leaf: Array) -> str:
         if self.is_traced(leaf):
             return "a traced JAX array"
         names = sorted(f"{device.platform}:{device.id}" for device in leaf.devices())
         return f"a JAX array on {', '.join(names)}"
 
-    def wait(self, leaf: Any) -> None:
+    def wait(self, leaf: Array) -> None:
         leaf.block_until_ready()
 
     def restored(self, array: Any, **traits: Any) -> Any:
         return jnp.asarray(array) if jnp.result_type(array) == array.dtype else array
 
-    def by_number(self, operation: Function, leaf: Any, number: float) -> Any:
-        return (operation if self.is_traced(leaf) else _KERNELS[operation])(leaf, number)
-
-    def barrier(self, leaf: Any) -> Any:
+    def barrier(self, leaf: Array) -> Any:
         return jax.lax.optimization_barrier(leaf) if self.is_traced(leaf) else leaf
 
     def compile(self, function: Function) -> Function:
         return jax.jit(function, inline=True)
 
-    def update(self, leaf: Any, index: Any, operation: str, values: Any, **options: Any) -> Any:
+    def update(self, leaf: Array, index: Any, operation: str, values: Any, **options: Any) -> Any:
         return getattr(jnp.asarray(leaf).at[index], operation)(values, **options)
 
 

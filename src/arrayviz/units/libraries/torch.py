@@ -6,7 +6,8 @@ import ml_dtypes
 import numpy as np
 import torch
 
-from arrayviz.units.libraries import Function, host_glance, host_peak, numpy_dtype
+from arrayviz.units.libraries import Function
+from arrayviz.units.libraries.dtypes import Array, DType, Extent, host_extent, numpy_dtype
 from arrayviz.units.libraries.eager import EagerLibrary
 from arrayviz.units.libraries.torch_functions import FUNCTIONS, torch_dtype
 
@@ -24,25 +25,25 @@ class Torch(EagerLibrary):
     def native(self, name: str) -> Function | None:
         return None
 
-    def place(self, leaf: Any) -> str:
+    def place(self, leaf: Array) -> str:
         return f"a torch tensor on {leaf.device}"
 
-    def location(self, leaf: Any) -> Any:
+    def location(self, leaf: Array) -> Any:
         # torch lets a scalar on the CPU join a tensor anywhere.
         return None if leaf.is_cpu and not leaf.ndim else leaf.device
 
     def default_float(self, like: Any) -> Any:
         return numpy_dtype(torch.get_default_dtype())
 
-    def is_traced(self, leaf: Any) -> bool:
+    def is_traced(self, leaf: Array) -> bool:
         if not isinstance(leaf, torch.Tensor):
             return False
         return bool(leaf.is_meta or torch.compiler.is_compiling() or not _has_storage(leaf))
 
-    def unreadable(self, leaf: Any) -> str | None:
+    def unreadable(self, leaf: Array) -> str | None:
         return "meta" if leaf.is_meta else "traced" if self.is_traced(leaf) else None
 
-    def to_host(self, leaf: Any) -> Any:
+    def to_host(self, leaf: Array) -> Any:
         if not isinstance(leaf, torch.Tensor):
             return np.asarray(leaf)
         if leaf.dtype is torch.bfloat16:
@@ -58,22 +59,27 @@ class Torch(EagerLibrary):
     def upload(self, values: Any, like: Any) -> Any:
         return self.from_host(values, like.device)
 
-    def to_device(self, leaf: Any, device: Any) -> Any:
+    def to_device(self, leaf: Array, device: Any) -> Any:
         return leaf.to(device) if isinstance(leaf, torch.Tensor) else self.from_host(leaf, device)
 
-    def cast(self, leaf: Any, dtype: Any, **options: Any) -> Any:
+    def cast(self, leaf: Array, dtype: Any, **options: Any) -> Any:
         return leaf.to(torch_dtype(dtype), **options)
 
-    def peak(self, leaf: Any) -> float | None:
-        if self.is_traced(leaf):
-            return None
-        return host_peak(self.to_host(leaf)) if _is_viewable(leaf) else super().peak(leaf.detach())
+    def is_in_host_memory(self, leaf: Array) -> bool:
+        return bool(leaf.is_cpu) and not self.is_traced(leaf)
 
-    def glance(self, leaf: Any) -> float | None:
-        readable = not self.is_traced(leaf) and _is_viewable(leaf)
-        return host_glance(self.to_host(leaf)) if readable else None
+    def extent(self, leaf: Array) -> Extent:
+        return host_extent(self.to_host(leaf)) if leaf.is_cpu else super().extent(leaf.detach())
 
-    def select(self, leaf: Any, index: Any) -> Any:
+    def widened(self, leaf: Array) -> Array:
+        # Apple's GPUs have no float64.
+        return super().widened(leaf.cpu() if leaf.is_mps else leaf)
+
+    def narrowed(self, values: Array, dtype: DType | None, like: Array) -> Array:
+        values = super().narrowed(values, dtype, like)
+        return values.to(like.device) if like.is_mps and torch.is_tensor(values) else values
+
+    def select(self, leaf: Array, index: Any) -> Any:
         parts = list(self._index(leaf, index))
         # torch has no negative steps, so such an axis is flipped first.
         used = [_axes_used(part) for part in parts]
@@ -86,21 +92,15 @@ class Torch(EagerLibrary):
                 leaf, parts[position] = leaf.flip(axis), slice(last - start, last - stop, -step)
         return leaf[tuple(parts)]
 
-    def wait(self, leaf: Any) -> None:
+    def wait(self, leaf: Array) -> None:
         if not (leaf.is_cpu or leaf.is_meta):
             torch.accelerator.synchronize(leaf.device)
 
-    def traits(self, leaf: Any) -> dict[str, Any]:
+    def traits(self, leaf: Array) -> dict[str, Any]:
         return {"requires_grad": leaf.requires_grad}
 
     def restored(self, array: Any, **traits: Any) -> Any:
         return self.from_host(array).requires_grad_(traits.get("requires_grad", False))
-
-
-def _is_viewable(tensor: Any) -> bool:
-    """Whether NumPy can read the tensor without a copy."""
-    dense = tensor.layout is torch.strided
-    return dense and tensor.is_cpu and tensor.dtype in (torch.float32, torch.float64)
 
 
 def _has_storage(tensor: Any) -> bool:

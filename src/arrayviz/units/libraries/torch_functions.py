@@ -17,7 +17,8 @@ import torch
 from array_api_compat.torch.linalg import cross
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from arrayviz.units.libraries import Function, dtype_name
+from arrayviz.units.libraries import Function
+from arrayviz.units.libraries.dtypes import dtype_name
 
 
 def torch_dtype(dtype: Any) -> Any:

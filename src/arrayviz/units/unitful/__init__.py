@@ -1,8 +1,8 @@
 """Units through code that was written for bare JAX arrays.
 
 `guard` traces the function and marks the constants that have units. `inference` gives each value
-of the jaxpr a unit, `working` chooses where to convert, `rewriting` puts in the conversions, and
-`transform` runs the result, through `centring` if its arguments may be extreme.
+of the jaxpr a unit, `rewriting` puts in the conversions, and `transform` runs the result: in wide
+arithmetic if a constant takes part, as `arrayviz.units.range` describes.
 """
 
 from arrayviz.units.unitful.errors import UnitError

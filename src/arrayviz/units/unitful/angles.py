@@ -13,7 +13,7 @@ from arrayviz.units import rules
 from arrayviz.units.rules import Exponent
 from arrayviz.units.tags import CACHE_SIZE, DEGREE, ONE, RADIAN, Tag, tag_of
 from arrayviz.units.unitful.errors import Refusal, describe
-from arrayviz.units.unitful.facts import Fact, Literals, Site
+from arrayviz.units.unitful.facts import Fact, Literals, Site, Stray
 
 # Here a missing radian is a factor of 2π or a surface brightness, and not a convention.
 _EXPLICIT_ABOUT_ANGLES = ("Hz", "sr", "Bq")
@@ -43,7 +43,7 @@ def without_angles(tag: Tag) -> Tag:
 
 
 def is_in_radians(tag: Tag) -> bool:
-    return abs(tag.size / without_angles(tag.plain).size - 1) < 1e-12
+    return abs(tag.size / without_angles(tag).size - 1) < 1e-12
 
 
 def _is_radians(fact: Fact) -> bool:
@@ -56,7 +56,7 @@ def _is_radians(fact: Fact) -> bool:
 
 def with_radians_as_numbers(facts: Sequence[Fact]) -> Tag | None:
     """The common unit of values that differ only in powers of the radian, if they may meet."""
-    tags = [fact.plain or ONE for fact in facts]
+    tags = [fact.tag or ONE for fact in facts]
     for tag in tags:
         if tag.logarithmic or angle_power(tag) < -1:
             return None
@@ -91,16 +91,17 @@ class _Conversion(NamedTuple):
     def holds_pi(self) -> bool:
         return RADIAN in (self.source, self.target)
 
-    def applied(self, product: Fact) -> Fact:
-        """The product as the same angle in the target unit, whatever unit it really came in."""
-        assert product.tag
-        tags = (product.tag.plain, self.target, self.own)
+    def applied(self, product: Fact) -> tuple[Fact, float]:
+        """The product as the same angle in the target unit, whatever unit it really came in.
+
+        The number is the factor that the program must still apply for that.
+        """
+        tags = (product.tag, self.target, self.own)
         unit = rules.monomial("angle", tags, (1, self.power, -self.power))
         rest = math.pow(self.own.size / self.source.size, self.power)
         # `deg2rad(x) / 3600` is one conversion from arcseconds, in two steps.
         awaited = rest if rest < 0.1 and self.source is DEGREE else math.inf
-        literals = Literals(rest=awaited, converted=True)
-        return product._replace(tag=unit.scaled(product.scale * rest), literals=literals)
+        return product._replace(tag=unit, literals=Literals(rest=awaited, converted=True)), rest
 
 
 def _conversions(tag: Tag) -> Iterator[_Conversion]:
@@ -154,27 +155,29 @@ def _recognised(
     return doubtful
 
 
-def after_product(site: Site, factors: Sequence[Fact], sign: int, product: Fact) -> Fact:
-    """The result of `a * b ** sign`, in which a factor such as π/180 is taken as a conversion."""
-    if site.jax_function or product.wild:
-        return product
-    literals = _literals(factors, sign)
+def after_product(
+    site: Site, factors: Sequence[Fact], sign: int, product: Fact
+) -> tuple[Fact, float]:
+    """The result of `a * b ** sign`, in which a factor such as π/180 is taken as a conversion.
+
+    The number is the factor that the program must apply to the product to make it that result.
+    """
+    literals = None if site.jax_function or product.wild else _literals(factors, sign)
     if literals is None:
-        return product
+        return product, 1.0
     product = product._replace(literals=literals)
     if product.tag is None or product.tag.logarithmic:
-        return product
+        return product, 1.0
     if literals.numbers and abs(literals.numbers[-1] / literals.rest - 1) < _EXACT:
-        return product._replace(
-            tag=product.tag.scaled(product.scale / literals.rest), literals=None
-        )
-    tag, dtype = product.tag.plain, site.equation.outvars[0].aval.dtype
+        return product._replace(literals=None, stray=None), 1 / literals.rest
+    product = product._replace(stray=_stray(site, factors, sign, product.tag))
+    tag, dtype = product.tag, site.equation.outvars[0].aval.dtype
     found = _recognised(tag, literals.numbers, literals.converted, dtype)
     if not found and literals.borrowed:
         found = _recognised(tag, literals.borrowed + literals.numbers, literals.converted, dtype)
         found = (found[0], False) if found and found[0].own is found[0].source else None
     if not found:
-        return product
+        return product, 1.0
     conversion, is_certain = found
     ends = f"from {conversion.source.unit} to {conversion.target.unit}"
     operands = [fact for fact in factors if fact.tag]
@@ -185,7 +188,41 @@ def after_product(site: Site, factors: Sequence[Fact], sign: int, product: Fact)
         reason = f"{{}}: a conversion {ends} by hand would give the derivative the wrong unit."
         advice = "Write jnp.deg2rad or jnp.rad2deg, or differentiate outside unitful with av.grad."
         raise Refusal(reason, operands, advice)
-    return conversion.applied(product._replace(origin=site))
+    stray = product.stray if conversion.own is not conversion.source else None
+    stray = stray and stray._replace(factor=stray.factor / conversion.factor)
+    return conversion.applied(product._replace(origin=site, stray=stray))
+
+
+def _stray(site: Site, factors: Sequence[Fact], sign: int, product: Tag) -> Stray | None:
+    """The bare numbers so far on a product's angle, if that is not in radians."""
+    if angle_power(product) <= 0:
+        return None
+    if converter := next((fact for fact in factors if _is_angle_factor(fact)), None):
+        return converter.stray
+    angle = next((f for f in factors if f.stray or (f.tag and not is_in_radians(f.tag))), None)
+    if angle is None:
+        return None
+    position = 0 if angle is factors[0] else 1
+    other, power = factors[1 - position], sign if position == 0 else 1
+    if isinstance(other.known, (float, complex)):
+        numbers = _newest(other, angle, power)
+    else:
+        numbers = tuple(each**power for each in (other.literals or Literals()).numbers)
+    if not numbers:
+        return angle.stray
+    before = angle.stray or Stray(1.0, site, angle.tag or ONE)
+    return Stray(before.factor * math.prod(numbers), site, before.angle)
+
+
+def _is_angle_factor(fact: Fact) -> bool:
+    return isinstance(fact.origin, Site) and fact.origin.equation.primitive.name == "angle_factor"
+
+
+def _newest(fact: Fact, other: Fact, power: int) -> tuple[float, ...]:
+    """The known number that multiplies `other`, unless that only makes a mean of a sum."""
+    number: float = abs(fact.known) ** power
+    terms = other.literals.terms if other.literals else 1
+    return (number,) if number != 1 and abs(number * terms - 1) > _EXACT else ()
 
 
 def _literals(factors: Sequence[Fact], sign: int) -> Literals | None:
@@ -195,9 +232,7 @@ def _literals(factors: Sequence[Fact], sign: int) -> Literals | None:
     rest, converted = math.inf, False
     for fact, other, power in zip(factors, factors[::-1], (1, sign), strict=True):
         if isinstance(fact.known, (float, complex)):
-            number = abs(fact.known) ** power
-            terms = other.literals.terms if other.literals else 1
-            newest += [number] * (number != 1 and abs(number * terms - 1) > _EXACT)
+            newest += _newest(fact, other, power)
         elif fact.literals:
             is_plain = other.known is None and not (fact.tag and fact.tag.dimensions)
             (borrowed if is_plain else numbers).extend(n**power for n in fact.literals.numbers)
@@ -210,13 +245,16 @@ def _literals(factors: Sequence[Fact], sign: int) -> Literals | None:
     return Literals(*recent, rest, converted=converted)
 
 
-def factor_of_conversion(site: Site, fact: Fact) -> Fact:
-    """The number that `jnp.deg2rad` or `jnp.rad2deg` multiplies `fact` by, with its unit."""
+def factor_of_conversion(site: Site, fact: Fact) -> tuple[Fact, float]:
+    """The unit of the number that `jnp.deg2rad` or `jnp.rad2deg` multiplies by, and its factor."""
     source, target = site.equation.params["source"], site.equation.params["target"]
     assert fact.tag
     if not fact.tag.dimensions:
-        return Fact(target, origin=site)
+        return Fact(target, origin=site), 1.0
     if not angle_power(fact.tag):
         raise Refusal(f"A conversion of angles needs an angle, not {describe(fact)}.", [fact])
-    own = next((each.own for each in _conversions(fact.tag.plain) if each.power == 1), source)
-    return _Conversion(own, 1, source, target).applied(Fact(ONE, origin=site))
+    own = next((each.own for each in _conversions(fact.tag) if each.power == 1), source)
+    # Code that converts from the right unit meant its factors. Otherwise they may be the rest of a
+    # conversion, as the 15 is in `deg2rad(ra * 15)`.
+    stray = None if own in (source, RADIAN) else fact.stray or Stray(1.0, site, fact.tag)
+    return _Conversion(own, 1, source, target).applied(Fact(ONE, origin=site, stray=stray))

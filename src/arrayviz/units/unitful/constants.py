@@ -5,14 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from arrayviz.jaxprs.primitives import COPIES
 from arrayviz.units.libraries import Function
 from arrayviz.units.unitful.facts import Fact, constant
-
-# Their results hold only elements of their first operand.
-COPIES = """broadcast_in_dim reshape squeeze transpose rev slice dynamic_slice split unstack tile
-    stop_gradient reduce_max reduce_min cummax cummin sharding_constraint reshard pvary pbroadcast
-    layout_constraint relayout name stage all_gather all_gather_invariant all_to_all pmax pmin
-    with_memory_space_constraint copy"""
 
 _ARITHMETIC = {
     "add": "add",
@@ -34,7 +29,7 @@ _ARITHMETIC = {
 }
 _FOLDS: dict[str, Function] = {
     **{name: getattr(np, function) for name, function in _ARITHMETIC.items()},
-    **dict.fromkeys([*COPIES.split(), "convert_element_type"], lambda x, *_: x),
+    **dict.fromkeys([*COPIES, "convert_element_type"], lambda x, *_: x),
     "div": np.divide,
 }
 

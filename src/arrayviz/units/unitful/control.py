@@ -7,13 +7,11 @@ from arrayviz.jaxprs import compat
 from arrayviz.jaxprs.primitives import CALLS
 from arrayviz.source import Author, author_of, is_jax_file
 from arrayviz.units import rules
-from arrayviz.units.libraries import SINGLE
-from arrayviz.units.scaling import within
 from arrayviz.units.tags import tag_of
 from arrayviz.units.unitful import families, logarithms, sealed
-from arrayviz.units.unitful.annotation import Annotated, Step
+from arrayviz.units.unitful.annotation import Amendment, Annotated
 from arrayviz.units.unitful.errors import Refusal, describe
-from arrayviz.units.unitful.facts import BARE, NUMBER, Fact, Site, factor_between
+from arrayviz.units.unitful.facts import BARE, NUMBER, Fact, Site
 from arrayviz.units.unitful.families import Outcome
 
 if TYPE_CHECKING:
@@ -31,24 +29,22 @@ _HOMOGENEOUS: dict[tuple[Any, int, int], tuple[int | None, ...]] = {
     ("_lu", 1, 3): (None, 0, 1),
     ("_lu", 1, 2): (0, 1),
 }
-# These are made for values near 1.
-_NEAR_ONE = ("_interp", "_pinv", "_lstsq", "det")
 _PERCENTILES = ("percentile", "nanpercentile")
-_OF_JAX = frozenset((*_NEAR_ONE, *_PERCENTILES, *(name for name, _, _ in _HOMOGENEOUS)))
+_OF_JAX = frozenset((*_PERCENTILES, *(name for name, _, _ in _HOMOGENEOUS)))
 
 
 def _bodies(site: Site) -> list[Any]:
     return [body.jaxpr for body in compat.sub_jaxprs(site.equation.params)]
 
 
-def rewrites(step: Step) -> bool:
+def rewrites(amendment: Amendment) -> bool:
     """Whether the equation's bodies or its derivative rule must be replaced."""
-    if any(body and body.changed for body in step.bodies):
+    if any(body and body.changed for body in amendment.bodies):
         return True
-    if step.site.equation.primitive.name not in CUSTOM_DERIVATIVES:
+    if amendment.site.equation.primitive.name not in CUSTOM_DERIVATIVES:
         return False
     # A user's rule may need conversions that the function does not.
-    (body,) = step.bodies
+    (body,) = amendment.bodies
     assert body
     is_users = author_of(compat.function_file(body.jaxpr)) is Author.USER
     return is_users and any(fact.tag for fact in (*body.inputs, *body.results))
@@ -62,8 +58,6 @@ def _call(inference: "Inference", site: Site, facts: Facts) -> Outcome:
         exponents = _HOMOGENEOUS.get((name, len(facts), len(site.equation.outvars)))
         if exponents and any(fact.tag for fact in facts) and all(f.is_ordinary for f in facts):
             return _homogeneous(inference, site, facts, exponents)
-        if name in _NEAR_ONE and any(f.tag and not within(f.size or 1, SINGLE.free) for f in facts):
-            facts = needs = [families.normalised(fact) if fact.tag else fact for fact in facts]
         if name in _PERCENTILES and len(facts) == 2 and _is_ratio(facts[1]):
             facts, needs = [facts[0], BARE], [None, Fact(tag_of("%"))]
     body = inference.body(jaxpr, facts, site)
@@ -82,7 +76,6 @@ def _homogeneous(
     needs: Sequence[Fact | None] = ()
     if name == "corrcoef":
         unit = NUMBER
-        needs = [families.normalised(fact) for fact in facts]
     elif name == "heaviside":
         unit, needs = NUMBER, [None, families.number(facts[1])]
     else:
@@ -149,11 +142,9 @@ def _next_carry(site: Site, carry: Fact, result: Fact) -> Fact:
         return new
     if carry.wild or carry.weight != 1 or carry.tag is None is new.tag:
         return carry
-    if carry.tag is None or new.plain is not carry.plain:
+    if carry.tag is None or new.tag is not carry.tag or (new.stray and not carry.stray):
         return new
-    # The scale stays, unless what the body gives would not fit on it.
-    peak = (result.size or 1) * abs(factor_between(result, carry))
-    return carry if result.wild or peak < families.limits_at(site).large else new
+    return carry
 
 
 def _scan(inference: "Inference", site: Site, facts: Facts) -> Outcome:

@@ -6,17 +6,17 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from arrayviz.jaxprs import compat
 from arrayviz.source import SourceSpan, is_jax_file, nearer, user_span
-from arrayviz.units.libraries import SINGLE, is_inexact, library_for, library_of
+from arrayviz.units.libraries import library_for
+from arrayviz.units.libraries.dtypes import is_inexact
 from arrayviz.units.tags import ONE, Tag
 
 # Larger constants are not searched for one repeated value.
 _LARGEST_UNIFORM = 4096
-# Scales that differ by less than this are one scale, reached by different sums in float64.
+# A factor this near to 1 is 1, reached by different sums in float64.
 ROUNDING = 1e-14
 LOOPS = ("scan", "while")
 
@@ -80,11 +80,18 @@ class Literals(NamedTuple):
     converted: bool = False
 
 
+class Stray(NamedTuple):
+    """The product of the bare numbers on an angle that is not in radians, less conversions."""
+
+    factor: float
+    # Where it last changed, and the angle's unit when it was first multiplied.
+    site: Site
+    angle: Tag
+
+
 class Fact(NamedTuple):
-    # The unit and pending scale, or None for a value that no quantity has gone into.
+    # The unit, or None for a value that no quantity has gone into.
     tag: Tag | None = None
-    # Roughly the magnitude of the array.
-    size: float | None = None
     # The one value of all its elements.
     known: Any = None
     # Zero, inf or NaN throughout, which fits any unit.
@@ -100,16 +107,9 @@ class Fact(NamedTuple):
     # LU factors in one array, of which only the upper has the unit.
     packed: bool = False
     literals: Literals | None = None
-    # It goes as this power of the arguments that could be far from 1 and cannot be read.
-    degree: float = 0
-
-    @property
-    def scale(self) -> float:
-        return self.tag.scale if self.tag else 1.0
-
-    @property
-    def plain(self) -> Tag | None:
-        return self.tag and self.tag.plain
+    stray: Stray | None = None
+    # The binary logarithm of the value if the data is near 1. None if the data may be anything.
+    typical: float | None = 0.0
 
     @property
     def is_bare(self) -> bool:
@@ -130,27 +130,19 @@ NUMBER = Fact(ONE)
 
 
 class Change(NamedTuple):
-    """A conversion: `value * factor + offset` is then as `target` describes."""
+    """A conversion: `value * factor + offset` is then what `target` describes."""
 
     factor: float
     offset: float
     target: Fact
 
-    def then(self, other: "Change | None") -> "Change | None":
-        """Both as one, for a change that has no offset."""
-        if other is None:
-            return self
-        both = other._replace(factor=self.factor * other.factor)
-        return None if abs(both.factor - 1) < ROUNDING and not both.offset else both
-
 
 def log_offset(fact: Fact) -> float:
-    return sum(weight * (math.log(t.size) + math.log(t.scale)) for t, weight in fact.logs)
+    return sum(weight * math.log(t.size) for t, weight in fact.logs)
 
 
 def factor_between(source: Fact, target: Fact) -> float:
-    old, new = source.tag or ONE, target.tag or ONE
-    return old.size / new.size * (old.scale / new.scale)
+    return (source.tag or ONE).size / (target.tag or ONE).size
 
 
 def change(source: Fact, target: Fact) -> Change | None:
@@ -160,7 +152,7 @@ def change(source: Fact, target: Fact) -> Change | None:
     if source.tag is target.tag and source.logs == target.logs:
         return None
     factor = factor_between(source, target)
-    offset = log_offset(source) / (target.tag or ONE).size / target.scale - log_offset(target)
+    offset = log_offset(source) / (target.tag or ONE).size - log_offset(target)
     if abs(factor - 1) < ROUNDING and abs(offset) < ROUNDING:
         return None
     return Change(factor, offset, target)
@@ -169,22 +161,7 @@ def change(source: Fact, target: Fact) -> Change | None:
 def constant(number: Any, origin: Site | str | None = None) -> Fact:
     magnitude = abs(number)
     wild = not 0 < magnitude < math.inf
-    return Fact(None, None if wild else float(magnitude), number, wild, (), origin)
-
-
-def size_of(array: Any) -> float | None:
-    """The magnitude to divide an array by before a product, 0 if it has none, None if traced.
-
-    It is chosen so that a product which works on the values as they are also works after that.
-    """
-    library = library_of((array,))
-    peak = library.peak(array)
-    if peak is None or peak <= SINGLE.free or not np.ndim(array):
-        return peak
-    with jax.ensure_compile_time_eval():
-        magnitudes = abs(array)
-        least = library.namespace.min(magnitudes, where=magnitudes > 0, initial=peak)
-        return max(1.0, math.sqrt(float(least)) * math.sqrt(peak))
+    return Fact(None, number, wild, origin=origin, typical=0.0 if wild else math.log2(magnitude))
 
 
 def of_array(array: Any) -> Fact:
@@ -197,7 +174,4 @@ def of_array(array: Any) -> Fact:
         array = np.asarray(array)
         if (array == array.flat[0]).all():
             return constant(array.item(0))
-    if not is_inexact(array.dtype):
-        return BARE
-    size = size_of(array)
-    return Fact(size=size or None, wild=size == 0)
+    return Fact(wild=is_inexact(array.dtype) and library.fits_any_unit(array))

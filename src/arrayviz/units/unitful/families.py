@@ -1,26 +1,24 @@
 """The rule families, applied to facts.
 
-`arrayviz.units.rules` decides the units. This adds what a traced program needs: the scale on which
-operands meet, the range of products, and that bare code takes a radian for a number.
+`arrayviz.units.rules` decides the units. This adds what a traced program needs: the unit in which
+operands meet, and that bare code takes a radian for a number.
 """
 
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import astropy.units as u
 import numpy as np
 
 from arrayviz.units import rules
-from arrayviz.units.libraries import DOUBLE, HALF, SINGLE, Limits, is_inexact, limits_of
 from arrayviz.units.rules import Exponent, Rule
-from arrayviz.units.scaling import power_of_two, within
-from arrayviz.units.tags import CACHE_SIZE, ONE, Tag
+from arrayviz.units.tags import ONE, Tag
+from arrayviz.units.unitful import strays
 from arrayviz.units.unitful.angles import angle_power, is_in_radians, with_radians_as_numbers
 from arrayviz.units.unitful.errors import Refusal, describe
-from arrayviz.units.unitful.facts import BARE, NUMBER, ROUNDING, Fact, Site, factor_between
+from arrayviz.units.unitful.facts import BARE, NUMBER, Change, Fact, Site, factor_between
 
 # JAX's functions that do not depend on scale, although they hold bare thresholds and stand-ins.
 _SCALE_FREE = "hypot _hypot_jvp _interp isclose nan_to_num histogram_bin_edges _lstsq _pinv"
@@ -41,17 +39,11 @@ _BARE_ADVICE = "Only 0, inf and nan fit any unit. Pass the number as an argument
 class Outcome(NamedTuple):
     results: Sequence[Fact]
     # What each operand must be converted to, or None if it stays as it is.
-    needs: Sequence[Fact | None] = ()
+    needs: Sequence[Fact | Change | None] = ()
     # The annotated bodies of a loop, branch or call.
     bodies: Sequence[Any] = ()
-
-
-def limits_at(site: Site) -> Limits:
-    for atom in (*site.equation.outvars, *site.equation.invars[::-1]):
-        dtype = getattr(atom.aval, "dtype", None)
-        if dtype is not None and is_inexact(dtype):
-            return limits_of(dtype)
-    return SINGLE
+    # The conversion that makes its one result what `results` says.
+    after: Change | None = None
 
 
 def is_inside(site: Site | str | None, functions: str) -> bool:
@@ -75,7 +67,7 @@ def _is_stand_in(site: Site, fact: Fact) -> bool:
 def _common_unit(site: Site, rule: Rule, facts: Sequence[Fact]) -> tuple[Tag, Sequence[Fact]]:
     """The unit in which the values meet, and those of them that must be converted to it."""
     try:
-        return rule("{}", *(fact.plain for fact in facts)).result or ONE, facts
+        return rule("{}", *(fact.tag for fact in facts)).result or ONE, facts
     except u.UnitConversionError:
         pass
     except u.UnitTypeError as error:
@@ -96,56 +88,39 @@ def _common_unit(site: Site, rule: Rule, facts: Sequence[Fact]) -> tuple[Tag, Se
 def common(
     site: Site, facts: Sequence[Fact], rule: Rule = rules.like, ordering: bool = False
 ) -> tuple[Fact, list[Fact | None]]:
-    """The one unit and scale for values that are added, compared or mixed, and what each needs."""
+    """The one unit for values that are added, compared or mixed, and what each needs.
+
+    With `ordering` it is the smallest, since 3 km is exactly 3000 m but not the other way round.
+    """
     fixed = [fact for fact in facts if not fact.wild]
     if not fixed:
         return next((fact for fact in facts if fact.tag), facts[0]).varying, [None] * len(facts)
-    first = fixed[0]
-    degree = max((fact.degree for fact in fixed), key=abs)
+    first, stray = fixed[0], strays.worst(fixed)
     if all(fact.tag is first.tag for fact in fixed) and not (first.tag and first.tag.logarithmic):
-        sizes = [fact.size for fact in fixed if fact.size]
-        size = _size(rule, sizes) if len(sizes) == len(fixed) else None
         tag = first.tag
         if tag is None and len(fixed) < len(facts) and any(fact.tag for fact in facts):
             tag = ONE
         literals = first.literals if all(f.literals == first.literals for f in fixed) else None
-        result = Fact(tag, size, origin=first.origin, literals=literals, degree=degree)
+        typical = _largest(fixed, first)
+        result = Fact(tag, origin=first.origin, literals=literals, stray=stray, typical=typical)
         return result, [None] * len(facts)
     tag, converted = _common_unit(site, rule, fixed)
-    scale, size = _common_scale(site, rule, converted, Fact(tag), ordering)
+    alike = [f for f in converted if f.tag and f.tag.dimensions == tag.dimensions]
+    if ordering and alike:
+        tag = min(tag, *(fact.tag or ONE for fact in alike), key=lambda each: abs(each.size))
+    elif site.is_in_loop and len(alike) == len(converted) and not tag.logarithmic:
+        # `v * dt + r` leaves the carry alone, which would otherwise be rounded twice a turn.
+        tag = next((f.tag for f in alike if not isinstance(f.origin, Site)), None) or tag
     origin = next((fact.origin for fact in converted if fact.tag), None)
-    result = Fact(tag.scaled(scale), size, origin=origin, degree=degree)
+    result = Fact(tag, origin=origin, stray=stray, typical=_largest(converted, Fact(tag)))
     chosen = set(map(id, converted))
     return result, [result if id(fact) in chosen else None for fact in facts]
 
 
-def _size(rule: Rule, sizes: Sequence[float]) -> float | None:
-    """The largest term decides a sum. In a choice between far apart values, either may win."""
-    adds = rule in (rules.add, rules.subtract)
-    return max(sizes) if adds or max(sizes) / min(sizes) < SINGLE.free**2 else None
-
-
-def _common_scale(
-    site: Site, rule: Rule, facts: Sequence[Fact], unit: Fact, ordering: bool
-) -> tuple[float, float | None]:
-    scales = [abs(factor_between(fact, unit)) for fact in facts]
-    peaks = [scale * (fact.size or 1) for scale, fact in zip(scales, facts, strict=True)]
-    low, high = min(peaks), max(peaks)
-    # 3 km is exactly 3000 m, but not the other way round.
-    candidates = [min(scales) if ordering else scales[_kept(site, facts)], 1.0]
-    candidates += [scale for scale, fact in zip(scales, facts, strict=True) if not fact.size]
-    moderate = limits_at(site).moderate
-    fits = (s for s in [*candidates, *scales] if max(high / s, s / low) <= moderate)
-    scale = scales[0] if max(scales) / min(scales) - 1 < ROUNDING else next(fits, None)
-    scale = scale or power_of_two(math.sqrt(low) * math.sqrt(high))
-    size = _size(rule, peaks) if all(fact.size for fact in facts) else None
-    return scale, size and size / scale
-
-
-def _kept(site: Site, facts: Sequence[Fact]) -> int:
-    """The operand that is not converted. In a loop, `v * dt + r` should leave the carry alone."""
-    given = (i for i, fact in enumerate(facts) if fact.tag and not isinstance(fact.origin, Site))
-    return next(given, 0) if site.is_in_loop else 0
+def _largest(facts: Sequence[Fact], unit: Fact) -> float | None:
+    sizes = [(fact.typical, math.log2(abs(factor_between(fact, unit)))) for fact in facts]
+    known = [size + shift for size, shift in sizes if size is not None]
+    return max(known) if len(known) == len(sizes) else None
 
 
 def rational(exponent: float) -> Exponent:
@@ -156,66 +131,25 @@ def rational(exponent: float) -> Exponent:
     return int(fraction) if fraction.denominator == 1 else fraction
 
 
-def normalised(fact: Fact) -> Fact:
-    """The same value with its magnitude moved into the scale. A power of two loses no digit."""
-    if fact.wild or not fact.size or within(fact.size, 4):
-        return fact
-    shift = power_of_two(fact.size)
-    tag = (fact.tag or ONE).scaled(fact.scale * shift)
-    return Fact(tag, fact.size / shift, origin=fact.origin, degree=fact.degree)
-
-
-def _decades(facts: Sequence[Fact], exponents: Sequence[Exponent]) -> list[float]:
-    return [e * math.log10(fact.size or 1) for fact, e in zip(facts, exponents, strict=True)]
-
-
-def product(
-    site: Site, facts: Sequence[Fact], exponents: Sequence[Exponent], balance: bool = True
-) -> Outcome:
+def product(site: Site, facts: Sequence[Fact], exponents: Sequence[Exponent]) -> Outcome:
     """A result that goes as a product of powers of the operands."""
-    operands = tuple([(fact.tag, fact.size, fact.wild, fact.degree) for fact in facts])
+    terms = [(fact, power) for fact, power in zip(facts, exponents, strict=True) if power]
+    sizes = [fact.typical * power for fact, power in terms if fact.typical is not None]
+    typical = math.fsum(sizes) if len(sizes) == len(terms) else None
+    tag = None
     try:
-        result, rescales = _product(operands, tuple(exponents), limits_at(site), balance)
+        if any(fact.tag for fact in facts):
+            tag = rules.powers(*exponents)("{}", *(fact.tag for fact in facts)).result or ONE
     except u.UnitTypeError as error:
         raise Refusal(str(error), facts) from None
     except OverflowError:
         reason = "{} leaves the range of float64. Use units nearer to the values."
         raise Refusal(reason, facts) from None
-    unit = result.plain
-    alike = [fact.origin for fact in facts if fact.origin and fact.plain is unit]
-    origin = alike[0] if len(alike) == 1 and unit not in (None, ONE) else site
-    needs = list(map(normalised, facts)) if rescales else ()
-    return Outcome([result._replace(origin=origin)], needs)
-
-
-@lru_cache(CACHE_SIZE)
-def _product(
-    operands: tuple[Any, ...], exponents: tuple[Exponent, ...], limits: Limits, balance: bool
-) -> tuple[Fact, bool]:
-    """The result, and whether the operands must be normalised first."""
-    facts = [Fact(tag, size, wild=wild, degree=degree) for tag, size, wild, degree in operands]
-    wild = any(fact.wild and exponent for fact, exponent in zip(facts, exponents, strict=True))
-    decades = _decades(facts, exponents)
-    if all(fact.tag is None for fact in facts):
-        sized = all(fact.size for fact in facts) and abs(sum(decades)) < 300
-        return Fact(size=10 ** sum(decades) if sized else None, wild=wild), False
-    unit = rules.powers(*exponents)("{}", *(fact.plain for fact in facts)).result or ONE
-    room = math.log10(limits.max)
-    # XLA may regroup the product, so one operand far from 1 is a danger by itself.
-    extreme = max(abs(sum(decades)), *map(abs, decades)) > 0.7 * room or any(
-        fact.tag and abs(math.log10(fact.size or 1)) > 0.35 * room for fact in facts
-    )
-    rescales = extreme and balance and not wild and limits is not HALF
-    if rescales:
-        facts = list(map(normalised, facts))
-        decades = _decades(facts, exponents)
-    scale = math.prod(fact.scale**e for fact, e in zip(facts, exponents, strict=True))
-    if not 0 < scale < math.inf:
-        raise OverflowError
-    sized = any(fact.size and fact.tag for fact in facts) and abs(sum(decades)) < 300
-    size = 10 ** sum(decades) if sized and limits is not DOUBLE else None
-    degree = float(sum(fact.degree * e for fact, e in zip(facts, exponents, strict=True)))
-    return Fact(unit.scaled(1 if wild else scale), size, wild=wild, degree=degree), rescales
+    alike = [fact.origin for fact in facts if fact.origin and fact.tag is tag]
+    origin = alike[0] if len(alike) == 1 and tag not in (None, ONE) else site
+    stray = strays.worst(facts) if tag and angle_power(tag) else None
+    wild = any(fact.wild for fact, _ in terms)
+    return Outcome([Fact(tag, wild=wild, origin=origin, stray=stray, typical=typical)])
 
 
 def number(fact: Fact, angles: bool = False, advice: str = "") -> Fact | None:
@@ -236,6 +170,8 @@ def of_numbers(
     site: Site, facts: Sequence[Fact], result: Tag = ONE, angles: bool = False, advice: str = ""
 ) -> Outcome:
     """A function of dimensionless operands."""
+    if angles:
+        strays.check(facts[0])
     needs = [number(fact, angles, advice) for fact in facts]
     fact = Fact(result, origin=site) if any(fact.tag for fact in facts) else BARE
     return Outcome([fact] * len(site.equation.outvars), needs)

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, wraps
 from itertools import count
 from typing import Any
 
@@ -20,15 +20,14 @@ import numpy as np
 from jax.extend.core import Primitive
 
 from arrayviz.jaxprs import compat
-from arrayviz.source import SourceSpan, is_jax_file
-from arrayviz.units import scaling
-from arrayviz.units.libraries import Function, limits_of, on_host
-from arrayviz.units.operands import as_float, has_unit, split
+from arrayviz.source import Author, SourceSpan, author_of, is_jax_file
+from arrayviz.units.libraries import Function
+from arrayviz.units.operands import has_unit
 from arrayviz.units.quantity import Quantity
+from arrayviz.units.range.limits import refuse_epochs
+from arrayviz.units.range.traced import as_array
 from arrayviz.units.tags import DEGREE, RADIAN, Tag, Tagged, tag_of
-from arrayviz.units.unitful.closures import MOST_BYTES
 from arrayviz.units.unitful.errors import Mismatch, UnitError, caller
-from arrayviz.units.unitful.facts import size_of
 from arrayviz.units.unitful.marks import angle_factor_p, with_unit_p
 
 _ABSENT = object()
@@ -51,9 +50,8 @@ class NeedsUnitful(Exception):
 class Guard:
     """One thread's guard. With `labels` it only watches, and quantities compute as usual."""
 
-    def __init__(self, labels: dict[Any, Tag] | None, outer: "Guard | None") -> None:
+    def __init__(self, labels: dict[Any, Tag] | None) -> None:
         self.labels = labels
-        self.explaining: bool = labels is not None or bool(outer and outer.explaining)
         # The quantities that JAX has taken for plain arrays, until their units are saved.
         self.exposed: dict[tuple[int, SourceSpan | None], Any] = {}
         self.saved: dict[tuple[int, SourceSpan | None], Any] = {}
@@ -81,20 +79,11 @@ def marked(quantity: Any) -> Any:
     if guard.labels is not None:
         raise NeedsUnitful
     guard.saved[id(quantity), caller()] = quantity
-    leaf, tag = split(quantity)
-    assert tag
-    leaf = as_float(leaf)
-    size = size_of(leaf)
-    if size and on_host(leaf):
-        limits = limits_of(jnp.result_type(leaf))
-        # An explanation reads better with a constant's own value.
-        bound = limits.large if guard.explaining else limits.moderate
-        if not np.ndim(leaf) and not scaling.within(size, bound):
-            shift = scaling.power_of_two(size)
-            leaf, tag = leaf / shift, tag.scaled(tag.scale * shift)
-        leaf, tag = scaling.fitted(leaf, tag, limits)
-        size = size_of(leaf)
-    result = with_unit_p.bind(leaf, unit=tag, size=size or None, fresh=True)
+    ours = Quantity(quantity)
+    refuse_epochs(ours._leaf, ours._tag, jnp.result_type(ours._leaf))
+    array, twin = as_array(ours)
+    size = {"bits": twin.typical, "is_constant": twin.has_constant}
+    result = with_unit_p.bind(array, unit=ours._tag, fresh=True, **size)
     if not isinstance(result, jax.core.Tracer):
         raise _dropped(quantity, caller())
     return result
@@ -189,9 +178,23 @@ def _setattr(original: Function) -> Function:
     return method
 
 
+def _making_an_array(original: Function) -> Function:
+    """NumPy takes the numbers out of an astropy quantity without asking it."""
+
+    @wraps(original)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        is_dropped = _thread.guard and not kwargs.get("subok") and has_unit(args[:1])
+        if is_dropped and author_of(sys._getframe(1).f_code.co_filename) is Author.USER:
+            reason = f"np.{original.__name__} would drop the unit of a constant here."
+            raise UnitError(Mismatch(reason, caller(), advice="Write jnp.asarray(constant)."))
+        return original(*args, **kwargs)
+
+    return function
+
+
 def _private(value: Any) -> Any:
-    """JAX remembers a NumPy array by its identity, so a cached program must not hold the user's."""
-    return value.copy() if type(value) is np.ndarray and value.nbytes <= MOST_BYTES else value
+    """JAX remembers a NumPy array by its identity, and would miss a change made in place."""
+    return value.copy() if type(value) is np.ndarray else value
 
 
 def _bind(original: Function) -> Function:
@@ -230,8 +233,10 @@ def _family(owner: Any) -> Iterator[type]:
         yield from _family(subclass)
 
 
-def _patches() -> Iterator[tuple[type, str, Callable[[Any], Any]]]:
+def _patches() -> Iterator[tuple[Any, str, Callable[[Any], Any]]]:
     yield Primitive, "bind", _bind
+    for name in ("array", "asarray", "ascontiguousarray"):
+        yield np, name, _making_an_array
     yield Quantity, "__jax_array__", _jax_array
     yield Quantity, "__setattr__", _setattr
     for name in (*_OPERATORS, *_REFLECTED):
@@ -253,7 +258,7 @@ class _Patches:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._originals: list[tuple[type, str, Any]] = []
+        self._originals: list[tuple[Any, str, Any]] = []
 
     def __enter__(self) -> None:
         with self._lock:
@@ -295,9 +300,9 @@ def forget_traces() -> None:
 def guarded(labels: dict[Any, Tag] | None = None) -> Iterator[None]:
     """Trace inside this. With `labels` it only watches, and notes there each quantity's tag."""
     outer = _thread.guard
-    guard = _thread.guard = Guard(labels, outer)
+    guard = _thread.guard = Guard(labels)
     try:
-        key = _cache_key()((labels is None, guard.explaining, _generation))
+        key = _cache_key()((labels is None, _generation))
         # Function rules go by the names of JAX's jitted functions.
         with _installed, key, jax.disable_jit(False):
             yield

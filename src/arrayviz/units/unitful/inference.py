@@ -1,35 +1,30 @@
 """Working out the unit of every value in a jaxpr. Nothing is traced or computed."""
 
-import math
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from jax.extend.core import Literal
 
 from arrayviz.jaxprs import compat
+from arrayviz.jaxprs.primitives import COPIES
 from arrayviz.source import is_jax_file
 from arrayviz.units.unitful import control, logarithms, primitives, registry, sealed
-from arrayviz.units.unitful.annotation import Annotated, Step
-from arrayviz.units.unitful.constants import COPIES, folded
+from arrayviz.units.unitful.annotation import Amendment, Annotated
+from arrayviz.units.unitful.constants import folded
 from arrayviz.units.unitful.errors import Refusal
 from arrayviz.units.unitful.facts import BARE, Fact, Site, change, constant, of_array
 from arrayviz.units.unitful.families import Outcome, is_inside
 
-_UNPACKING = frozenset(f"{COPIES} triangular_solve convert_element_type conj".split()) - {
-    "slice",
-    "dynamic_slice",
+_UNPACKING = (COPIES - {"slice", "dynamic_slice"}) | {
+    "triangular_solve",
+    "convert_element_type",
+    "conj",
 }
 
 
-class OverBudget(Exception):
-    """The program converts more elements than another plan would."""
-
-
 class Inference:
-    def __init__(self, budget: float = math.inf) -> None:
-        self._budget = budget
-
     def body(self, jaxpr: Any, inputs: Sequence[Fact], outer: Site | None = None) -> Annotated:
         inner = compat.opened(jaxpr)
         annotated = Annotated(jaxpr, inputs)
@@ -46,17 +41,16 @@ class Inference:
                 _literal(atom, site) if type(atom) is Literal else facts[atom]
                 for atom in equation.invars
             ]
-            results, needs, bodies = self.equation(site, operands)
+            results, needs, bodies, after = self.equation(site, operands)
             self.define(facts, equation.outvars, results)
-            _note(annotated, equation, results, function)
-            if needs or bodies:
-                pairs = zip(operands, needs, strict=False)
-                changes = [need and change(fact, need) for fact, need in pairs]
-                if bodies or any(changes):
-                    annotated.add(position, step := Step(site, changes, bodies))
-                    annotated.converts |= any(changes) or control.rewrites(step)
-                    if annotated.spent > self._budget and outer is None:
-                        raise OverBudget(annotated.spent)
+            pairs = zip(operands, needs, strict=False)
+            changes = [
+                change(fact, need) if isinstance(need, Fact) else need for fact, need in pairs
+            ]
+            if bodies or after or any(changes):
+                amendment = Amendment(site, changes, bodies, after)
+                annotated.amendments[position] = amendment
+                annotated.converts |= bool(after) or any(changes) or control.rewrites(amendment)
         # A constant that a function returns was written in that function.
         here = outer and Site(outer.equation, outer, function)
         annotated.computed = annotated.results = [
@@ -94,21 +88,6 @@ class Inference:
         return _of_unusual(site, operands, family)
 
 
-def _note(
-    annotated: Annotated, equation: Any, results: Sequence[Fact], function: str | None
-) -> None:
-    """What ties the program to particular units."""
-    primitive = equation.primitive
-    if primitive.name == "with_unit":
-        annotated.constants.append(Fact(equation.params["unit"], equation.params["size"]))
-    elif function == "isclose":
-        annotated.has_tolerance |= results[0].tag is not None
-    elif registry.REGISTERED:
-        annotated.has_own_rule |= not registry.REGISTERED.keys().isdisjoint(
-            (primitive, primitive.name)
-        )
-
-
 def _of_unusual(site: Site, operands: list[Fact], family: primitives.Family) -> Outcome:
     equation = site.equation
     outcome = None
@@ -128,9 +107,9 @@ def _of_unusual(site: Site, operands: list[Fact], family: primitives.Family) -> 
         if equation.effects:
             raise fault
         return Outcome([Fact(fault=fault)] * len(equation.outvars))
-    results, needs, _ = family(site, settled)
-    needs = [*needs, *[None] * (len(settled) - len(needs))]
-    return Outcome(results, [need or fact for need, fact in zip(needs, settled, strict=True)])
+    outcome = family(site, settled)
+    needs = [need or fact for need, fact in zip_longest(outcome.needs, settled)]
+    return outcome._replace(needs=needs)
 
 
 def _unpacked(site: Site, fact: Fact) -> Fact:

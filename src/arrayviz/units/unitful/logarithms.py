@@ -10,29 +10,25 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from arrayviz.jaxprs.primitives import COMPARISONS, COPIES
 from arrayviz.units import rules
-from arrayviz.units.scaling import within
 from arrayviz.units.tags import ONE, Tag
 from arrayviz.units.unitful import families
-from arrayviz.units.unitful.constants import COPIES
 from arrayviz.units.unitful.errors import Refusal
 from arrayviz.units.unitful.facts import BARE, NUMBER, Fact, Site
 from arrayviz.units.unitful.families import Outcome
 
 Logs = tuple[tuple[Tag, float], ...]
-_KEEPING = frozenset(f"{COPIES} convert_element_type gather real".split())
+_KEEPING = COPIES | {"convert_element_type", "gather", "real"}
 _BLIND = frozenset(("argmax", "argmin", "is_finite"))
-_COMPARING = frozenset(("eq", "ne", "lt", "le", "gt", "ge"))
-_MIXING = frozenset(("max", "min", "select_n", "concatenate", "stack")) | _COMPARING
+_MIXING = frozenset(("max", "min", "select_n", "concatenate", "stack")) | COMPARISONS
 _BASES = {"log": math.e, "exp": math.e, "log2": 2.0, "exp2": 2.0}
 
 
 def logarithm(site: Site, facts: Sequence[Fact]) -> Outcome:
     (fact,) = facts
     tag = fact.tag
-    if not tag or fact.wild or tag.logarithmic:
-        return families.of_numbers(site, facts)
-    if not tag.dimensions and within(tag.size * tag.scale, families.limits_at(site).free):
+    if not tag or fact.wild or tag.logarithmic or not tag.dimensions:
         return families.of_numbers(site, facts)
     weight = 1 / math.log(_BASES[site.equation.primitive.name])
     return Outcome([Fact(ONE, logs=((tag, weight),), origin=site)])
@@ -152,7 +148,7 @@ def of_logarithms(site: Site, facts: Sequence[Fact]) -> Outcome | None:
             if any(fact.wild for fact in fixed):
                 result = NUMBER
             targets = [None] * (len(facts) - len(mixed)) + [result] * len(mixed)
-            return Outcome([BARE if name in _COMPARING else result], targets)
+            return Outcome([BARE if name in COMPARISONS else result], targets)
     return None
 
 
@@ -161,4 +157,4 @@ def _exponential(site: Site, fact: Fact, base: float) -> Outcome | None:
         return None
     powers = [families.rational(weight * math.log(base)) for _, weight in fact.logs]
     factors = [Fact(tag) for tag, _ in fact.logs]
-    return families.product(site, factors, powers, balance=False)
+    return families.product(site, factors, powers)

@@ -1,30 +1,29 @@
 """The primitives that carry units in a jaxpr."""
 
-import math
 from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad
 
-from arrayviz.units.libraries import SINGLE, Function
+from arrayviz.units.libraries import Function
 from arrayviz.units.libraries.jax import LIBRARY
-from arrayviz.units.scaling import within
+from arrayviz.units.range import boundary, interpreter, spans
+from arrayviz.units.range.primitive import elementwise
 from arrayviz.units.tags import Tag
 
 
 def _elementwise(name: str, compute: Function) -> Primitive:
-    primitive = Primitive(name)
-    primitive.def_impl(compute)
-    primitive.def_abstract_eval(lambda aval, **_: aval)
-    mlir.register_lowering(primitive, mlir.lower_fun(compute, multiple_results=False))
-    batching.defvectorized(primitive)
+    primitive = elementwise(name, compute)
+    interpreter.EXPANSIONS[primitive] = lambda x, **params: [compute(x, **params)]
     return primitive
 
 
-# The identity, which multiplies the unit by `unit`. `fresh` says that the operand must be bare.
+# The identity, which multiplies the unit by `unit`. `fresh` says that the operand must be bare, and
+# `bits` is the binary logarithm of its magnitude.
 with_unit_p = _elementwise("with_unit", lambda x, **_: x)
+boundary.CONSTANTS[with_unit_p] = lambda params: params["is_constant"]
 ad.deflinear2(
     with_unit_p,
     lambda cotangent, _, **params: [with_unit_p.bind(cotangent, **{**params, "fresh": False})],
@@ -34,14 +33,12 @@ ad.deflinear2(
 def _convert(x: Any, *, factor: float, offset: float, unit: Tag | None) -> Any:
     if factor != 1:
         x = LIBRARY.multiply(x, factor)
-    if math.frexp(factor)[0] == 0.5 and not within(factor, SINGLE.free):
-        # This one is for range, and XLA turns (x * c) * (y * c) into (x * y) * (c * c).
-        x = lax.optimization_barrier(x)
     return x + offset if offset else x
 
 
-# `x * factor + offset`, which is then in `unit`. Without one, only its scale differs.
+# `x * factor + offset`, which is then in `unit`. A tangent or a logarithm is given none.
 convert_unit_p = _elementwise("convert_unit", _convert)
+boundary.CONSTANTS[convert_unit_p] = lambda params: spans.is_constant(params["factor"])
 
 
 def _convert_tangent(tangent: Any, _: Any, *, factor: float, **__: Any) -> Any:

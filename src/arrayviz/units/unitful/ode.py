@@ -2,19 +2,16 @@
 
 from typing import Any
 
+import astropy.units as u
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from arrayviz.units.dispatch.custom import as_quantity
 from arrayviz.units.libraries import Function
-from arrayviz.units.operands import has_unit, split
-from arrayviz.units.scaling import times
-from arrayviz.units.tags import Tagged, wrap
+from arrayviz.units.operands import has_unit, is_quantity
+from arrayviz.units.tags import relabelled, tag_of, wrap
 from arrayviz.units.unitful.transform import unitful
-
-
-def _is_quantity(node: Any) -> bool:
-    return isinstance(node, Tagged)
 
 
 def diffeqsolve(
@@ -38,7 +35,7 @@ def diffeqsolve(
     import diffrax
 
     structure: Any
-    parts, structure = jax.tree.flatten(y0, is_leaf=_is_quantity)
+    parts, structure = jax.tree.flatten(y0, is_leaf=is_quantity)
     ts = as_quantity(ts)
     if ts.ndim != 1 or len(ts) < 2:
         raise ValueError("ts must be an array of at least two times, of which the first is y0's.")
@@ -89,8 +86,9 @@ def _typical(parts: Any, changes: Any) -> list[Any]:
 
 def _nonzero(scale: Any) -> Any:
     """A part that starts at zero and at rest has only its unit to go by."""
-    leaf, tag = split(scale)
-    return wrap(jnp.where(leaf > 0, leaf, 1), tag)
+    if not has_unit(scale):
+        return jnp.where(scale > 0, scale, 1)
+    return np.where(scale > 0, scale, wrap(1.0, scale._tag))
 
 
 def _numbers(values: Any, like: Any, scales: Any) -> list[Any]:
@@ -101,5 +99,6 @@ def _numbers(values: Any, like: Any, scales: Any) -> list[Any]:
 
 def _bare(ratio: Any) -> Any:
     """A ratio of like things as a plain array. It may have radians left over."""
-    leaf, tag = split(ratio)
-    return jnp.asarray(times(leaf, tag.size * tag.scale) if tag else leaf)
+    if not has_unit(ratio):
+        return jnp.asarray(ratio)
+    return jnp.asarray(relabelled(ratio, tag_of(u.Unit(ratio._tag.size))).to_value(u.one))

@@ -7,15 +7,24 @@ from functools import partial
 
 import numpy as np
 
+from arrayviz.jaxprs import primitives as kinds
 from arrayviz.units import rules
-from arrayviz.units.libraries import SINGLE, is_inexact
+from arrayviz.units.libraries.dtypes import is_inexact
 from arrayviz.units.rules import Exponent, Rule
-from arrayviz.units.scaling import within
-from arrayviz.units.tags import DEGREE, ONE, RADIAN
+from arrayviz.units.tags import DEGREE, ONE, RADIAN, tag_of
 from arrayviz.units.unitful import angles, logarithms
-from arrayviz.units.unitful.constants import COPIES
 from arrayviz.units.unitful.errors import Refusal, describe
-from arrayviz.units.unitful.facts import BARE, NUMBER, Fact, Literals, Site, constant
+from arrayviz.units.unitful.facts import (
+    BARE,
+    NUMBER,
+    ROUNDING,
+    Change,
+    Fact,
+    Literals,
+    Site,
+    change,
+    constant,
+)
 from arrayviz.units.unitful.families import (
     PROBABILITIES,
     Outcome,
@@ -29,7 +38,7 @@ from arrayviz.units.unitful.families import (
 
 Facts = Sequence[Fact]
 Family = Callable[[Site, Facts], Outcome]
-_ROUNDING = "The result would depend on the unit. Divide by a step first, as in floor(x / step)."
+_STEP_ADVICE = "The result would depend on the unit. Divide by a step first, as in floor(x / step)."
 
 
 def _keep(site: Site, facts: Facts) -> Outcome:
@@ -45,7 +54,7 @@ def _linear(site: Site, facts: Facts) -> Outcome:
 
 
 def _sum(site: Site, facts: Facts) -> Outcome:
-    (result,), needs, _ = _linear(site, facts)
+    (result,), needs, *_ = _linear(site, facts)
     literals = (result.literals or Literals())._replace(terms=logarithms.terms(site))
     return Outcome([result._replace(literals=literals)], needs)
 
@@ -80,12 +89,17 @@ def _additive(rule: Rule) -> Family:
 
 
 def _compare(site: Site, facts: Facts) -> Outcome:
-    return Outcome([BARE], common(site, facts, ordering=True)[1])
+    needs: list[Fact | Change | None] = list(common(site, facts, ordering=True)[1])
+    if facts[0].tag and facts[1].tag is None and is_inside(facts[1].origin, "_interp"):
+        # `interp` takes points less than 1e-14 apart for one, in whatever unit they are.
+        needs[1] = Change(0.0, 0.0, BARE)
+    return Outcome([BARE], needs)
 
 
 def _remainder(site: Site, facts: Facts) -> Outcome:
     result, needs = common(site, facts, rules.linear, ordering=True)
-    return Outcome([result._replace(wild=facts[0].wild)], needs)
+    wanted = common(site, facts, rules.linear)[0]._replace(wild=facts[0].wild)
+    return Outcome([wanted], needs, after=change(result, wanted))
 
 
 def _direction(site: Site, facts: Facts) -> Outcome:
@@ -105,28 +119,25 @@ def _powers(*exponents: Exponent) -> Family:
 
 def _times(sign: int) -> Family:
     def family(site: Site, facts: Facts) -> Outcome:
-        (result,), needs, _ = product(site, facts, (1, sign))
-        return Outcome([angles.after_product(site, facts, sign, result)], needs)
+        (result,) = product(site, facts, (1, sign)).results
+        result, factor = angles.after_product(site, facts, sign, result)
+        return Outcome([result], after=_by(factor, result))
 
     return family
 
 
+def _by(factor: float, result: Fact) -> Change | None:
+    return None if abs(factor - 1) < ROUNDING else Change(factor, 0.0, result)
+
+
 def _integer_pow(site: Site, facts: Facts) -> Outcome:
-    return _power(site, facts[0], site.equation.params["y"])
-
-
-def _power(site: Site, base: Fact, exponent: Exponent) -> Outcome:
-    is_ratio = base.tag and not base.tag.dimensions and not within(base.scale, SINGLE.moderate)
-    if is_ratio and base.degree and abs(float(exponent)) > 1:
-        # A ratio such as mass / M_sun is seldom far from 1, although its array may be.
-        return Outcome([Fact(ONE, wild=base.wild, origin=site)], [NUMBER])
-    return product(site, [base], (exponent,))
+    return product(site, facts, (site.equation.params["y"],))
 
 
 def _pow(site: Site, facts: Facts) -> Outcome:
     base, exponent = facts
     if base.tag and isinstance(exponent.known, (int, float)) and math.isfinite(exponent.known):
-        return _power(site, base, rational(exponent.known))
+        return product(site, [base], (rational(exponent.known),))
     advice = "The unit of a power depends on its exponent, which must be one known number."
     needs = [number(base, advice=advice), number(exponent)]
     return Outcome([Fact(ONE, origin=site) if base.tag or exponent.tag else BARE], needs)
@@ -139,7 +150,7 @@ def _reduce_prod(site: Site, facts: Facts) -> Outcome:
 
 
 def _multiply_add(site: Site, facts: Facts) -> Outcome:
-    (term,), _, _ = product(site, facts[:2], (1, 1), balance=False)
+    (term,) = product(site, facts[:2], (1, 1)).results
     if term.wild or facts[2].wild:
         return Outcome([common(site, [term, facts[2]])[0]])
     common(site, [term, facts[2]])
@@ -152,7 +163,7 @@ def _cast(site: Site, facts: Facts) -> Outcome:
         return _keep(site, facts)
     if dtype == np.bool_:
         return Outcome([BARE])
-    return Outcome([BARE], [number(facts[0], advice=_ROUNDING)])
+    return Outcome([BARE], [number(facts[0], advice=_STEP_ADVICE)])
 
 
 def _bitcast(site: Site, facts: Facts) -> Outcome:
@@ -171,7 +182,7 @@ def _inverse_angle(site: Site, facts: Facts) -> Outcome:
 
 
 def _polynomial(site: Site, facts: Facts) -> Outcome:
-    results, needs, _ = _same(start=1)(site, facts)
+    results, needs, *_ = _same(start=1)(site, facts)
     result = NUMBER if facts[0].tag and not results[0].tag else results[0]
     return Outcome([result], [number(facts[0]), *needs[1:]])
 
@@ -218,7 +229,7 @@ def _results(*exponents: Exponent | None) -> Family:
             elif exponent is None:
                 results.append(BARE)
             else:
-                results += product(site, [first], (exponent,), balance=False).results
+                results += product(site, [first], (exponent,)).results
         return Outcome(results)
 
     return family
@@ -237,39 +248,37 @@ def _triangular_solve(site: Site, facts: Facts) -> Outcome:
 
 def _tridiagonal_solve(site: Site, facts: Facts) -> Outcome:
     matrix, needs = common(site, facts[:3])
-    return Outcome(product(site, [matrix, facts[3]], (-1, 1), balance=False).results, needs)
-
-
-def _printed(site: Site, facts: Facts) -> Outcome:
-    return Outcome([], [Fact(fact.plain) if fact.tag else None for fact in facts])
+    return Outcome(product(site, [matrix, facts[3]], (-1, 1)).results, needs)
 
 
 def _with_unit(site: Site, facts: Facts) -> Outcome:
     params, (fact,) = site.equation.params, facts
     if fact.tag is None:
-        return Outcome([Fact(params["unit"], params["size"], origin=site)])
+        return Outcome([Fact(params["unit"], origin=site, typical=params["bits"])])
     if params["fresh"] and fact.tag.dimensions and not fact.wild:
         reason = f"Quantity: the value is in {describe(fact)} already."
         raise Refusal(reason, facts, "Inside unitful an array carries its unit by itself.")
-    return product(site, [fact, Fact(params["unit"])], (1, 1), balance=False)
+    return product(site, [fact, Fact(params["unit"])], (1, 1))
 
 
 def _convert_unit(site: Site, facts: Facts) -> Outcome:
     params, tag = site.equation.params, facts[0].tag or ONE
-    rescaled = tag.scaled(tag.scale / abs(params["factor"]))
-    return Outcome([Fact(params["unit"] or rescaled, origin=facts[0].origin)])
+    unit = params["unit"] or tag_of(rules.step(tag).unit / abs(params["factor"] or 1))
+    return Outcome([Fact(unit, origin=facts[0].origin)])
 
 
 def _angle_factor(site: Site, facts: Facts) -> Outcome:
     if facts[0].tag:
-        return Outcome([angles.factor_of_conversion(site, facts[0])])
+        result, factor = angles.factor_of_conversion(site, facts[0])
+        return Outcome([result], after=_by(factor, result))
     params = site.equation.params
     factor = params["source"].size / params["target"].size
     return Outcome([BARE if facts[0].known is None else constant(factor, site)])
 
 
 _FAMILIES: dict[str, Family] = {
-    COPIES + " real imag conj reduce_precision reduce_window_max reduce_window_min ppermute": _keep,
+    " ".join(kinds.COPIES): _keep,
+    "real imag conj reduce_precision reduce_window_max reduce_window_min ppermute": _keep,
     """neg abs cumsum reduce_window_sum fft psum psum2 psum_invariant reduce_scatter
     unreduced_psum""": _linear,
     "reduce_sum": _sum,
@@ -288,13 +297,13 @@ _FAMILIES: dict[str, Family] = {
     "pure_callback": _callback,
     "empty empty2": lambda site, facts: Outcome([Fact(wild=True)]),
     "select_and_scatter_add select_and_gather_add": _linear,
-    "eq ne lt le gt ge eq_to lt_to le_to": _compare,
+    " ".join(kinds.COMPARISONS) + " eq_to lt_to le_to": _compare,
     "rem": _remainder,
     "atan2 atan2pi": _direction,
     "mul dot_general": _times(1),
     "conv_general_dilated ragged_dot_general": _powers(1, 1),
     "div": _times(-1),
-    "square": lambda site, facts: _power(site, facts[0], 2),
+    "square": _powers(2),
     "sqrt cholesky": _powers(0.5),
     "rsqrt": _powers(-0.5),
     "cbrt": _powers(Fraction(1, 3)),
@@ -304,31 +313,26 @@ _FAMILIES: dict[str, Family] = {
     "fma fmuladd": _multiply_add,
     "convert_element_type": _cast,
     "bitcast_convert_type": _bitcast,
-    "floor ceil round": partial(of_numbers, advice=_ROUNDING),
+    " ".join(kinds.ROUNDINGS): partial(of_numbers, advice=_STEP_ADVICE),
     "exp": _exp,
     "log log2": logarithms.logarithm,
-    "sin cos tan sinh cosh tanh": partial(of_numbers, angles=True),
-    "asin acos atan asinh acosh atanh": _inverse_angle,
+    " ".join(kinds.TRIGONOMETRIC): partial(of_numbers, angles=True),
+    " ".join(kinds.INVERSE_TRIGONOMETRIC): _inverse_angle,
     "polynomial": _polynomial,
-    "top_k approx_top_k": _results(1, None),
+    **{name: _results(*powers) for name, powers in kinds.RESULT_POWERS.items()},
     "lu": _lu,
-    "qr": _results(0, 1, None),
-    "svd eig schur": _results(1, 0),
-    "eigh": _results(0, 1),
     "triangular_solve": _triangular_solve,
     "tridiagonal_solve": _tridiagonal_solve,
     "cholesky_update": _same(rule=rules.linear),
-    "debug_print debug_callback": _printed,
+    "debug_print debug_callback": _drop,
+    "shift": _keep,
     "with_unit": _with_unit,
     "convert_unit": _convert_unit,
     "angle_factor": _angle_factor,
     # equinox's, which diffrax uses.
     "nonbatchable nondifferentiable_backward nontraceable unvmap_max": _keep,
     "select_if_vmap maybe_set": _same(1, 2),
-    # Functions of numbers.
-    """exp2 expm1 exp2m1 log1p log2p1 logistic erf erfc erf_inv lgamma digamma polygamma zeta igamma
-    igammac igamma_grad_a regularized_incomplete_beta bessel_i0e bessel_i1e cumlogsumexp cumprod
-    sinpi cospi tanpi asinpi acospi atanpi one_minus_square random_gamma""": of_numbers,
+    " ".join(kinds.SPECIAL_FUNCTIONS) + " cumlogsumexp cumprod random_gamma": of_numbers,
     # They take integers, keys, tokens or nothing.
     """and or xor not clz population_count shift_left shift_right_arithmetic shift_right_logical
     mulhi reduce_and reduce_or reduce_xor iota axis_index create_token after_all

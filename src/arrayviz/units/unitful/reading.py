@@ -6,10 +6,10 @@ from typing import Any
 
 from arrayviz.jaxprs import compat
 from arrayviz.units.libraries.jax import Jax
-from arrayviz.units.tags import Tag
+from arrayviz.units.tags import Tag, tag_of
 from arrayviz.units.unitful.annotation import Annotated
 from arrayviz.units.unitful.errors import Mismatch, UnitError
-from arrayviz.units.unitful.facts import Fact, Site, change
+from arrayviz.units.unitful.facts import Change, Fact, Site, change
 from arrayviz.units.unitful.families import Outcome
 from arrayviz.units.unitful.inference import Inference
 
@@ -25,21 +25,21 @@ class Reading(Inference):
     def __init__(self, labels: Mapping[Any, Tag]) -> None:
         super().__init__()
         self._labels = labels
-        self._tags = list(dict.fromkeys(tag.plain for tag in labels.values()))
+        self._tags = list(dict.fromkeys(labels.values()))
 
     def define(self, facts: dict[Any, Fact], variables: Any, results: Sequence[Fact]) -> None:
         for variable, fact in zip(variables, results, strict=True):
             tag = self._labels.get(variable)
-            # Without sizes, the rules move no range into the scale.
-            facts[variable] = Fact(tag) if tag else fact._replace(size=None) if fact.tag else fact
+            facts[variable] = Fact(tag) if tag else fact
 
     def equation(self, site: Site, operands: list[Fact]) -> Outcome:
         equation = site.equation
         if converted := self._converted(site, operands):
             return Outcome([Fact(converted)])
         try:
-            outcome = super().equation(site, [fact._replace(size=None) for fact in operands])
-            if outcome.bodies or not any(map(_lacks_conversion, operands, outcome.needs)):
+            outcome = super().equation(site, operands)
+            lacks = outcome.after or any(map(_lacks_conversion, operands, outcome.needs))
+            if outcome.bodies or not lacks:
                 return outcome
         except UnitError:
             pass
@@ -58,22 +58,20 @@ class Reading(Inference):
         if not any(code is Jax.multiply.__code__ for code, _ in frames):
             return None
         tag, factor = operands[0].tag, abs(operands[1].known) ** (1 if name == "mul" else -1)
-        size = tag.size * tag.scale / factor
-        for other in (tag.plain, *self._tags):
+        size = tag.size / factor
+        for other in self._tags:
             if other.dimensions == tag.dimensions and math.isclose(other.size, size, rel_tol=1e-6):
                 return other
-        return tag.scaled(tag.scale / factor)
+        return None if tag.logarithmic else tag_of(tag.unit / factor)
 
 
-def _lacks_conversion(fact: Fact, need: Fact | None) -> bool:
-    missing = need and change(fact, need)
+def _lacks_conversion(fact: Fact, need: Fact | Change | None) -> bool:
+    missing = type(need) is Fact and change(fact, need)
     return bool(missing and not math.isclose(missing.factor, 1, rel_tol=1e-6))
 
 
 def unit_name(annotated: Annotated, variable: Any) -> str | None:
-    """A factor that would leave the dtype's range stays beside the unit."""
     fact = annotated.facts[variable]
     if fact.tag is None or fact.fault or fact.logs or fact.weight != 1:
         return None
-    unit = fact.tag.unit
-    return str(unit) if math.isclose(fact.scale, 1) else f"{fact.scale:g} {unit}".strip()
+    return str(fact.tag.unit)

@@ -13,10 +13,9 @@ from jax.interpreters import ad
 from arrayviz.jaxprs import compat
 from arrayviz.units.libraries import Function
 from arrayviz.units.unitful import control
-from arrayviz.units.unitful.annotation import Annotated, Step
+from arrayviz.units.unitful.annotation import Amendment, Annotated
 from arrayviz.units.unitful.errors import Refusal
 from arrayviz.units.unitful.facts import Change, Fact
-from arrayviz.units.unitful.folding import Folding
 from arrayviz.units.unitful.guard import guarded
 from arrayviz.units.unitful.inference import Inference
 from arrayviz.units.unitful.marks import convert_unit_p
@@ -28,35 +27,27 @@ def rewritten(annotated: Annotated) -> Any:
     inner = compat.opened(annotated.jaxpr)
     equations: list[Any] = []
     done: dict[tuple[Any, float, float], Any] = {}
-    entry = dict(zip(map(id, inner.invars), annotated.entry, strict=False))
-    folding = Folding(annotated)
 
     def converted(atom: Any, change: Change | None, near: Any) -> Any:
-        if first := entry.get(id(atom)):
-            change = first.then(change)
-        if change is None or folding.has_taken(atom):
+        if change is None:
             return atom
         key = (id(atom), change.factor, change.offset)
         if key not in done:
             done[key] = core.Var(atom.aval)
-            unit = None if change.target.logs else change.target.tag
-            params = {"factor": change.factor, "offset": change.offset, "unit": unit}
-            place = (near.source_info, near.ctx) if near else ()
-            equations.append(
-                core.new_jaxpr_eqn([atom], [done[key]], convert_unit_p, params, frozenset(), *place)
-            )
+            equations.append(_conversion(atom, done[key], change, near))
         return done[key]
 
     for position, equation in enumerate(inner.eqns):
-        step = annotated.steps.get(position)
-        changes = folding.changes.get(position) or (step.changes if step else ())
-        if step or changes or any(entry.get(id(atom)) for atom in equation.invars):
-            operands = [
-                converted(*pair, equation) for pair in zip_longest(equation.invars, changes)
-            ]
-            params = _params(step) if step else equation.params
-            equation = equation.replace(invars=operands, params=params)
-        equations.append(equation)
+        if not (amendment := annotated.amendments.get(position)):
+            equations.append(equation)
+            continue
+        pairs = zip_longest(equation.invars, amendment.changes)
+        operands = [converted(*pair, equation) for pair in pairs]
+        equations.append(equation.replace(invars=operands, params=_params(amendment)))
+        if amendment.after:
+            (result,), between = equation.outvars, core.Var(equation.outvars[0].aval)
+            equations[-1] = equations[-1].replace(outvars=[between])
+            equations.append(_conversion(between, result, amendment.after, equation))
     makers = {id(variable): each for each in inner.eqns for variable in each.outvars}
     results = [
         converted(atom, change, makers.get(id(atom)))
@@ -65,18 +56,26 @@ def rewritten(annotated: Annotated) -> Any:
     return compat.with_equations(annotated.jaxpr, equations, results)
 
 
-def _params(step: Step) -> Any:
-    equation = step.site.equation
-    if not control.rewrites(step):
+def _conversion(source: Any, result: Any, change: Change, near: Any) -> Any:
+    """The equation that converts, at the place in the user's source of the equation `near`."""
+    unit = None if change.target.logs else change.target.tag
+    params = {"factor": change.factor, "offset": change.offset, "unit": unit}
+    place = (near.source_info, near.ctx) if near else ()
+    return core.new_jaxpr_eqn([source], [result], convert_unit_p, params, frozenset(), *place)
+
+
+def _params(amendment: Amendment) -> Any:
+    equation = amendment.site.equation
+    if not control.rewrites(amendment):
         return equation.params
     if equation.primitive.name in control.CUSTOM_DERIVATIVES:
-        return _with_converted_rule(step)
-    return compat.with_bodies(equation.params, [b and rewritten(b) for b in step.bodies])
+        return _with_converted_rule(amendment)
+    return compat.with_bodies(equation.params, [b and rewritten(b) for b in amendment.bodies])
 
 
-def _with_converted_rule(step: Step) -> Any:
+def _with_converted_rule(amendment: Amendment) -> Any:
     """A custom derivative's parameters, with a rule that gets its conversions when it is used."""
-    site, (body,) = step.site, step.bodies
+    site, (body,) = amendment.site, amendment.bodies
     assert body
     equation = site.equation
     converted = rewritten(body)

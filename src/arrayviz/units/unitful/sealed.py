@@ -1,6 +1,5 @@
 """The rules of primitives whose insides can be read, but cannot be given conversions."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 
 from arrayviz.jaxprs import compat
-from arrayviz.units.scaling import within
+from arrayviz.units import rules
 from arrayviz.units.unitful import families
 from arrayviz.units.unitful.dimensions import as_products
 from arrayviz.units.unitful.errors import Refusal, describe
@@ -29,11 +28,11 @@ def whole_function(inference: "Inference", site: Site, facts: Facts) -> Outcome:
     if name in ("Ldexp", "Frexp") and not facts[0].is_ordinary:
         raise Refusal(f"{name} cannot take {describe(facts[0])}.", facts[:1])
     if name == "Ldexp":
-        return Outcome([facts[0].varying._replace(size=None)])
+        return Outcome([facts[0].varying])
     if name == "Frexp":
         if families.is_inside(site, "_max_abs_exponent"):
             # The iterative solvers scale a vector by its exponent, and later back.
-            return Outcome([facts[0].varying._replace(size=None), BARE])
+            return Outcome([facts[0].varying, BARE])
         return families.of_numbers(site, facts)
     return _sealed(inference, site, facts, name, equation.primitive.to_lojax)
 
@@ -50,25 +49,22 @@ def _sealed(
     with guarded():
         expand = jax.make_jaxpr(partial(function, **equation.params))
         jaxpr = expand(*(atom.aval for atom in equation.invars))
-    needs = _coherent(facts, families.limits_at(site).moderate)
-    body = inference.body(jaxpr, [fact._replace(size=None) for fact in needs], site)
+    needs = _coherent(facts)
+    body = inference.body(jaxpr, needs, site)
     if body.changed:
         reason = f"{name}: conversions cannot be put inside it."
         raise Refusal(reason, [f for f in facts if f.tag], "Pass quantities in matching units.")
     return Outcome(body.results, needs, [body])
 
 
-def _coherent(facts: Facts, furthest: float) -> list[Fact]:
-    """The operands on scales on which they meet without a factor. LU factors cannot be rescaled."""
-    tags = [fact.tag for fact in sorted(facts, key=lambda fact: not fact.packed) if fact.tag]
-    sizes = [tag.size * tag.scale for tag in tags]
-    scales = {
-        tag: math.prod(map(math.pow, sizes, exponents)) / tag.size
-        for tag, exponents in zip(tags, as_products([t.dimensions for t in tags]), strict=True)
-    }
+def _coherent(facts: Facts) -> list[Fact]:
+    """The operands in units in which they meet without a factor. LU factors cannot be converted."""
+    first = sorted(facts, key=lambda fact: not fact.packed)
+    tags = tuple(fact.tag for fact in first if fact.tag and not fact.tag.logarithmic)
+    products = dict(zip(tags, as_products([tag.dimensions for tag in tags]), strict=True))
     return [
-        fact._replace(tag=fact.tag.scaled(scales[fact.tag]))
-        if fact.tag and fact.is_ordinary and within(scales[fact.tag] / fact.scale, furthest)
+        fact._replace(tag=rules.monomial("", tags, products[fact.tag]))
+        if fact.tag and fact.is_ordinary
         else fact
         for fact in facts
     ]

@@ -3,41 +3,40 @@
 import inspect
 import math
 from collections.abc import Callable, Iterator, MappingView, Sequence
-from functools import cached_property, partial, wraps
+from functools import partial, wraps
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import jax
 import numpy as np
 from jax.extend import core
 
-from arrayviz.jaxprs import compat
-from arrayviz.units import scaling
-from arrayviz.units.interop.pytree import settled
-from arrayviz.units.libraries import SINGLE, Function, host_peak, on_host
-from arrayviz.units.operands import as_float, has_unit, split
-from arrayviz.units.tags import Tag, Tagged, wrap
-from arrayviz.units.unitful import guard, registry
-from arrayviz.units.unitful.centring import centring_for, may_be_extreme
-from arrayviz.units.unitful.closures import snapshot
+from arrayviz.jaxprs import compat, compiling
+from arrayviz.source import is_jax_file
+from arrayviz.units.libraries import Function
+from arrayviz.units.libraries.dtypes import Array, is_inexact, is_narrow, normal_range
+from arrayviz.units.operands import is_quantity, split
+from arrayviz.units.quantity import Quantity
+from arrayviz.units.range import boundary
+from arrayviz.units.range.primitive import shift_p
+from arrayviz.units.range.traced import Input, Twin, twin_of
+from arrayviz.units.tags import Tagged, tag_of, unscaled, wrap
+from arrayviz.units.unitful import guard, logarithms, registry
 from arrayviz.units.unitful.errors import UnitError
-from arrayviz.units.unitful.facts import BARE, Fact, of_array, size_of
+from arrayviz.units.unitful.facts import BARE, Fact, of_array
+from arrayviz.units.unitful.inference import Inference, packed_factors
 from arrayviz.units.unitful.rewriting import rewritten
-from arrayviz.units.unitful.working import planned
 
-_MOST_PROGRAMS = 64
-# After this many new programs in a row, the next is compiled only if it is needed twice.
-_PATIENCE = 4
-_SAMPLE = 1024
+_QUANTITY_ATTRIBUTES = frozenset(dir(Quantity)) - frozenset(dir(jax.Array))
+_WRITE_FOR_BARE_ARRAYS = (
+    "Inside av.unitful and av.diffeqsolve the function gets bare JAX arrays, whose units are"
+    " followed and converted for it. Write jnp in place of np, as in jnp.linalg.norm, and leave out"
+    " .to(), .value and .unit."
+)
 
 
 def _is_whole(node: Any) -> bool:
     # JAX warns about an iterator unless it is told that it is a leaf.
-    return isinstance(node, (Tagged, Iterator, MappingView))
-
-
-def _is_quantity(node: Any) -> bool:
-    return not isinstance(node, (list, tuple)) and has_unit(node)
+    return isinstance(node, (Iterator, MappingView)) or is_quantity(node)
 
 
 def _is_array(node: Any) -> bool:
@@ -46,60 +45,32 @@ def _is_array(node: Any) -> bool:
     )
 
 
-def _fact(leaf: Any, tag: Tag) -> Fact:
-    if guard.is_traced(leaf):
-        return Fact(tag, degree=may_be_extreme(tag, leaf.dtype))
-    return Fact(tag, _size(leaf))
-
-
-def _size(leaf: Any) -> float | None:
-    """The magnitude of an argument, so coarsely that few calls differ in it."""
-    is_large = np.size(leaf) > 16 * _SAMPLE
-    if is_large and (on_host(leaf) or [each.platform for each in leaf.devices()] == ["cpu"]):
-        # Ordinary values are left as they are, so a sample is enough to find that they are.
-        sample = np.asarray(leaf).flat[:: leaf.size // _SAMPLE]
-        if scaling.within(host_peak(sample), SINGLE.free):
-            return 1.0
-    peak = size_of(leaf)
-    if not peak:
-        return None
-    return 1.0 if scaling.within(peak, SINGLE.free) else 2.0 ** (16 * round(math.log2(peak) / 16))
-
-
 class _Call:
     """A call's arguments: the arrays, and everything else, which reaches the function as it is."""
 
     def __init__(self, args: Any, kwargs: Any) -> None:
         self.nodes, self.structure = jax.tree.flatten((args, kwargs), is_leaf=_is_whole)
         self.positions: list[int] = []
-        self.arrays: list[Any] = []
-        self.inputs: list[Fact] = []
-        self.static: list[Any] = []
+        self.inputs: list[Input] = []
+        self.facts: list[Fact] = []
+        # Whether a quantity is far from 1, or comes from a formula that has met a constant.
+        self.has_constant = False
         for position, node in enumerate(self.nodes):
-            if _is_quantity(node):
-                leaf, tag = split(node)
-                assert tag
-                leaf, tag = settled(as_float(leaf), tag)
-                self.inputs.append(_fact(leaf, tag))
+            if is_quantity(node):
+                quantity = node if isinstance(node, Tagged) else Quantity(node)
+                twin = twin_of(quantity)
+                self.has_constant |= twin.has_constant
+                self.inputs.append(boundary.as_input(quantity))
+                # A magnitude that can be read needs no estimate, and would only split the cache.
+                typical = twin.typical if guard.is_traced(quantity._leaf) else None
+                self.facts.append(Fact(quantity._tag, typical=typical))
             elif _is_array(node):
-                leaf = split(node)[0]
-                self.inputs.append(BARE)
+                self.inputs.append(Input(split(node)[0]))
+                self.facts.append(BARE)
             else:
-                self.static.append(node)
                 continue
             self.positions.append(position)
-            self.arrays.append(leaf)
-
-    def key(self, reachable: Any) -> Any:
-        """All that the program depends on, or None if that is not known."""
-        static = snapshot(*self.static)
-        if reachable is None or static is None:
-            return None
-        config: Any = jax.config
-        settings = (config.jax_enable_x64, config.jax_default_matmul_precision)
-        context = (*settings, jax.sharding.get_abstract_mesh(), *registry.REGISTERED.values())
-        types = tuple(map(jax.typeof, self.arrays))
-        return reachable, static, self.structure, *self.positions, *self.inputs, types, context
+        self.arrays = [each.array for each in self.inputs]
 
     def rebuilt(self, arrays: Sequence[Any]) -> Any:
         nodes = list(self.nodes)
@@ -125,117 +96,142 @@ class _Call:
         return names
 
 
-class _Program:
-    """A function traced for one kind of call, with its conversions in place."""
+class _Trace:
+    """The function, traced on one call's arguments."""
 
     def __init__(self, function: Function, call: _Call) -> None:
-        def bare(*arrays: Any) -> list[Any]:
+        def bare(*arrays: Array) -> list[Array]:
             args, kwargs = call.rebuilt(arrays)
             nodes, self._structure = jax.tree.flatten(function(*args, **kwargs), is_leaf=_is_whole)
-            nodes = [guard.marked(node) if _is_quantity(node) else node for node in nodes]
+            nodes = [guard.marked(node) if is_quantity(node) else node for node in nodes]
             self._static = {i: node for i, node in enumerate(nodes) if not _is_array(node)}
             return [node for node in nodes if _is_array(node)]
 
         bare.__name__ = getattr(function, "__name__", "unitful")
-        with guard.guarded():
-            jaxpr = jax.make_jaxpr(bare)(*call.arrays)
-        facts = list(call.inputs)
-        # Whether it holds for any values of the bare arguments.
-        self.reusable = True
         try:
-            self._convert(jaxpr, facts)
-        except UnitError:
-            # Bare arguments may be zeros or exponents. If not, the error gets their names.
-            self.reusable = False
-            facts = [
-                (fact if fact.tag else of_array(array))._replace(origin=name)
-                for fact, array, name in zip(facts, call.arrays, call.names(function), strict=True)
-            ]
-        if not self.reusable:
-            self._convert(jaxpr, facts)
+            with guard.guarded():
+                jaxpr = jax.make_jaxpr(bare)(*call.arrays)
+        except (AttributeError, jax.errors.TracerArrayConversionError) as error:
+            if _is_meant_for_quantities(error):
+                raise TypeError(
+                    f"{str(error).splitlines()[0]}. {_WRITE_FOR_BARE_ARRAYS}"
+                ) from error
+            raise
+        if _has_users_bodies(jaxpr):
+            # JAX keeps the trace of a loop's body or a nested jit, whatever those close over.
+            guard.forget_traces()
+        self.constants = list(jaxpr.consts)
+        self.jaxpr = compat.taking_constants(jaxpr)
 
-    def run(self, *arrays: Any, stepwise: bool = False) -> Any:
-        """As one `jit` equation, or an equation at a time, which needs no compilation."""
-
-        def call(*arrays: Any) -> Any:
-            if stepwise:
-                return core.jaxpr_as_fun(self._jaxpr)(*arrays)
-            return compat.call_jaxpr(self._jaxpr, arrays)
-
-        return self._centring.run(call, arrays) if self._centring else call(*arrays)
-
-    @cached_property
-    def compiled(self) -> Function:
-        def run(*arrays: Any) -> Any:
-            return self.run(*arrays)
-
-        run.__name__ = self._jaxpr.jaxpr.debug_info.func_name
-        return jax.jit(run)
-
-    def _convert(self, jaxpr: Any, facts: Sequence[Fact]) -> None:
-        annotated = planned(jaxpr, facts)
-        # `%jaxpr` could not name a unit that is chosen while the program runs.
-        self._centring = centring = None if guard.active() else centring_for(annotated)
-        results = annotated.results
-        self._tags = centring.tags(results) if centring else [fact.tag for fact in results]
-        self._jaxpr = rewritten(annotated)
-
-    def results(self, arrays: Sequence[Any]) -> Any:
-        nodes = [
-            scaling.scaled(array, tag, tag.scale) if tag and tag.pending else wrap(array, tag)
-            for array, tag in zip(arrays, self._tags, strict=True)
-        ]
+    def rebuilt(self, results: Sequence[Any]) -> Any:
+        nodes = list(results)
         for position, node in self._static.items():
             nodes.insert(position, node)
         return jax.tree.unflatten(self._structure, nodes)
 
 
-class _Programs:
-    """One function's recent programs."""
-
-    def __init__(self) -> None:
-        self.by_key: dict[Any, _Program] = {}
-        self.misses = 0
-        self.reachable: Any = None
+def _is_meant_for_quantities(error: Exception) -> bool:
+    if isinstance(error, AttributeError):
+        return guard.is_traced(error.obj) and error.name in _QUANTITY_ATTRIBUTES
+    return True
 
 
-_programs: WeakKeyDictionary[Function, _Programs] = WeakKeyDictionary()
+def _has_users_bodies(jaxpr: Any) -> bool:
+    bodies = (b for each in compat.all_equations(jaxpr) for b in compat.sub_jaxprs(each.params))
+    return not all(is_jax_file(compat.function_file(body.jaxpr)) for body in bodies)
 
 
-def _run(function: Function, programs: _Programs, args: Any, kwargs: Any) -> Any:
+class _Program:
+    """A traced function with its conversions in place."""
+
+    def __init__(self, jaxpr: Any, facts: Sequence[Fact], has_constant: bool) -> None:
+        annotated = Inference().body(jaxpr, facts)
+        self._results = list(map(_leaving, annotated.results, jaxpr.out_avals))
+        self._tags = [fact.tag for fact in self._results]
+        self._jaxpr = rewritten(annotated.deliver(self._results))
+        # `%jaxpr` shows each step, which the one equation of a wide program would hide.
+        self._is_wide = (has_constant or boundary.has_constant(self._jaxpr)) and not guard.active()
+        self._plain = compiling.Repeated(core.jaxpr_as_fun(self._jaxpr))
+        self._scaled = compiling.Repeated(
+            lambda *inputs: boundary.scaled_results(self._jaxpr, inputs, self._tags)
+        )
+
+    def run(self, inputs: Sequence[Input]) -> list[Any]:
+        if not self._is_wide:
+            arrays = [
+                each.array if each.exponent is None else shift_p.bind(*each) for each in inputs
+            ]
+            is_staged = any(map(compat.variable_of, arrays)) and not guard.active()
+            results = compat.call_jaxpr(self._jaxpr, arrays) if is_staged else self._plain(arrays)
+            return list(map(wrap, results, self._tags))
+        if not any(guard.is_traced(each.array) for each in inputs):
+            leaves, exponents = self._scaled(inputs)
+            return boundary.as_quantities(leaves, exponents, self._tags)
+        results = boundary.run(self._jaxpr, inputs, self._tags)
+        for result, fact in zip(results, self._results, strict=True):
+            if isinstance(result, Tagged) and type(result._twin) is Twin:
+                result._twin = result._twin._replace(typical=fact.typical)
+        return results
+
+
+def _leaving(fact: Fact, aval: Any) -> Fact:
+    """What a result leaves the program as."""
+    fact = logarithms.settled(fact)
+    if fact.fault:
+        raise fact.fault
+    if fact.packed:
+        raise packed_factors(fact).at(None)
+    if fact.tag is None or not is_inexact(aval.dtype):
+        return BARE
+    tag, typical = fact.tag, None if fact.wild else fact.typical
+    if typical is None or tag.logarithmic or not is_narrow(aval.dtype):
+        return Fact(tag, typical=None)
+    least, peak = map(math.log2, normal_range(aval.dtype))
+    in_si = typical + math.log2(abs(tag.size))
+    if not least < typical < peak and least < in_si < peak:
+        # Constants alone would make it inf or 0 in a mixture such as J s THz3 / m2.
+        return Fact(tag_of(unscaled(tag.unit.decompose())), typical=in_si)
+    return Fact(tag, typical=typical)
+
+
+def _program(function: Function, call: _Call, trace: _Trace) -> _Program:
+    facts = [*map(of_array, trace.constants), *call.facts]
+    make = partial(_Program, trace.jaxpr, facts, call.has_constant)
+    arrays = [*trace.constants, *call.arrays]
+    try:
+        if guard.active() or any(map(compat.variable_of, arrays)):
+            # The enclosing `jit` has a cache of its own.
+            return make()
+        key = compiling.fingerprint(trace.jaxpr, any(map(guard.is_traced, arrays)))
+        # With the code, so that errors and NaNs are reported at the lines of this function.
+        code = getattr(function, "__code__", None)
+        key = key, code, call.has_constant, *facts, *registry.REGISTERED.items()
+        program: _Program = compiling.cached(key, make)
+        return program
+    except UnitError:
+        pass
+    # Bare arguments may be zeros or exponents. If they are not, the error gets their names.
+    named = zip(call.facts, call.arrays, call.names(function), strict=True)
+    facts[len(trace.constants) :] = [
+        (fact if fact.tag else of_array(array))._replace(origin=name) for fact, array, name in named
+    ]
+    return _Program(trace.jaxpr, facts, call.has_constant)
+
+
+def _run(function: Function, args: Any, kwargs: Any) -> Any:
     outer = guard.active()
     if outer and outer.labels is None:
         # The enclosing `unitful` knows the units of these arrays.
         args, kwargs = jax.tree.map(
-            lambda node: guard.marked(node) if _is_quantity(node) else node,
+            lambda node: guard.marked(node) if is_quantity(node) else node,
             (args, kwargs),
             is_leaf=_is_whole,
         )
         return function(*args, **kwargs)
     call = _Call(args, kwargs)
-    if not outer and any(map(compat.variable_of, call.arrays)):
-        # The enclosing `jit` has a cache of its own.
-        program = _Program(function, call)
-        return program.results(program.run(*call.arrays))
-    reachable = None if outer else snapshot(function)
-    key = call.key(reachable)
-    if key and (cached := programs.by_key.get(key)):
-        programs.misses = 0
-        return cached.results(cached.compiled(*call.arrays))
-    if reachable and programs.reachable not in (None, reachable):
-        # What changed may be inside a loop's body or a nested jit, whose traces JAX keeps.
-        guard.forget_traces()
-    programs.reachable = reachable or programs.reachable
-    program = _Program(function, call)
-    run: Function = partial(program.run, stepwise=True)
-    if key and program.reusable:
-        if len(programs.by_key) >= _MOST_PROGRAMS:
-            programs.by_key.clear()
-        programs.by_key[key] = program
-        programs.misses += 1
-        if programs.misses <= _PATIENCE:
-            run = program.compiled
-    return program.results(run(*call.arrays))
+    trace = _Trace(function, call)
+    inputs = [*map(Input, trace.constants), *call.inputs]
+    return trace.rebuilt(_program(function, call, trace).run(inputs))
 
 
 class _Unitful:
@@ -253,14 +249,10 @@ class _Unitful:
             raise TypeError(
                 f"unitful needs a function, not {type(function).__name__}: write unitful(f)(x)."
             )
-        try:
-            programs = _programs.setdefault(function, _Programs())
-        except TypeError:
-            programs = _Programs()
 
         @wraps(function, updated=())
         def with_units(*args: Any, **kwargs: Any) -> Any:
-            return _run(function, programs, args, kwargs)
+            return _run(function, args, kwargs)
 
         return with_units
 

@@ -6,6 +6,7 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.arrays.brief import is_array
+from arrayviz.units import foreign
 from arrayviz.units.calculator.errors import (
     CalculatorError,
     Placed,
@@ -38,10 +39,8 @@ from arrayviz.units.calculator.values import (
     is_plain,
     unit_of,
 )
-from arrayviz.units.interop import foreign
 from arrayviz.units.quantity import Quantity
 from arrayviz.units.vocabulary import is_point
-from arrayviz.units.vocabulary.names import unit_named
 
 
 class Evaluation:
@@ -103,7 +102,7 @@ class Evaluation:
         if isinstance(value, Uncertain):
             value = self.sources.variable(value)
         if foreign.is_foreign(value):
-            value = foreign.to_quantity(value, unit_named)
+            value = Quantity(value)
         elif isinstance(value, (int, float, np.integer, np.floating)):
             value = float(value)
         elif hasattr(value, "unit") or not is_array(value) or np.ma.isMaskedArray(value):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from arrayviz.arrays.source import adapter_for
+from arrayviz.units import foreign
 from arrayviz.units.calculator.names import constants, spellings
 from arrayviz.units.calculator.names.constants import Constant
 from arrayviz.units.calculator.records import Answer
 from arrayviz.units.calculator.uncertainty import Uncertain
 from arrayviz.units.calculator.values import UNITS
-from arrayviz.units.interop import foreign
 from arrayviz.units.vocabulary.names import built_in, is_rare, unit_named
 
 LAST_RESULT = ("ans", "_")

@@ -1,113 +1,112 @@
 """Linear algebra and calculus whose units depend on shapes or options."""
 
 import math
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
-from arrayviz.units import products, rules
-from arrayviz.units.dispatch.by_signature import number
-from arrayviz.units.dispatch.custom import bare_call, handles, product, single_group, value_in
-from arrayviz.units.dispatch.signatures import BARE, NUMBER, X
-from arrayviz.units.libraries import library_of
-from arrayviz.units.operands import has_unit, split
-from arrayviz.units.tags import ONE, wrap
+from arrayviz.units import rules
+from arrayviz.units.dispatch.by_signature import planner_for
+from arrayviz.units.dispatch.calls import as_operand, execute
+from arrayviz.units.dispatch.custom import (
+    as_given,
+    as_quantity,
+    by_signature,
+    handles,
+    in_unit,
+    number,
+    product_tag,
+    tag_or_none,
+)
+from arrayviz.units.dispatch.signatures import BARE, NUMBER, Several, Signature, X
+from arrayviz.units.operands import has_unit
+from arrayviz.units.tags import Tagged, relabelled
 
 
 @handles("einsum")
-def _einsum(name: str, *args: Any, **kwargs: Any) -> Any:
-    if not isinstance(args[0], str):
+def _einsum(name: str, subscripts: Any, *arrays: Any, **kwargs: Any) -> Any:
+    if not isinstance(subscripts, str):
         raise ValueError("einsum on quantities takes its subscripts as a string.")
-    return product(
-        name, args[1:], [1] * len(args[1:]), lambda *x: bare_call(name, args[0], *x, **kwargs)
+    operands, powers = list(map(as_operand, arrays)), [1] * len(arrays)
+    return as_given(
+        name, product_tag(name, operands, powers), (subscripts, *operands), powers, **kwargs
     )
 
 
 @handles("linalg.multi_dot")
 def _multi_dot(name: str, arrays: Any, **kwargs: Any) -> Any:
-    return product(name, arrays, [1] * len(arrays), lambda *x: bare_call(name, x, **kwargs))
+    operands, powers = list(map(as_operand, arrays)), [1] * len(arrays)
+    return as_given(name, product_tag(name, operands, powers), (operands,), powers, **kwargs)
 
 
 @handles("linalg.det")
 def _det(name: str, a: Any) -> Any:
-    return product(name, [a], [np.shape(a)[-1]], partial(bare_call, name))
+    a = as_quantity(a)
+    return as_given(name, product_tag(name, [a], a.shape[-1:]), (a,), a.shape[-1:])
 
 
 @handles("linalg.matrix_power")
 def _matrix_power(name: str, a: Any, n: int) -> Any:
-    return product(name, [a], [n], lambda leaf: bare_call(name, leaf, n))
+    a = as_quantity(a)
+    return as_given(name, product_tag(name, [a], [n]), (a, n), [n])
 
 
 @handles("linalg.norm linalg.vector_norm")
-def _norm(name: str, x: Any, *args: Any, **kwargs: Any) -> Any:
-    order = args[0] if args else kwargs.get("ord")
-    power = 2 if order is None or isinstance(order, str) else abs(float(order))
-    degree = math.ceil(power) if 2 < power < math.inf else 2
-    return _norm_relay(name, power == 0, degree)((x, *args), kwargs)
+def _norm(name: str, *args: Any, **kwargs: Any) -> Any:
+    return execute(
+        name, _norm_planner(name, args[1] if args[1:] else kwargs.get("ord")), args, kwargs
+    )
 
 
 @lru_cache(64)
-def _norm_relay(name: str, counts: bool, degree: int) -> Any:
-    return single_group(name, "0", NUMBER if counts else X, logarithmic="refuse", degree=degree)
+def _norm_planner(name: str, order: Any) -> Any:
+    power = 2 if order is None or isinstance(order, str) else abs(float(order))
+    degree = math.ceil(power) if 2 < power < math.inf else 2
+    return planner_for(name, Signature(("0",), X if power else NUMBER, "refuse", degree))
 
 
 @handles("linalg.svd")
 def _svd(
     name: str, a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
-    relay = single_group(
-        name, "0", *((BARE, X, BARE) if compute_uv else (X,)), logarithmic="refuse"
-    )
-    return relay((a, full_matrices, compute_uv, hermitian), {})
+    signature = Signature(("0",), Several(BARE, X, BARE) if compute_uv else X, "refuse")
+    return by_signature(name, signature, a, full_matrices, compute_uv, hermitian)
 
 
 @handles("linalg.qr")
 def _qr(name: str, a: Any, mode: str = "reduced") -> Any:
     if mode == "raw":
         raise TypeError("linalg.qr with mode='raw' mixes units in one array. Use another mode.")
-    return single_group(name, "0", *((X,) if mode == "r" else (NUMBER, X)))((a, mode), {})
+    return by_signature(name, Signature(("0",), X if mode == "r" else Several(NUMBER, X)), a, mode)
 
 
 @handles("linalg.matrix_rank")
 def _matrix_rank(name: str, A: Any, tol: Any = None, hermitian: bool = False, **kwargs: Any) -> Any:
-    leaf, tag = split(A)
-    tag = tag or ONE
+    A = as_quantity(A)
+    kwargs = {key: number(f"{key} of {name}", value) for key, value in kwargs.items()}
     if tol is not None:
-        kwargs["tol"] = value_in(name, tol if has_unit(tol) else wrap(tol, tag.plain), tag)
+        kwargs["tol"] = in_unit(name, tol, A._tag) if has_unit(tol) else tol
     if hermitian:
         kwargs["hermitian"] = True
-    kwargs = {key: number(f"{key} of {name}", value) for key, value in kwargs.items()}
-    return bare_call(name, leaf, **kwargs)
+    return as_given(name, None, (A,), **kwargs)
+
+
+def _as_steps(value: Any) -> Tagged:
+    """Differences of magnitudes are in mag, whatever their zero point."""
+    operand = as_operand(value)
+    return relabelled(operand, rules.step(tag)) if (tag := tag_or_none(operand)) else operand  # type: ignore[no-any-return]
 
 
 @handles("trapezoid")
 def _trapezoid(name: str, y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
-    key, spacing = ("dx", dx) if x is None else ("x", x)
-    leaf, tag = split(spacing)
-    return product(
-        name,
-        [y, wrap(leaf, tag and rules.step(tag))],
-        [1, 1],
-        lambda y, step: bare_call(name, y, axis=axis, **{key: step}),
-    )
+    key, y, spacing = "dx" if x is None else "x", as_operand(y), _as_steps(dx if x is None else x)
+    result = product_tag(name, [y, spacing], (1, 1))
+    return as_given(name, result, (y,), (1, 1), axis=axis, **{key: spacing})
 
 
 @handles("gradient")
 def _gradient(name: str, f: Any, *spacings: Any, **kwargs: Any) -> Any:
-    operands = [(leaf, tag and rules.step(tag)) for leaf, tag in map(split, (f, *spacings))]
-    library = library_of(leaf for leaf, _ in operands)
+    f, *steps = map(_as_steps, (f, *spacings))
+    results = tuple(product_tag(name, [f, step], (1, -1)) for step in steps) or f._tag
     # Uneven spacings are squared on the way.
-    leaves, scales = products.balanced(library, operands, [1] + [2] * len(spacings))
-    results = bare_call(name, *leaves, **kwargs)
-
-    def finish(axis: int, result: Any) -> Any:
-        used = [0, min(axis + 1, len(spacings))] if spacings else [0]
-        tags = [operands[i][1] for i in used]
-        return products.monomial(
-            name, result, tags, [scales[i] for i in used], (1, -1)[: len(used)]
-        )
-
-    if isinstance(results, (list, tuple)):
-        return tuple(finish(axis, result) for axis, result in enumerate(results))
-    return finish(0, results)
+    found = as_given(name, results, (f, *steps), [1] + [-2] * len(steps), **kwargs)
+    return tuple(found) if isinstance(found, list) else found

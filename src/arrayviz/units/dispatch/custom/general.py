@@ -6,46 +6,44 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units import rules, scaling
-from arrayviz.units.dispatch.by_signature import number, unify
-from arrayviz.units.dispatch.custom import as_quantity, bare_call, handles, single_group, value_in
-from arrayviz.units.dispatch.signatures import BARE, X
-from arrayviz.units.dispatch.ufuncs import apply, rounded
-from arrayviz.units.libraries import (
-    HOST,
-    SINGLE,
-    Function,
-    is_inexact,
-    library_of,
-    limits_of,
-    on_host,
+from arrayviz.units import rules
+from arrayviz.units.dispatch.calls import as_operand
+from arrayviz.units.dispatch.custom import (
+    as_given,
+    as_quantity,
+    bare_call,
+    by_signature,
+    handles,
+    in_unit,
+    number,
+    tag_or_none,
 )
-from arrayviz.units.operands import has_unit, split
-from arrayviz.units.tags import ONE, RADIAN, tag_of, wrap
+from arrayviz.units.dispatch.operators import OPERATIONS
+from arrayviz.units.dispatch.signatures import BARE, SIGNATURES, Several, Signature, X
+from arrayviz.units.libraries import HOST, Function, library_of
+from arrayviz.units.operands import has_unit
+from arrayviz.units.range.eager import of_scaled_leaf, scale_of
+from arrayviz.units.tags import ONE, RADIAN, relabelled, tag_of, wrap
+
+_KEEPING = Signature(("0",), X)
+# A list of one bare result, since with `BARE` alone the comparison could be made in another unit.
+_CLOSE = Signature(("0 1",), Several(BARE))
 
 
 @handles("round around")
 def _round(name: str, a: Any, decimals: int = 0, out: Any = None) -> Any:
-    leaf, tag = split(a)
-    return rounded(lambda values: bare_call("round", values, decimals, out=out), leaf, tag or ONE)
+    return by_signature("round", _KEEPING, a, decimals, out=out)
 
 
 @handles("fix")
 def _fix(name: str, x: Any) -> Any:
-    return apply("trunc", x)
+    return OPERATIONS["trunc"](x)
 
 
 @handles("zeros_like ones_like empty_like")
 def _like(name: str, a: Any, *args: Any, subok: bool = True, **kwargs: Any) -> Any:
-    leaf, tag = split(a)
-    tag = tag or ONE
-    result = bare_call(name, leaf, *args, **kwargs)
-    if name != "ones_like" and is_inexact(result.dtype):
-        # Zeros start a loop's carry or fill a branch, so they keep a scale that JAX would see.
-        scale = scaling.fitted(leaf, tag, SINGLE)[1].scale if on_host(leaf) else tag.scale
-        if SINGLE.is_extreme(scale) or limits_of(result.dtype).is_extreme(scale):
-            return wrap(result, tag.scaled(scale, tag.typical) if subok else None)
-    return wrap(result, tag.plain if subok else None)
+    a = as_quantity(a)
+    return wrap(bare_call(name, a._leaf, *args, **kwargs), a._tag if subok else None)
 
 
 @handles("astype")
@@ -56,61 +54,55 @@ def _astype(name: str, x: Any, dtype: Any, device: Any = None, **options: Any) -
 
 @handles("prod nanprod cumprod nancumprod cumulative_prod i0")
 def _of_numbers(name: str, a: Any, *args: Any, **kwargs: Any) -> Any:
-    return single_group(name, "0", X)((wrap(number(name, a), ONE), *args), kwargs)
+    a = as_quantity(number(name, a))
+    return by_signature(name, _KEEPING._replace(degree=a.size), a, *args, **kwargs)
 
 
 @handles("sinc")
 def _sinc(name: str, x: Any) -> Any:
-    operand = split(x)
-    return wrap(
-        bare_call(name, *scaling.in_unit([operand], rules.angle(name, operand[1]).factors)), ONE
-    )
+    rules.angle(name, as_quantity(x)._tag)
+    return as_given(name, ONE, (in_unit(name, x, RADIAN),))
 
 
 @handles("angle")
 def _angle(name: str, z: Any, deg: bool = False) -> Any:
-    return wrap(bare_call(name, split(z)[0], deg), tag_of(u.deg) if deg else RADIAN)
+    return as_given(name, tag_of(u.deg) if deg else RADIAN, (as_quantity(z), deg))
 
 
 @handles("real_if_close")
 def _real_if_close(name: str, a: Any, tol: float = 100) -> Any:
-    return wrap(bare_call(name, a.value, tol), a._tag.plain)
+    return wrap(bare_call(name, a.value, tol), a._tag)
 
 
 @handles("unwrap")
 def _unwrap(name: str, p: Any, discont: Any = None, axis: int = -1, *, period: Any = None) -> Any:
-    period = wrap(2 * math.pi, RADIAN) if period is None else period
-    tag = as_quantity(p)._tag.plain
-    p, discont, period = (
-        None if x is None else value_in(name, x, tag) for x in (p, discont, period)
-    )
-    return wrap(bare_call(name, p, discont, axis, period=period), tag)
+    p, period = as_quantity(p), wrap(2 * math.pi, RADIAN) if period is None else period
+    discont = None if discont is None else in_unit(name, discont, p._tag)
+    return as_given(name, p._tag, (p, discont, axis), period=in_unit(name, period, p._tag))
 
 
 @handles("percentile nanpercentile")
 def _percentile(name: str, a: Any, q: Any, *args: Any, **kwargs: Any) -> Any:
-    q = value_in(name, q, tag_of(u.percent)) if has_unit(q) else q
-    return single_group(name, "0", X)((a, q, *args), kwargs)
+    q = in_unit(name, q, tag_of(u.percent)).value if has_unit(q) else q
+    return by_signature(name, _KEEPING, a, q, *args, **kwargs)
 
 
 @handles("isclose allclose")
 def _close(
     name: str, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False
 ) -> Any:
-    operands = [split(a), split(b)]
-    (a, b), tag = unify(name, operands, library_of(leaf for leaf, _ in operands))
-    step = rules.step(tag or ONE)
-    # A bare tolerance is in the unit of the first argument, as in astropy.
-    atol = value_in(name, atol, step) if has_unit(atol) else scaling.times(atol, 1 / step.scale)
-    if type(atol) is float:
-        atol = min(atol, scaling.limits_for(library_of((a, b)), (a, b)).max)
-    return bare_call(name, a, b, number(f"rtol of {name}", rtol), atol, equal_nan)
+    if has_unit(atol):
+        tags = [tag_or_none(as_operand(each)) for each in (a, b)]
+        # A bare tolerance is in the unit of the first argument, as in astropy.
+        atol = in_unit(name, atol, rules.step(tags[0] or tags[1] or ONE))
+        atol = relabelled(atol, None)
+    return by_signature(name, _CLOSE, a, b, rtol, atol, equal_nan)
 
 
 @handles("array_equal array_equiv")
 def _array_equal(name: str, a1: Any, a2: Any, *args: Any, **kwargs: Any) -> Any:
     try:
-        return single_group(name, "0 1", BARE)((a1, a2, *args), kwargs)
+        return by_signature(name, SIGNATURES["isin"], a1, a2, *args, **kwargs)
     except u.UnitConversionError:
         if any(not has_unit(x) and library_of((x,)).is_traced(x) for x in (a1, a2)):
             raise
@@ -119,26 +111,21 @@ def _array_equal(name: str, a1: Any, a2: Any, *args: Any, **kwargs: Any) -> Any:
 
 @handles("atleast_1d atleast_2d atleast_3d broadcast_arrays meshgrid")
 def _each_its_own(name: str, *arrays: Any, subok: bool = True, **kwargs: Any) -> Any:
-    operands = [split(array) for array in arrays]
-    library = library_of(leaf for leaf, _ in operands)
-    for position, (leaf, tag) in enumerate(operands):
-        if tag and library is not HOST and on_host(leaf):
-            operands[position] = scaling.fitted(leaf, tag, scaling.limits_for(library, (leaf,)))
-    results = bare_call(name, *(leaf for leaf, _ in operands), **kwargs)
-    if not isinstance(results, (list, tuple)):
-        return wrap(results, operands[0][1])
-    return tuple(wrap(leaf, tag) for leaf, (_, tag) in zip(results, operands, strict=True))
+    operands = list(map(as_operand, arrays))
+    results = as_given(name, tuple(map(tag_or_none, operands)), operands, **kwargs)
+    return tuple(results) if isinstance(results, list) else results
 
 
 def _leaves(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return type(value)(map(_leaves, value))
-    return split(value)[0] if has_unit(value) else value
+    return as_operand(value)._leaf if has_unit(value) else value
 
 
-@handles("lexsort result_type einsum_path")
+@handles("""shape size ndim isrealobj iscomplexobj diag_indices_from tril_indices_from
+    triu_indices_from lexsort result_type einsum_path""")
 def _unit_blind(name: str, *args: Any, **kwargs: Any) -> Any:
-    return bare_call(name, *_leaves(args), **kwargs)
+    return bare_call(name, *_leaves(args), **{key: _leaves(each) for key, each in kwargs.items()})
 
 
 @handles("can_cast common_type min_scalar_type")
@@ -180,15 +167,17 @@ def _logspace(name: str, start: Any, stop: Any, *args: Any, **kwargs: Any) -> An
 def _apply_along_axis(
     name: str, func1d: Function, axis: int, arr: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    leaf, tag = split(arr)
+    arr = as_quantity(arr)
     found: list[Any] = []
 
     def bare(row: Any) -> Any:
-        result = func1d(wrap(row, tag), *args, **kwargs)
-        found.append(split(result)[1])
-        return value_in(name, result, found[0]) if found[0] else number(name, result)
+        result = func1d(of_scaled_leaf(row, scale_of(arr), arr._tag), *args, **kwargs)
+        found.append(tag_or_none(as_operand(result)))
+        return (
+            in_unit(name, result, found[0] or ONE).value if has_unit(result) or found[0] else result
+        )
 
-    return wrap(bare_call(name, bare, axis, leaf), found[0])
+    return wrap(bare_call(name, bare, axis, arr._leaf), found[0])
 
 
 @handles("apply_over_axes")
@@ -207,18 +196,17 @@ def _piecewise(name: str, x: Any, condlist: Any, funclist: Any, *args: Any, **kw
         raise ValueError("piecewise needs a function for each condition, and at most one more.")
     result = pieces.pop() if len(pieces) > len(conditions) else 0.0
     for condition, piece in zip(conditions, pieces, strict=True):
-        result = single_group("where", "1 2", X)((condition, piece, result), {})
+        result = by_signature("where", SIGNATURES["where"], condition, piece, result)
     return result
 
 
 def reduction(name: str, method: str, array: Any, *args: Any, **kwargs: Any) -> Any:
     """`reduce`, `accumulate` or `reduceat` of a ufunc, whose unit must not change on the way."""
-    leaf, tag = split(array)
-    tag = tag or ONE
+    array, label = as_quantity(array), f"{name}.{method}"
     if name in ("add", "subtract", "hypot", "remainder", "fmod"):
-        rules.linear(name, tag.plain)
+        rules.linear(name, array._tag)
     elif name not in ("maximum", "minimum", "fmax", "fmin"):
-        leaf, tag = number(f"{name}.{method}", array), ONE
+        array = number(label, array)
     if kwargs.get("initial") is not None:
-        kwargs["initial"] = value_in(f"{name}.{method}", kwargs["initial"], tag)
-    return wrap(bare_call(f"{name}.{method}", leaf, *args, **kwargs), tag)
+        kwargs["initial"] = in_unit(label, kwargs["initial"], array._tag)
+    return as_given(label, array._tag, (array, *args), **kwargs)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from arrayviz.units.dispatch import protocols
-from arrayviz.units.dispatch.custom import FUNCTIONS, value_in
+from arrayviz.units.dispatch.custom import FUNCTIONS, in_unit
 from arrayviz.units.dispatch.signatures import SIGNATURES, UNSUPPORTED
 from arrayviz.units.libraries import HOST, Function, library_named, library_of
-from arrayviz.units.operands import has_unit, leaves_in, split
+from arrayviz.units.operands import has_unit, leaves_in
 from arrayviz.units.quantity import Quantity
 from arrayviz.units.tags import wrap
 
@@ -39,7 +39,7 @@ def _arange(
         raise TypeError("arange of quantities needs a step with a unit.")
     tag = Quantity(start if stop is None else stop)._tag
     start, stop = (0, start) if stop is None else (start, stop)
-    bounds = [value_in("arange", each, tag) for each in (start, stop, step)]
+    bounds = [in_unit("arange", each, tag).value for each in (start, stop, step)]
     library = library_of(bounds)
     if library.name in ("numpy", "jax"):
         values = library.function("arange")(*bounds)
@@ -49,7 +49,7 @@ def _arange(
 
 
 def _frequencies(name: str, n: int, d: Any, **options: Any) -> Any:
-    library = library_of((split(d)[0],))
+    library = library_of((Quantity(d)._leaf,))
     return (library if library.name == "jax" else HOST).function(name)(n, **options) / Quantity(d)
 
 

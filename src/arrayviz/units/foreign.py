@@ -9,16 +9,16 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import astropy.units as u
 from astropy.units import imperial
 
-from arrayviz.arrays.source import library_of
-from arrayviz.units.quantity import Quantity
-
-# From a name to the astropy unit that has it, or None.
-Names: TypeAlias = Callable[[str], Any]
+from arrayviz.arrays import source
+from arrayviz.units.libraries import library_of
+from arrayviz.units.libraries.dtypes import Array
+from arrayviz.units.tags import Unit
+from arrayviz.units.vocabulary import unit_named
 
 _PINT_ROOTS = {
     str(unit.long_names[0] if unit.long_names else unit).lower(): unit
@@ -32,32 +32,29 @@ def is_foreign(value: object) -> bool:
     return _converter(kind) is not None
 
 
-def to_quantity(value: object, names: Names) -> Quantity:
-    """The same quantity, on the same device. Raises ValueError if astropy cannot hold its unit."""
-    kind: Any = type(value)
-    convert = _converter(kind)
-    if convert is None:
-        raise TypeError(f"{kind.__name__} is no quantity of unxt, pint or saiunit.")
-    return convert(value, names)
+def value_and_unit(quantity: Any) -> tuple[Array, Unit]:
+    """The array, on its device, and its unit. Raises ValueError if astropy cannot hold that."""
+    kind: Any = type(quantity)
+    return _converter(kind)(quantity)  # type: ignore[misc]
 
 
 @lru_cache(256)
-def _converter(kind: type) -> Callable[[Any, Names], Quantity] | None:
+def _converter(kind: type) -> Callable[[Any], tuple[Array, Unit]] | None:
     known = {
         ("unxt", "AbstractQuantity"): _from_unxt,
         ("pint", "PlainQuantity"): _from_pint,
         ("saiunit", "Quantity"): _from_saiunit,
     }
-    bases = ((library_of(base), base.__name__) for base in kind.__mro__)
+    bases = ((source.library_of(base), base.__name__) for base in kind.__mro__)
     return next((known[base] for base in bases if base in known), None)
 
 
-def _from_unxt(quantity: Any, names: Names) -> Quantity:
+def _from_unxt(quantity: Any) -> tuple[Array, Unit]:
     # Its units are astropy's own objects.
-    return Quantity(quantity.value, quantity.unit)
+    return quantity.value, quantity.unit
 
 
-def _from_pint(quantity: Any, names: Names) -> Quantity:
+def _from_pint(quantity: Any) -> tuple[Array, Unit]:
     def in_roots(number: float, unit: Any) -> Any:
         roots = type(quantity)(number, unit).to_root_units()
         for name, _ in roots.unit_items():
@@ -71,13 +68,13 @@ def _from_pint(quantity: Any, names: Names) -> Quantity:
         points = [(number, in_roots(number, quantity.units)) for number in (0.0, 10.0)]
         for unit in (u.deg_C, imperial.deg_F, u.dB(u.mW), u.dB(u.W)):
             if all(_is_same_point(u.Quantity(n, unit, subok=True), at) for n, at in points):
-                return Quantity(quantity.magnitude, unit)
+                return quantity.magnitude, unit
         raise ValueError(f"astropy has no counterpart of pint's scale {quantity.units}.")
     unit, scale = u.one, 1.0
     for name, power in quantity.unit_items():
         size = in_roots(1.0, name) - in_roots(0.0, name)
         symbol = f"{type(quantity)(1.0, name).units:~D}"
-        match = _matching((names(symbol), names(name)), size)
+        match = _matching((unit_named(symbol), unit_named(name)), size)
         unit *= (size.unit if match is None else match) ** power
         scale *= size.value**power if match is None else 1
     return _scaled(quantity.magnitude, scale, unit)
@@ -89,13 +86,13 @@ def _is_same_point(ours: Any, theirs: Any) -> bool:
     return math.isclose(ours.to_value(theirs.unit, u.temperature()), theirs.value, rel_tol=1e-9)
 
 
-def _from_saiunit(quantity: Any, names: Names) -> Quantity:
+def _from_saiunit(quantity: Any) -> tuple[Array, Unit]:
     unit = quantity.unit
     powers = (base ** float(unit.dim.get_dimension(base.name)) for base in _SAIUNIT_BASES)
     size = float(unit.magnitude) * math.prod(powers, start=u.one)
     above, _, below = str(unit).partition("/")
-    parts = [
-        (names(symbol), sign * float(power or 1))
+    parts: list[tuple[Unit, float]] = [
+        (unit_named(symbol), sign * float(power or 1))
         for text, sign in ((above, 1), (below, -1))
         for symbol, power in re.findall(r"([^\s\d*/()^.+-][^\s*/()^]*)(?:\^(-?[\d.]+))?", text)
     ]
@@ -105,7 +102,7 @@ def _from_saiunit(quantity: Any, names: Names) -> Quantity:
         whole = named.decompose()
         angle = u.rad ** dict(zip(whole.bases, whole.powers, strict=True)).get(u.rad, 0)
         if _matching([named], size * angle) is not None:
-            return Quantity(quantity.mantissa, named)
+            return quantity.mantissa, named
     return _scaled(quantity.mantissa, float(size.value), size.unit)
 
 
@@ -118,5 +115,5 @@ def _matching(candidates: Iterable[Any], size: Any) -> Any:
     return None
 
 
-def _scaled(value: Any, scale: float, unit: Any) -> Quantity:
-    return Quantity(value, unit) if scale == 1 else Quantity(value, u.Unit(scale * unit)).to(unit)
+def _scaled(value: Array, scale: float, unit: Unit) -> tuple[Array, Unit]:
+    return value if scale == 1 else library_of((value,)).multiply(value, scale), unit

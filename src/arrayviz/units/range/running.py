@@ -1,0 +1,60 @@
+"""Running a plan: on the leaves where that is safe, and otherwise in more range."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from arrayviz.units.range import eager
+from arrayviz.units.range.limits import refuse_lost_epochs
+from arrayviz.units.range.plans import Plan, map_results
+from arrayviz.units.range.spans import Span, glance
+from arrayviz.units.tags import Tag, Tagged, tagged, wrap
+
+
+def run(plan: Plan, operands: Sequence[Tagged]) -> Any:
+    """The plan's results. The usual eager call ends here, so this is written for speed."""
+    if not plan.is_direct:
+        return _run_with_care(plan, operands)
+    leaves, spans, check = [], [], plan.check
+    for operand in operands:
+        if operand._twin is not None:
+            return _run_with_care(plan, operands)
+        leaves.append(operand._leaf)
+        if check:
+            spans.append(operand._span or glance(operand))
+    span = None
+    if check:
+        low, high, room = span = check(*spans)
+        if not (-room <= low and high <= room):
+            return _run_with_care(plan, operands)
+    values, results = plan.on_leaves(*leaves), plan.results
+    span = span if plan.tells_span else None
+    if type(values) is plan.array_type and not isinstance(results, list):
+        return tagged(values, results, None, span) if results else values
+    return _finished(plan, operands, values, span)
+
+
+def _finished(plan: Plan, operands: Sequence[Tagged], values: Any, span: Span | None) -> Any:
+    first = values[0] if isinstance(values, (list, tuple)) and values else values
+    if isinstance(first, plan.library.tracer_types):
+        # Inside `jit`, even concrete operands give a tracer, which must know of their constants.
+        return _traced().remembered(plan, operands, values)
+    if first is values and type(plan.results) is Tag:
+        return tagged(values, plan.results, None, span)
+    return map_results(wrap, values, plan.results)
+
+
+def _run_with_care(plan: Plan, operands: Sequence[Tagged]) -> Any:
+    refuse_lost_epochs(plan, operands)
+    if plan.is_traced:
+        return _traced().run(plan, operands)
+
+    def on_leaves(span: Span | None) -> Any:
+        return _finished(plan, operands, plan.on_leaves(*[x._leaf for x in operands]), span)
+
+    return eager.run(plan, operands, on_leaves)
+
+
+def _traced() -> Any:
+    # Loaded late, because work on the host imports no JAX.
+    return import_module("arrayviz.units.range.traced")
