@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import comm
 from IPython.core.interactiveshell import InteractiveShell
 
 from arrayviz.arrays import progress
@@ -59,7 +58,7 @@ class Server:
 
     def __init__(self, shell: InteractiveShell) -> None:
         self.peers: dict[str, Peer] = {}
-        self._shell = shell
+        self._shell: Any = shell
         self._cell = RunningCell(shell)
         self._shared = Shared(shell)
         progress.listeners.append(self._shared.holder.give_way)
@@ -70,11 +69,11 @@ class Server:
         self._lock = threading.RLock()
         # Only a front end can delete a subshell, so the next one is told of those left behind.
         self._abandoned: list[str] = []
-        comm.get_comm_manager().register_target(TARGET, self._open)
+        self._shell.kernel.comm_manager.register_target(TARGET, self._open)
 
     def close(self) -> None:
         progress.listeners.remove(self._shared.holder.give_way)
-        comm.get_comm_manager().unregister_target(TARGET, self._open)
+        self._shell.kernel.comm_manager.unregister_target(TARGET, self._open)
         for name in list(self.peers):
             self._drop(name, tell_panel=True)
 
