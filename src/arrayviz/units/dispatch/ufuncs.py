@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import astropy.units as u
+import numpy as np
 
 from arrayviz.units import rules
 from arrayviz.units.dispatch.slots import (
@@ -182,4 +183,7 @@ _FAMILIES = {
     "heaviside ldexp": Ufunc(_second_is_a_number, rules.keep),
     "frexp": Ufunc(_converting, _frexp_rule),
 }
-UFUNCS = {name: ufunc for names, ufunc in _FAMILIES.items() for name in names.split()}
+# NumPy has matvec and vecmat only since 2.2.
+UFUNCS = {
+    name: ufunc for names, ufunc in _FAMILIES.items() for name in names.split() if hasattr(np, name)
+}
