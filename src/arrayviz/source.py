@@ -49,9 +49,7 @@ class SourceSpan(NamedTuple):
         """A short name for the file: `In[3]`, `model.py`, or nothing for a typed expression."""
         if self.author is Author.EXPRESSION:
             return ""
-        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-        cell = shell.compile.format_code_name(self.file) if shell else None
-        return cell[1] if cell else Path(self.file).name
+        return _cell_name(self.file) or Path(self.file).name
 
     def split(self, line: int) -> tuple[str, str, str]:
         """The text of a line before, inside and after the span. Empty if the file is gone."""
@@ -153,3 +151,17 @@ def _span(file: str, code: CodeType, offset: int) -> SourceSpan:
     line, end_line, column, end_column = next(islice(code.co_positions(), offset // 2, None))
     line = line or code.co_firstlineno
     return SourceSpan(file, line, end_line or line, column or 0, end_column or 0)
+
+
+def _cell_name(file: str) -> str | None:
+    """`In[3]`, if `file` is the name that IPython gave to that cell."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None:
+        return None
+    if hasattr(shell.compile, "format_code_name"):
+        kind_and_name = shell.compile.format_code_name(file)
+        return str(kind_and_name[1]) if kind_and_name else None
+    # IPython 7 does not record it, so the cell is found by its text.
+    numbers = {cell.strip(): n for n, cell in enumerate(shell.history_manager.input_hist_parsed)}
+    number = numbers.get("".join(linecache.getlines(file)).strip())
+    return f"In[{number}]" if number else None

@@ -5,20 +5,13 @@ import keyword
 from typing import Any
 
 from IPython.core.error import UsageError
-from IPython.core.magic import (
-    Magics,
-    cell_magic,
-    magics_class,
-    no_var_expand,
-    output_can_be_silenced,
-)
+from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
 
 @magics_class
 class RecompilesMagics(Magics):
     @no_var_expand
-    @output_can_be_silenced
     @cell_magic
     def recompiles(self, line: str, cell: str) -> Any:
         """Run a cell, and list what JAX traced or compiled: how often, for how long, and why.
@@ -49,7 +42,7 @@ class RecompilesMagics(Magics):
         source = blank + shell.transform_cell(cell)
         file = shell.compile.cache(source, shell.execution_count - 1, raw_code=blank + cell)
         statements = shell.transform_ast(shell.compile.ast_parse(source, file)).body
-        last = statements.pop() if statements and isinstance(statements[-1], ast.Expr) else None
+        last = statements.pop() if statements and _is_shown(statements[-1], source) else None
         code = shell.compile(ast.Module(statements, []), file, "exec")
         result = last and shell.compile(ast.Expression(last.value), file, "eval")
 
@@ -64,3 +57,10 @@ class RecompilesMagics(Magics):
             if name:
                 shell.user_ns[name] = watch.report
             display(watch.report)
+
+
+def _is_shown(statement: ast.stmt, source: str) -> bool:
+    """Whether it is an expression with no semicolon after it, which IPython 7 would overlook."""
+    line = source.encode().splitlines()[(statement.end_lineno or 0) - 1]
+    rest = line[statement.end_col_offset :].lstrip()
+    return isinstance(statement, ast.Expr) and not rest.startswith(b";")

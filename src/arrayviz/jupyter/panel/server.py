@@ -124,7 +124,11 @@ class Server:
         peer.comms.clear()
 
     def _after_cell(self, result: Any) -> None:
-        code = getattr(getattr(result, "info", None), "transformed_cell", None) or ""
+        code = ""
+        if result and not result.error_before_exec:
+            # Only recent versions of IPython keep the Python that the cell became.
+            kept = getattr(result.info, "transformed_cell", None)
+            code = kept or self._shell.transform_cell(result.info.raw_cell)
         for name, peer in list(self.peers.items()):
             if peer.is_gone_after(code):
                 self._abandoned += peer.subshells
