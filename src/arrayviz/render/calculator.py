@@ -6,8 +6,7 @@ from rich.cells import cell_len
 
 from arrayviz.render.display import view
 from arrayviz.render.nodes import Block, Card, Code, Fold, Line, Phrase, Span, Stack, Table
-from arrayviz.units.calculator.errors import Mark
-from arrayviz.units.calculator.records import Answer, Failure, Lookup, Remark, Sheet
+from arrayviz.units.calculator.records import Answer, Failure, Lookup, Mark, Remark, Sheet
 
 _WIDTH = 100
 _WIDEST_CELL = 36

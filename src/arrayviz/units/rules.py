@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import astropy.units as u
 
 from arrayviz.units.tags import CACHE_SIZE, DEGREE, ONE, RADIAN, Tag, tag_of
+from arrayviz.units.vocabulary import has_step, is_point, step_of, with_steps
 
 ANY = Tag(u.dimensionless_unscaled)
 Exponent = float | Fraction
@@ -35,7 +36,12 @@ def factor(source: Tag, target: Tag) -> float | None:
     if source is ANY:
         return 1.0
     if source.dimensions != target.dimensions:
-        return None
+        # A temperature over a time is in °C/min, and that text is read as Δ°C/min.
+        if not (has_step(source.unit) or has_step(target.unit)):
+            return None
+        source, target = (tag_of(with_steps(tag.unit)) for tag in (source, target))
+        if source.dimensions != target.dimensions:
+            return None
     ratio = source.size / target.size
     return 1.0 if abs(ratio - 1) < 1e-15 else ratio
 
@@ -119,13 +125,40 @@ add = _additive(1)
 subtract = _additive(-1)
 
 
+@_cached
+def temperature_sum(
+    name: str, first: Tag | None, second: Tag | None
+) -> tuple[Ruling, float] | None:
+    """For "add" and "subtract" with degrees, the ruling and the offset for the second operand.
+
+    A difference of two temperatures is a step, and what is added to a temperature is taken as one.
+    None where no such rule applies.
+    """
+    if not (first and second) or not any(tag.is_point or tag.is_step for tag in (first, second)):
+        return None
+    if step(first).dimensions != step(second).dimensions:
+        return None
+    ratio = factor(step(second), step(first)) or 1.0
+    if name == "subtract" and second.is_point:
+        if first.is_step:
+            raise u.UnitTypeError("A temperature cannot be subtracted from a difference of two.")
+        offset = 0.0 if first is second else second.unit.to(first.unit, 0, u.temperature())
+        return Ruling((1.0, ratio), step(first)), offset
+    # The one that is a temperature gives its unit to the sum.
+    if not first.is_point and (second.is_point or (first.is_step and not second.is_step)):
+        return Ruling((1 / ratio, 1.0), second), 0.0
+    return Ruling((1.0, ratio), first), 0.0
+
+
 def measuring(tag: Tag, physical: Any) -> Tag:
     """The logarithmic unit of the tag's kind for another physical unit."""
     return tag_of(type(tag.unit)(physical, tag.unit.function_unit))
 
 
 def step(tag: Tag) -> Tag:
-    """The unit of a difference: mag for mag(AB), and otherwise the unit itself."""
+    """The unit of a difference: mag for mag(AB), Δ°C for °C, and otherwise the unit itself."""
+    if tag.is_point:
+        return tag_of(step_of(tag.unit))
     return tag_of(tag.unit.function_unit) if tag.logarithmic else tag
 
 
@@ -136,7 +169,7 @@ def _linear(name: str, tags: tuple[Tag | None, ...]) -> list[Tag | None]:
                 f"{name} has no meaning for the logarithmic unit {tag.describe()}."
                 " Convert with .physical first."
             )
-    return [tag and step(tag) for tag in tags]
+    return [step(tag) if tag and tag.logarithmic else tag for tag in tags]
 
 
 @_cached
@@ -149,7 +182,14 @@ def monomial(name: str, tags: tuple[Tag | None, ...], exponents: tuple[Exponent,
     for tag, exponent in terms:
         (base,) = _linear(name, (tag,))
         unit *= (base or ONE).unit ** exponent
-    return tag_of(unit)
+    return tag_of(with_steps(unit) if _is_per_degree(unit) else unit)
+
+
+def _is_per_degree(unit: Any) -> bool:
+    """Whether °C meets Δ°C across the line. Otherwise °C stays, so k_B × 20 °C is no energy."""
+    pairs = list(zip(unit.bases, unit.powers, strict=True))
+    points = sum(power for base, power in pairs if is_point(base))
+    return bool(points) and points == -sum(power for base, power in pairs if has_step(base))
 
 
 @_cached

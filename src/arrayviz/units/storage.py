@@ -1,6 +1,7 @@
 """The pickled form of a quantity, which every later release must open.
 
-It names only `arrayviz.Quantity`, and holds one dict:
+It names `arrayviz.Quantity`, and for FLOP, token and param `vocabulary.names.unit_named` too. It
+holds one dict:
 
     format   1
     value    a Python number or a NumPy array

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 import astropy.units as u
 
 from arrayviz.units.libraries.dtypes import Array
-from arrayviz.units.vocabulary import parse_unit
+from arrayviz.units.vocabulary import has_step, is_point, parse_unit
 
 CACHE_SIZE = 4096
 UNITS = (u.UnitBase, u.FunctionUnitBase)
@@ -21,12 +21,15 @@ class Tag:
     may have several tags, so `is` is only ever a shortcut.
     """
 
-    __slots__ = ("dimensions", "key", "logarithmic", "size", "unit")
+    __slots__ = ("dimensions", "is_point", "is_step", "key", "logarithmic", "size", "unit")
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
         self.logarithmic = isinstance(unit, u.FunctionUnitBase)
         self.size, self.dimensions = _decompose(unit)
+        # °C and °F are points on a scale. Their differences equal kelvins, but take no offset.
+        self.is_point = is_point(unit)
+        self.is_step = has_step(unit) and self.dimensions == {(u.K, 1)}
         self.key = TreeKey(self)
 
     def describe(self) -> str:
@@ -51,6 +54,7 @@ class TreeKey:
         return (
             isinstance(other, TreeKey)
             and self.tag.dimensions == other.tag.dimensions
+            and self.tag.is_step == other.tag.is_step
             and math.isclose(self.tag.size, other.tag.size, rel_tol=1e-14)
         )
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from arrayviz.units.calculator.records import Failure, Mark
 
 LONGEST_LINE = 2000
 MOST_LINES = 1000
@@ -23,14 +25,6 @@ class Placed(Protocol):
     def end(self) -> int: ...
 
 
-class Mark(NamedTuple):
-    """A stretch of the line, and what to call it."""
-
-    start: int
-    end: int
-    label: str = ""
-
-
 class CalculatorError(ValueError):
     """Text that the calculator cannot use. Its message has a caret, the cause and a suggestion."""
 
@@ -45,9 +39,14 @@ class CalculatorError(ValueError):
         self.line: int | None = None
 
     def __str__(self) -> str:
-        from arrayviz.units.calculator.records import Failure
+        return repr(self.failure)
 
-        return repr(Failure.of(self))
+    @property
+    def failure(self) -> Failure:
+        """The record that front ends show."""
+        return Failure(
+            self.source, self.marks, self.cause, self.suggestion, self.readings, self.line
+        )
 
     def _render_traceback_(self) -> list[str]:
         return str(self).splitlines()

@@ -1,11 +1,18 @@
 """What the calculator has to show."""
 
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from arrayviz.arrays.records import Summary
 from arrayviz.record import Record
-from arrayviz.units.calculator.errors import CalculatorError, Mark
+
+
+class Mark(NamedTuple):
+    """A stretch of the line, and what to call it."""
+
+    start: int
+    end: int
+    label: str = ""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,12 +63,6 @@ class Failure(Record):
     suggestion: str
     readings: tuple[tuple[str, str], ...]
     line: int | None
-
-    @classmethod
-    def of(cls, error: CalculatorError) -> Self:
-        return cls(
-            error.source, error.marks, error.cause, error.suggestion, error.readings, error.line
-        )
 
 
 @dataclass(frozen=True, repr=False)

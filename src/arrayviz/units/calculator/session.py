@@ -9,14 +9,14 @@ from typing import Any
 
 from arrayviz.units.calculator.ambiguity import readings
 from arrayviz.units.calculator.answering import answers, lookup
-from arrayviz.units.calculator.errors import LONGEST_LINE, MOST_LINES, CalculatorError, Mark
+from arrayviz.units.calculator.errors import LONGEST_LINE, MOST_LINES, CalculatorError
 from arrayviz.units.calculator.evaluation.evaluator import explained
 from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
 from arrayviz.units.calculator.names.scope import LAST_RESULT, Function, Scope, is_usable
 from arrayviz.units.calculator.parsing import words
 from arrayviz.units.calculator.parsing.statements import Statement, statements
 from arrayviz.units.calculator.parsing.tokens import NAME, cleaned
-from arrayviz.units.calculator.records import Failure, Outcome, Remark, Sheet
+from arrayviz.units.calculator.records import Mark, Outcome, Remark, Sheet
 from arrayviz.units.calculator.uncertainty import Uncertain, new_origin
 from arrayviz.units.calculator.values import as_quantity
 
@@ -33,7 +33,7 @@ class Calculator:
         try:
             lines = _lines(text)
         except CalculatorError as error:
-            return Sheet((Failure.of(error),))
+            return Sheet((error.failure,))
         return Sheet(tuple(self.outcomes(lines, steps=steps, digits=digits)))
 
     def outcomes(
@@ -58,7 +58,7 @@ class Calculator:
                             {statement.name, *LAST_RESULT} if statement.expression else set()
                         )
             except CalculatorError as error:
-                results = [Failure.of(error)]
+                results = [error.failure]
                 unusable = failed | {*assigned, *LAST_RESULT}
             failed = unusable
             yield from results

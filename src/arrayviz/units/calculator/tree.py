@@ -1,11 +1,26 @@
 """The nodes of a parsed line."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from arrayviz.units.calculator.errors import DEEPEST_TREE, CalculatorError
 from arrayviz.units.calculator.names.constants import is_body
+
+
+class Measured(float):
+    """A number that was typed with an uncertainty."""
+
+    error: float
+    source: Hashable
+
+    def __new__(cls, value: float, error: float, source: Hashable = None) -> Self:
+        number = super().__new__(cls, value)
+        number.error, number.source = error, source
+        return number
+
+    def __mul__(self, factor: float) -> "Measured":
+        return Measured(float(self) * factor, self.error * factor, self.source)
 
 
 @dataclass(slots=True, eq=False)
@@ -66,8 +81,7 @@ class Node:
     @property
     def literal(self) -> float | None:
         if self.kind == "number":
-            # One with an uncertainty is of a subclass.
-            return self.value if type(self.value) is float else None
+            return None if isinstance(self.value, Measured) else float(self.value)
         if self.kind not in ("unary", "group", "chain") or len(self.children) != 1:
             return None
         inner = self.children[0].literal

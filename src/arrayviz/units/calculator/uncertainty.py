@@ -9,11 +9,13 @@ import math
 import os
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from arrayviz.units.calculator.errors import MOST_ELEMENTS, MOST_SOURCES
+from arrayviz.units.calculator.formatting.text import uncertain_text
+from arrayviz.units.calculator.tree import Measured
 from arrayviz.units.quantity import Quantity
 from arrayviz.units.vocabulary import step_of
 
@@ -27,21 +29,6 @@ _CLEAR_CHANGE = 1e5
 def new_origin() -> int:
     """A number that no other line has, in any process, since results can be pickled."""
     return int.from_bytes(os.urandom(16))
-
-
-class Measured(float):
-    """A number that was typed with an uncertainty."""
-
-    error: float
-    source: Source
-
-    def __new__(cls, value: float, error: float, source: Source = None) -> Self:
-        number = super().__new__(cls, value)
-        number.error, number.source = error, source
-        return number
-
-    def __mul__(self, factor: float) -> "Measured":
-        return Measured(float(self) * factor, self.error * factor, self.source)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,8 +78,6 @@ class Uncertain:
         return replace(propagated(converted(sources), converted, sources), is_typed=self.is_typed)
 
     def __repr__(self) -> str:
-        from arrayviz.units.calculator.formatting.text import uncertain_text
-
         return uncertain_text(self)
 
 

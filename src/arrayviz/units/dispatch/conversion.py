@@ -31,7 +31,8 @@ def _plan(call: Call, slot: Slot, target: Tag) -> Plan:
         function=_unchanged,
         powers=[((0,), 1)] * is_factor,
         tells_span=is_factor,
-        is_compilable=True,
+        # XLA would multiply by the reciprocal, and 3000 m must give exactly 3 km.
+        is_compilable=abs(slot.factor) >= 1,
     )
 
 
@@ -53,6 +54,10 @@ def _rescaled(value: Tagged, factor: float, target: Tag) -> Any:
 
 def convert(quantity: Tagged, target: Tag, equivalencies: Any = (), name: str = "to") -> Any:
     """The quantity in the target unit. Without a factor or an equivalency for it, it raises."""
+    source = quantity._tag or ONE
+    if (source.is_step and target.is_point) or (source.is_point and target.is_step):
+        # A difference takes no offset, whatever the equivalencies say.
+        quantity, target = relabelled(quantity, rules.step(source)), rules.step(target)
     converted = _directly(quantity, target)
     if converted is None and equivalencies:
         converted = _by_equivalencies(quantity, target, equivalencies)

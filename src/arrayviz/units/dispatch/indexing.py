@@ -78,6 +78,8 @@ def _plan_update(call: Call, slot: Slot, index: Any, values: Slot, **options: An
         growth = spans.polynomial([(range(len(call.kinds)), 2)])
     elif operation in ("add", "subtract"):
         # Only a step keeps the unit: mag may be added to mag(AB).
+        if values.tag and values.tag.is_point:
+            values = replace(values, tag=rules.step(values.tag))
         tags = rule_tags([replace(slot, tag=rules.step(tag)), values])
         values = values.times(rules.same(call.name, *tags).factors[1])
         growth = spans.total

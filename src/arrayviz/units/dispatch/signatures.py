@@ -27,7 +27,7 @@ class Several(tuple[Any, ...]):
 class Signature(NamedTuple):
     groups: tuple[str, ...]
     result: Any
-    # For a unit such as mag(AB): "keep" it, give the "step" (mag), or "refuse".
+    # For a unit such as mag(AB): "keep" it, "refuse" it, or give its "step" (mag, and Δ°C for °C).
     logarithmic: str = "keep"
     # The highest power of the values that the function forms on the way. It is 0 if the function
     # only moves or compares them.

@@ -1,6 +1,7 @@
 """The planners of operators and ufuncs. Each ufunc has a unit rule, and a growth."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -48,8 +49,12 @@ def _in_one_unit(call: Call, ufunc: Ufunc, slots: list[Slot], options: Any) -> P
     """For sums, comparisons and choices."""
     if ufunc.rule in (rules.like, rules.compare):
         slots = on_one_zero_point(call.name, slots)
-    factors, result = ufunc.rule(call.name, *rule_tags(slots))
+    tags, is_sum = rule_tags(slots), ufunc.rule in (rules.add, rules.subtract)
+    special = rules.temperature_sum(call.name, *tags) if is_sum else None
+    (factors, result), offset = special or (ufunc.rule(call.name, *tags), 0.0)
     slots, back = list(map(Slot.times, slots, factors)), 1.0
+    if offset:
+        slots[1] = replace(slots[1], then=lambda x: x + offset)
     if result is None or call.name in _STEPPED:
         slots, back = scaled_up(slots)
     keeps_unit = ufunc.rule not in (rules.compare, rules.ratio, rules.direction)
@@ -66,8 +71,8 @@ def _in_one_unit(call: Call, ufunc: Ufunc, slots: list[Slot], options: Any) -> P
         ufunc.growth,
         kwargs=options,
         function=function,
-        powers=[((0, 1), 1)] * keeps_unit,
-        tells_span=keeps_unit and call.name not in _STEPPED,
+        powers=[((0, 1), 1)] * (keeps_unit and not offset),
+        tells_span=keeps_unit and not offset and call.name not in _STEPPED,
         is_compilable=True,
     )
 

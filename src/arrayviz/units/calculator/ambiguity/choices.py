@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple, TypeVar
 
-from arrayviz.units.calculator.errors import Mark, Placed
+from arrayviz.units.calculator.errors import Placed
+from arrayviz.units.calculator.records import Mark
 
 T = TypeVar("T")
 MARGIN = 1

@@ -17,10 +17,11 @@ from arrayviz.units.calculator.ambiguity.placement import (
     verdict_on,
 )
 from arrayviz.units.calculator.ambiguity.slashes import grouped, with_dots, with_reciprocals
-from arrayviz.units.calculator.errors import Mark, inside_function
+from arrayviz.units.calculator.errors import inside_function
 from arrayviz.units.calculator.evaluation.functions import LOGARITHMIC_UNITS
 from arrayviz.units.calculator.names import spellings
 from arrayviz.units.calculator.names.scope import Meanings
+from arrayviz.units.calculator.records import Mark
 from arrayviz.units.calculator.tree import Factor, Node
 from arrayviz.units.vocabulary import is_point, step_of, unit_named
 

@@ -143,7 +143,7 @@ def convert(
     source = quantity.unit
     if is_point(source) or is_point(target):
         if has_step(source) or has_step(target):
-            return temperature.as_step(quantity).to(step_of(target), None)  # type: ignore[no-any-return]
+            return quantity.to(target, None)
         if source is not target:
             used("temperature")
         if not temperature.is_temperature(source):

@@ -26,8 +26,8 @@ from arrayviz.units.calculator.evaluation import (
 from arrayviz.units.calculator.formatting.text import labelled
 from arrayviz.units.calculator.names.constants import cosmology
 from arrayviz.units.calculator.names.scope import Parameter
-from arrayviz.units.calculator.tree import Node
-from arrayviz.units.calculator.uncertainty import Measured, Sources, Uncertain
+from arrayviz.units.calculator.tree import Measured, Node
+from arrayviz.units.calculator.uncertainty import Sources, Uncertain
 from arrayviz.units.calculator.values import (
     UNITS,
     as_quantity,

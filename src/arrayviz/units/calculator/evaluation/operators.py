@@ -65,11 +65,11 @@ def combine(node: Node, operands: list[Any], note: Callable[[str], None]) -> Any
             return function(*_comparable(node, left, right))
         if verb not in ("add", "subtract"):
             return function(left, right)
-        if is_point(unit_of(left)) or is_point(unit_of(right)):
-            return temperature.add(node.text, as_quantity(left), as_quantity(right), note)
+        if verb == "add" and is_point(unit_of(left)) and is_point(unit_of(right)):
+            note("the second temperature is taken as a difference")
         _refuse_percent_change(node, left, right)
         return function(left, right)
-    except u.UnitsError:
+    except (u.UnitsError, u.UnitTypeError):
         raise _clash(verb, node, operands) from None
 
 

@@ -42,20 +42,6 @@ def on_scale(quantity: Quantity, target: Any) -> Quantity:
     return quantity.to(target, _OFFSETS)
 
 
-def add(sign: str, left: Quantity, right: Quantity, note: Callable[[str], None]) -> Any:
-    if sign == "-" and is_point(right.unit) and not has_step(left.unit):
-        step = step_of(left.unit)
-        return Quantity(left.value - on_scale(right, left.unit).value, step)
-    if not is_point(left.unit):
-        if sign == "-":
-            raise u.UnitsError("A temperature cannot be subtracted from a temperature difference.")
-        left, right = right, left
-    if is_point(right.unit):
-        note("the second temperature is taken as a difference")
-    change = as_step(right).to_value(step_of(left.unit))
-    return Quantity(left.value - change if sign == "-" else left.value + change, left.unit)
-
-
 def product(node: Node, function: Callable[[Any, Any], Any], *operands: Any) -> Any:
     """A product or quotient with a point in it, if the offset plays no part."""
     position = 0 if is_point(unit_of(operands[0])) else 1

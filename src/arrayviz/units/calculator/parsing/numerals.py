@@ -4,8 +4,9 @@ import math
 import re
 import unicodedata
 
-from arrayviz.units.calculator.errors import CalculatorError, Mark, Placed, out_of_range
-from arrayviz.units.calculator.uncertainty import Measured
+from arrayviz.units.calculator.errors import CalculatorError, Placed, out_of_range
+from arrayviz.units.calculator.records import Mark
+from arrayviz.units.calculator.tree import Measured
 
 SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 FRACTIONS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"

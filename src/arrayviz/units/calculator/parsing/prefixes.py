@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from arrayviz.units.calculator.errors import CalculatorError, Mark
+from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.names.scope import Scope
 from arrayviz.units.calculator.names.spellings import COUNT_LETTERS
 from arrayviz.units.calculator.parsing.tokens import Cursor, Token
+from arrayviz.units.calculator.records import Mark
 from arrayviz.units.vocabulary import conventions
 from arrayviz.units.vocabulary.names import PREFIX, is_rare, long_name, unit_named
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from arrayviz.units.calculator.errors import LONGEST_LINE, CalculatorError, Mark
+from arrayviz.units.calculator.errors import LONGEST_LINE, CalculatorError
 from arrayviz.units.calculator.parsing.tokens import NAME, cleaned
 from arrayviz.units.calculator.parsing.words import RESERVED
+from arrayviz.units.calculator.records import Mark
 from arrayviz.units.vocabulary.names import normalised
 
 _OPTION = re.compile(r"(?<!\S)--?(?:(steps)|digits[ =]*(\d{1,3}))(?!\S)", re.IGNORECASE)

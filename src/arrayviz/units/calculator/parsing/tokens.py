@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from arrayviz.units.calculator.errors import MOST_BRACKETS, CalculatorError, Mark
+from arrayviz.units.calculator.errors import MOST_BRACKETS, CalculatorError
 from arrayviz.units.calculator.names.scope import Scope
 from arrayviz.units.calculator.parsing import numerals
+from arrayviz.units.calculator.records import Mark
 from arrayviz.units.vocabulary.names import normalised
 from arrayviz.units.vocabulary.parsing import PHRASE, phrase_name
 

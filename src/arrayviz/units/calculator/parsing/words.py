@@ -6,7 +6,6 @@ from arrayviz.units.calculator.errors import (
     MOST_BRACKETS,
     MOST_NODES,
     CalculatorError,
-    Mark,
     inside_function,
 )
 from arrayviz.units.calculator.evaluation.conversion import EQUIVALENCIES
@@ -18,8 +17,9 @@ from arrayviz.units.calculator.parsing import calls, exponents, grammar, prefixe
 from arrayviz.units.calculator.parsing.exponents import unit_at
 from arrayviz.units.calculator.parsing.splitting import split_at_digit, split_letters, split_symbols
 from arrayviz.units.calculator.parsing.tokens import Cursor, Token, scan
-from arrayviz.units.calculator.tree import Node
-from arrayviz.units.calculator.uncertainty import Measured, new_origin
+from arrayviz.units.calculator.records import Mark
+from arrayviz.units.calculator.tree import Measured, Node
+from arrayviz.units.calculator.uncertainty import new_origin
 from arrayviz.units.vocabulary import unit_named
 from arrayviz.units.vocabulary.spellings import NO_UNIT
 
