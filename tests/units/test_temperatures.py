@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from astropy.constants import k_B
+from astropy.units import imperial
 
 import arrayviz as av
 from arrayviz import Quantity
@@ -25,6 +26,7 @@ CASES = {
     "to K": (lambda a, b: (a - b).to("K", u.temperature()), (30, "degC"), (20, "degC"), 10, "K"),
     "to F": (lambda a, b: (a - b).to("degF", u.temperature()), (9, "degC"), (4, "degC"), 9, "Δ°F"),
     "rate": (lambda a, b: (a / b).to("degC/s"), (12, "degC"), (1, "min"), 0.2, "Δ°C/s"),
+    "rates": (lambda a, b: a + b, (1, "degC/s"), (9, imperial.deg_F / u.s), 6, "Δ°C/s"),
     "per degree": (lambda a, b: (a * b).to("J"), (4, "J/degC"), (10, "degC"), 40, "J"),
     "astropy's": (lambda a, b: (a * b).to("J"), (4, u.J / u.deg_C), (10, "Δ°C"), 40, "J"),
     "ptp": (lambda a, b: np.ptp(np.stack([a, b])), (20, "degC"), (30, "degC"), 10, "Δ°C"),

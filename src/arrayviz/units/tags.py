@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 import astropy.units as u
 
 from arrayviz.units.libraries.dtypes import Array
-from arrayviz.units.vocabulary import has_step, is_point, parse_unit
+from arrayviz.units.vocabulary import has_step, is_point, parse_unit, step_of, with_steps
 
 CACHE_SIZE = 4096
 UNITS = (u.UnitBase, u.FunctionUnitBase)
@@ -116,7 +116,10 @@ def _decompose(unit: Unit) -> tuple[float, frozenset[Any]]:
             dimensions |= {(f"{zero_point:.12e}", physical)}
         return size, dimensions
     base = unit.decompose()
-    return float(base.scale), frozenset(zip(base.bases, base.powers, strict=True))
+    # A degree Fahrenheit has the size of its step, although it is a dimension of its own.
+    in_steps = step_of(with_steps(unit))
+    size = base.scale if in_steps is unit else in_steps.decompose().scale
+    return float(size), frozenset(zip(base.bases, base.powers, strict=True))
 
 
 def tag_of(unit: Any) -> Tag:
