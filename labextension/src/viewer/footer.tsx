@@ -55,13 +55,15 @@ export function Footer({ name, scene, screen, cell, message, children }: FooterP
           {message}
         </span>
         {steps.some(step => step > 1) && (
-          <span className="av-chip av-warn" title="Zoom in to see every value">
-            1 in{' '}
-            {steps
-              .slice(plane.mode === 'line' ? 1 : 0)
-              .map(step => step.toLocaleString('en'))
-              .join(' × ')}{' '}
-            shown{cells?.keepsExtremes && ', and outliers'}
+          <span className="av-remark">
+            <span className="av-chip av-warn" title="Zoom in to see every value">
+              1 in{' '}
+              {steps
+                .slice(plane.mode === 'line' ? 1 : 0)
+                .map(step => step.toLocaleString('en'))
+                .join(' × ')}{' '}
+              shown{cells?.keepsExtremes && ', and outliers'}
+            </span>
           </span>
         )}
         {screen && <Legend scene={scene} isLocal={screen.isLocal} />}
@@ -103,13 +105,18 @@ function Legend({ scene, isLocal }: { scene: Scene; isLocal: boolean }) {
   }
   const { low, high, stretch, diverging, clips, stops } = colouring.scale;
   const [lowText, highText] = endTexts(low, high);
-  const words = [diverging ? 'symmetric' : stretch, clips && 'clipped', isLocal && 'in view'];
+  const words = [clips && 'clipped', diverging ? 'symmetric' : stretch, isLocal && 'in view'];
   const { lines } = plane.layout.colours;
   return (
     <span className="av-legend" aria-label="Legend">
-      <span className="av-muted" title={clips ? 'Some values lie beyond the ends' : undefined}>
-        {words.filter(Boolean).join(', ')}
-        {plane.mode === 'line' && cells?.isComplex && ', imaginary dashed'}
+      <span className="av-remark">
+        <span
+          className="av-muted av-clip"
+          title={clips ? 'Some values lie beyond the ends' : undefined}
+        >
+          {words.filter(Boolean).join(', ')}
+          {plane.mode === 'line' && cells?.isComplex && ', imaginary dashed'}
+        </span>
       </span>
       {plane.mode !== 'line' ? (
         <>
