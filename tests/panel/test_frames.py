@@ -3,7 +3,6 @@
 import json
 
 import astropy.units as u
-import dask.array as da
 import jax
 import numpy as np
 import pytest
@@ -112,6 +111,7 @@ def test_scales():
 
 
 def test_a_lazy_array_computes_only_the_chunks_in_view():
+    da = pytest.importorskip("dask.array")
     computed = []
     lazy = da.ones(100, chunks=10).map_blocks(lambda x: computed.append(1) or x, meta=np.empty(0))
     assert not frame(lazy, [[0, 10, 1]])["layout"]["hasRange"]
