@@ -11,7 +11,6 @@ from hypothesis.extra import numpy as hnp
 
 import arrayviz as av
 from arrayviz.arrays import host
-from arrayviz.arrays.adapters import jax as jax_adapter
 from arrayviz.arrays.array_api_engine import ArrayApiEngine
 from arrayviz.arrays.canvas import Canvas
 from arrayviz.arrays.copied import CopiedPart
@@ -19,6 +18,7 @@ from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.source import source_of
 from arrayviz.arrays.sparse import SparsePart
+from tests.arrays.devices import force_kernels
 from tests.arrays.truth import assert_blocks_match, normal, planted
 from tests.backends.libraries import strict_array
 
@@ -100,9 +100,10 @@ def test_other_parts(make, case, data):
     assert_blocks_match(halves(values, data, make), values, steps, lanes)
 
 
-@pytest.mark.parametrize("platforms", [{"cpu"}, set()])
-def test_a_sharded_array_has_the_picture_of_the_whole(platforms, monkeypatch):
-    monkeypatch.setattr(jax_adapter, "HOST_PLATFORMS", platforms)
+@pytest.mark.parametrize("on_device", [False, True])
+def test_a_sharded_array_has_the_picture_of_the_whole(on_device, monkeypatch):
+    if on_device:
+        force_kernels(monkeypatch)
     values = planted(1e5 + normal((502, 402)), ((400, 3), np.nan), ((100, 300), 2e5))
     mesh = jax.make_mesh((2,), ("x",), devices=jax.devices()[:2])
     (ours,) = av.inspect(

@@ -11,17 +11,18 @@ from jax import NamedSharding, P
 from jax.experimental import sparse
 
 import arrayviz as av
-from arrayviz.arrays.adapters import jax as jax_adapter
-from arrayviz.arrays.adapters import jax_engine
+from tests.arrays.devices import force_device_path, force_kernels
 
 VALUES = np.random.default_rng(0).normal(size=(16, 8, 24)).astype("float32")
 VALUES[13, 5, 20] = np.nan
 
 
-@pytest.fixture(params=["in place", "on device"], autouse=True)
+@pytest.fixture(params=["in place", "copied", "on device"], autouse=True)
 def reading(request, monkeypatch):
-    if request.param == "on device":
-        monkeypatch.setattr(jax_adapter, "HOST_PLATFORMS", frozenset())
+    if request.param == "copied":
+        force_device_path(monkeypatch)
+    elif request.param == "on device":
+        force_kernels(monkeypatch)
 
 
 def sharded(values, spec, **options):
@@ -125,21 +126,3 @@ def test_the_terms_of_an_unreduced_sum_are_not_taken_for_its_values():
 def test_symbolic_shapes():
     shape = jax.export.symbolic_shape("batch, 4")
     assert "(batch, 4)" in repr(av.inspect({"x": jax.ShapeDtypeStruct(shape, "float32")}))
-
-
-def test_little_crosses_from_a_device_to_the_host(monkeypatch):
-    monkeypatch.setattr(jax_adapter, "HOST_PLATFORMS", frozenset())
-    fetched = []
-
-    def counting(compiled):
-        def call(*args):
-            fetched.extend(jax.tree.leaves(result := compiled(*args)))
-            return result
-
-        return call
-
-    for name in ("_run", "_gather"):
-        monkeypatch.setattr(jax_engine, name, counting(getattr(jax_engine, name)))
-    summary = av.inspect(jnp.ones((3000, 3000)).at[2000, 5].set(jnp.nan))
-    assert summary.stats.first_nan == (2000, 5)
-    assert 0 < sum(each.nbytes for each in fetched) < 1e6

@@ -18,9 +18,9 @@ from hypothesis.extra import numpy as hnp
 
 import arrayviz as av
 from arrayviz.arrays import host
-from arrayviz.arrays.adapters import jax as jax_adapter
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.source import source_of
+from tests.arrays.devices import force_kernels
 from tests.arrays.truth import assert_matches_float64, normal, planted
 
 
@@ -30,7 +30,7 @@ def put(request, monkeypatch):
     if request.param == "numpy":
         return np.asarray
     if request.param == "jax on device":
-        monkeypatch.setattr(jax_adapter, "HOST_PLATFORMS", frozenset())
+        force_kernels(monkeypatch)
 
     def to_jax(values):
         with jax.enable_x64(True):

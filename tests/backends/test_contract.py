@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import arrayviz as av
+from arrayviz.arrays import fetching
 from arrayviz.arrays.array_api_engine import ArrayApiEngine
 from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.source import source_of
+from tests.arrays.devices import force_device_path, force_kernels
 from tests.arrays.truth import assert_blocks_match, assert_matches_float64, normal, planted
 from tests.backends.libraries import GPU_LIBRARIES, LIBRARIES, needs, strict_array
 
@@ -34,6 +36,7 @@ VALUES = {
     params=[
         *LIBRARIES,
         *KERNELS,
+        "torch-copied",
         *(pytest.param(name, marks=pytest.mark.gpu) for name in GPU_LIBRARIES),
     ]
 )
@@ -41,8 +44,12 @@ def put(request, monkeypatch):
     if request.param in KERNELS:
         adapter, library = KERNELS[request.param]
         needs(library.partition("-")[0])
-        monkeypatch.setattr(f"arrayviz.arrays.adapters.{adapter}.HOST_PLATFORMS", frozenset())
+        force_kernels(monkeypatch, adapter)
         return LIBRARIES[library]
+    if request.param == "torch-copied":
+        needs("torch")
+        force_device_path(monkeypatch, "torch")
+        return LIBRARIES["torch"]
     return (LIBRARIES | GPU_LIBRARIES)[request.param]
 
 
@@ -88,7 +95,9 @@ def test_card_and_table(put, shell):
 
 
 @pytest.mark.parametrize("name", ["gaps", "huge", "int8", "int32", "bool", "complex", "0-d"])
-def test_device_kernels_need_only_the_standard_and_no_float64(name):
+@pytest.mark.parametrize("most_copied", [0, 2**20])
+def test_device_kernels_need_only_the_standard_and_no_float64(name, most_copied, monkeypatch):
+    monkeypatch.setattr(fetching, "MOST_COPIED_BYTES", most_copied)
     values = VALUES[name]
     array = strict_array(values, "no_float64")
     engine = ArrayApiEngine(array.__array_namespace__(), array, np.from_dlpack, box_elements=5000)

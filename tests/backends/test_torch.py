@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import arrayviz as av
+from tests.arrays.devices import force_device_path, force_kernels
 from tests.arrays.truth import assert_matches_float64, normal, planted
 
 torch = pytest.importorskip("torch")
@@ -32,7 +33,10 @@ ODD = {
 
 
 @pytest.mark.parametrize("name", ODD)
-def test_unusual_tensors(name):
+@pytest.mark.parametrize("force", [None, force_device_path, force_kernels])
+def test_unusual_tensors(name, force, monkeypatch):
+    if force:
+        force(monkeypatch, "torch")
     with warnings.catch_warnings(action="ignore"):
         tensor = ODD[name]()
         dense = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
@@ -48,6 +52,56 @@ def test_tensors_without_values():
     assert "meta" in repr(av.inspect(torch.empty(3, 4, device="meta")))
     assert "no shape yet" in repr(av.inspect(torch.nn.LazyLinear(2).weight))
     assert av.inspect(torch.ones(3, 4).to_mkldnn()).shape == (3, 4)
+
+
+@pytest.mark.parametrize("left", [0, 396])
+@pytest.mark.parametrize("on_device", [False, True])
+def test_a_freed_storage_is_not_read(left, on_device, monkeypatch):
+    if on_device:
+        force_kernels(monkeypatch, "torch")
+    layer = torch.nn.Linear(10, 10)
+    layer(torch.ones(10)).sum().backward()
+    views = layer.weight[9], layer.weight.T
+    for tensor in (layer.weight, layer.bias.grad):
+        tensor.untyped_storage().resize_(min(left, tensor.nbytes - 1))
+    for tensor in (layer.weight, *views, layer.bias.grad):
+        summary = av.inspect(tensor)
+        assert (summary.stats, summary.shape) == (None, tensor.shape)
+        assert "storage freed" in repr(summary)
+        assert "storage freed" in av.brief(tensor)
+    tree = av.inspect(layer)
+    assert tree["weight"].stats is tree["bias"].gradient.stats is None
+    assert tree["bias"].stats.count == 10
+    assert tree.bytes_by_device == {"cpu": left + 40}
+
+
+@pytest.fixture
+def fetches(monkeypatch):
+    """The sizes of the transfers to the host, each of which waits for the device."""
+    force_device_path(monkeypatch, "torch")
+    sizes = []
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda self: sizes.append(self.nbytes) or self)
+    return sizes
+
+
+def test_a_table_is_fetched_at_once(fetches):
+    dtypes = [torch.float32, torch.bfloat16, torch.int8, torch.float64]
+    table = [torch.full((number + 1, 3), number, dtype=dtypes[number % 4]) for number in range(100)]
+    table[0].grad = torch.full((1, 3), 7.0)
+    summaries = list(av.inspect(table).summaries.values())
+    assert [each.stats.mean for each in summaries] == list(range(100))
+    assert summaries[0].gradient.stats.mean == 7
+    assert len(fetches) == 1
+
+
+def test_a_table_of_large_tensors_is_fetched_at_once_and_again_for_nans(fetches):
+    table = [torch.full((2**18 + 1,), float(number)) for number in range(20)]
+    assert [each.stats.max for each in av.inspect(table).summaries.values()] == list(range(20))
+    assert len(fetches) == 1
+    assert sum(fetches) < 1000
+    table[3][5] = table[9][6] = torch.nan
+    assert av.inspect(table)["[9]"].stats.first_nan == (6,)
+    assert len(fetches) == 3
 
 
 def test_stored_bytes_of_views():

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from arrayviz.arrays import selection
-from arrayviz.arrays.adapters import jax as jax_adapter
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.selection import next_bad_value, parse_slice, tally_of
 from arrayviz.arrays.source import source_of
+from tests.arrays.devices import force_kernels
 
 SHAPE = (3, 8, 6)
 DATA = np.random.default_rng(0).permutation(144).astype("float32").reshape(SHAPE)
@@ -85,7 +85,7 @@ def test_searches_in_a_slice(cuts, make):
 
 
 def test_searches_on_a_device_and_in_pieces(monkeypatch):
-    monkeypatch.setattr(jax_adapter, "HOST_PLATFORMS", frozenset())
+    force_kernels(monkeypatch)
     monkeypatch.setattr(selection, "_SEARCH_ELEMENTS", 8)
     assert_searches_agree_with_numpy(jax.numpy.asarray(DATA), np.s_[1:, 6:1:-2, ::3])
 

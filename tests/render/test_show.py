@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from arrayviz import inspect, show
-from arrayviz.arrays.adapters import jax as jax_adapter
+from tests.arrays.devices import force_kernels
 from tests.arrays.truth import normal, planted
 from tests.render.pixels import bars, curves, html_of, pictures, plane, texts, tiles
 
@@ -120,7 +120,7 @@ def test_axes_index_and_origin(options, expected):
 
 @pytest.mark.parametrize("put", [jnp.asarray, lambda x: chunked(x, (7, 9, 25))])
 def test_slices_of_arrays_that_are_elsewhere(put, monkeypatch):
-    monkeypatch.setattr(jax_adapter, "HOST_PLATFORMS", frozenset())
+    force_kernels(monkeypatch)
     expected = CUBE[2:20:3].mean(axis=0)
     assert expected == greys(put(CUBE), index=np.s_[2:20:3], kind="projection", limits=(0, 1))
 

@@ -9,8 +9,10 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
+from arrayviz.arrays import device_kernels as kernels
 from arrayviz.arrays.boxes import Box, boxes
-from arrayviz.arrays.device import DevicePart, Engine, Kernel
+from arrayviz.arrays.device import DevicePart
+from arrayviz.arrays.engine import Engine, Job, Kernel, Launched
 from arrayviz.arrays.grid import Grid
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.reading import Reader
@@ -124,12 +126,15 @@ class _CroppedEngine:
     def box_elements(self) -> int:
         return max(1, self.engine.box_elements // math.prod(abs(r.step) for r in self.selection))
 
-    def run(self, kernel: Kernel, box: Box, *constants: object) -> dict[str, Values]:
-        taken = cut_from(self.selection, box)
+    def launch(self, job: Job) -> Launched:
+        taken = cut_from(self.selection, job.box)
         bounds = tuple(slice(min(r[0], r[-1]), max(r[0], r[-1]) + 1) for r in taken)
         steps = tuple(r.step for r in taken)
-        stepped = kernel if set(steps) <= {1} else _Stepped(kernel, steps)
-        return self.engine.run(stepped, bounds, *constants)
+        kernel = job.kernel if set(steps) <= {1} else _Stepped(job.kernel, steps)
+        return self.engine.launch(job._replace(kernel=kernel, box=bounds))
+
+    def launch_copy(self) -> Launched:
+        return self.launch(Job(kernels.copy, tuple(slice(0, len(r)) for r in self.selection)))
 
     def gather(self, indices: Sequence[Values]) -> Values:
         return self.engine.gather(_within(self.selection, indices))

@@ -1,7 +1,8 @@
 """Reductions written against the Array API. None branches on the values, so they can be fused."""
 
 import math
-from functools import partial
+import operator
+from functools import partial, reduce
 from typing import Any
 
 from arrayviz.arrays import boxes
@@ -25,6 +26,22 @@ def _count(xp: Any, flags: Any) -> Any:
     return xp.sum(xp.astype(flags, xp.int8), dtype=xp.int32)
 
 
+def _zeros(xp: Any, x: Any) -> dict[str, Any]:
+    """XLA and CuPy take subnormal numbers for zeros, so floats are told apart by their bits."""
+    if xp.isdtype(x.dtype, "integral") or not hasattr(x, "view"):
+        return {"zeros": _count(xp, x == 0)}
+    parts = (xp.real(x), xp.imag(x)) if xp.isdtype(x.dtype, "complex floating") else (x,)
+    facts = xp.finfo(parts[0].dtype)
+    integer = xp.int32 if facts.bits == 32 else xp.int64
+    bits = reduce(operator.or_, (each.view(integer) for each in parts))
+    magnitudes = bits & xp.iinfo(integer).max
+    zeros = _count(xp, magnitudes == 0)
+    # A number is subnormal if only the bits of its fraction are set.
+    subnormal = _count(xp, magnitudes < round(1 / float(facts.eps))) - zeros
+    tiny = xp.full_like(zeros, float(facts.smallest_normal), dtype=parts[0].dtype)
+    return {"zeros": zeros, "subnormal": subnormal, "tiny": tiny}
+
+
 def plain_statistics(xp: Any, x: Any) -> dict[str, Any]:
     """A fifth of the operations of `statistics`, for floats that turn out finite and moderate."""
     if not xp.isdtype(x.dtype, "real floating"):
@@ -33,7 +50,7 @@ def plain_statistics(xp: Any, x: Any) -> dict[str, Any]:
     origin = xp.minimum(xp.maximum(xp.mean(x), low), high)
     deviations = x - origin
     sums = {"sum": xp.sum(deviations), "squares": xp.sum(deviations * deviations)}
-    return {"low": low, "high": high, "zeros": _count(xp, x == 0), "origin": origin} | sums
+    return {"low": low, "high": high, "origin": origin} | _zeros(xp, x) | sums
 
 
 def statistics(xp: Any, x: Any) -> dict[str, Any]:
@@ -42,7 +59,7 @@ def statistics(xp: Any, x: Any) -> dict[str, Any]:
     lows, highs = _candidates(xp, x)
     low, high, count = xp.min(lows), xp.max(highs), _count(xp, finite)
     found = {"low": low, "high": high, "count": count}
-    found |= {"nan": _count(xp, xp.isnan(x)), "zeros": _count(xp, x == 0)}
+    found |= {"nan": _count(xp, xp.isnan(x))} | _zeros(xp, x)
     if xp.isdtype(x.dtype, "complex floating"):
         found["halved"] = count
     if not xp.isdtype(x.dtype, "integral"):
@@ -107,11 +124,26 @@ def blocks(
     return found
 
 
-def bad_values(xp: Any, x: Any, stretches: int) -> dict[str, Any]:
+def careful_statistics(xp: Any, x: Any, stretches: int) -> dict[str, Any]:
+    """`statistics`, and the flat index of the first NaN and the first inf in each stretch."""
     nan = xp.isnan(x)
-    flags = {"nan": nan, "inf": xp.isinf(x) & ~nan}
+    flags = {"nan at": nan, "inf at": xp.isinf(x) & ~nan}
     # The standard has no argmax of booleans.
-    return {
+    return statistics(xp, x) | {
         name: boxes.first_in_each_stretch(xp, xp.astype(each, xp.int8), stretches)
         for name, each in flags.items()
     }
+
+
+def next_bad(xp: Any, x: Any, passed: Any) -> dict[str, Any]:
+    """The flat index of the first NaN or inf, and of the first from `passed` on, or the size."""
+    flat = xp.reshape(x, (-1,))
+    size = flat.shape[0]
+    # A traced array has no device.
+    positions = xp.arange(size, dtype=xp.int32, device=getattr(x, "device", None))
+    bad = xp.where(xp.isfinite(flat), size, positions)
+    return {"first": xp.min(bad), "next": xp.min(xp.where(bad < passed, size, bad))}
+
+
+def copy(xp: Any, x: Any) -> dict[str, Any]:
+    return {"values": x}

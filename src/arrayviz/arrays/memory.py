@@ -16,15 +16,15 @@ def distinct_elements(shape: Index, strides: Index) -> int:
 
 def bytes_by_device(sources: Iterable[Source]) -> dict[str, int]:
     """Aliases and views together count for no more than the memory that they share."""
-    held: Counter[tuple[str, int]] = Counter()
+    held: Counter[tuple[str, str, int]] = Counter()
     for source in sources:
         placement = source.summary.placement
         owner, capacity = source.owner or (id(source), placement.nbytes)
         for shard in (shard for shard in placement.shards if shard.local):
-            key = shard.device, owner
+            key = "cpu" if placement.is_in_host_memory else shard.device, shard.device, owner
             # Another library's view of the same address may know of only a part of the memory.
             held[key] = max(held[key], min(held[key] + shard.nbytes, capacity))
     totals: Counter[str] = Counter()
-    for (device, _), nbytes in held.items():
+    for (device, _, _), nbytes in held.items():
         totals[device] += nbytes
     return dict(totals)

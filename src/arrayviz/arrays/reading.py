@@ -1,12 +1,13 @@
 """Reading an array through its parts, wherever they are."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from arrayviz.arrays import boxes
 from arrayviz.arrays.boxes import Box
+from arrayviz.arrays.device import DevicePart, tally_together
+from arrayviz.arrays.fetching import parts_of
 from arrayviz.arrays.grid import Grid
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.records import Index, Values
@@ -16,18 +17,26 @@ from arrayviz.arrays.tally import Tally, merge
 
 class Reader:
     def __init__(self, source: Source) -> None:
-        assert source.parts is not None
         self.shape: Index = source.summary.shape
-        self.parts: Sequence[Part] = [part for part in source.parts() if math.prod(part.shape)]
+        self.parts: Sequence[Part] = parts_of(source)
         # What stored values are multiplied by. Tallies and gathered values have been.
         self.scale = source.scale
 
     def tally(self, grid: Grid | None = None) -> Tally:
         """Statistics of every element. A grid gets the blocks of the values as they are stored."""
-        tallies = [
-            part.tally(grid and grid.at(part.start)).moved(part.start) for part in self.parts
-        ]
-        return merge(tallies).scaled(self.scale)
+        grids = [grid and grid.at(part.start) for part in self.parts]
+        if on_devices := self.device_parts:
+            tallies = tally_together(on_devices, grids)
+        else:
+            tallies = [part.tally(own) for part, own in zip(self.parts, grids, strict=True)]
+        moved = [each.moved(part.start) for each, part in zip(tallies, self.parts, strict=True)]
+        return merge(moved).scaled(self.scale)
+
+    @property
+    def device_parts(self) -> list[DevicePart]:
+        """The parts if all of them are reduced on devices, and else none."""
+        found = [part for part in self.parts if isinstance(part, DevicePart)]
+        return found if len(found) == len(self.parts) else []
 
     def gather(self, indices: Sequence[Values]) -> Values:
         """The elements at `indices`, masked where they are masked or in another process."""

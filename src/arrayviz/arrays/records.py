@@ -87,6 +87,11 @@ class Placement:
         return tuple(dict.fromkeys(shard.device for shard in self.shards))
 
     @property
+    def is_in_host_memory(self) -> bool:
+        """Whether the bytes are the host's although the shards name a device that can use them."""
+        return self.memory in ("pinned_host", "unpinned_host", "USM host")
+
+    @property
     def partial(self) -> bool:
         """Whether other processes hold some of the shards."""
         return not all(shard.local for shard in self.shards)

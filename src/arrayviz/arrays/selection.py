@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from arrayviz.arrays import device
 from arrayviz.arrays.boxes import boxes
 from arrayviz.arrays.cropping import Selection as Selection
 from arrayviz.arrays.cropping import cropped, cut_from
@@ -91,6 +92,9 @@ def tally_of(reader: Reader, selection: Selection) -> Tally:
 
 def next_bad_value(reader: Reader, selection: Selection, after: Index | None) -> Index | None:
     """The next NaN or inf in C order, going round to the start, as an index into `selection`."""
+    if on_devices := cropped(reader, selection).device_parts:
+        # A device would compile for each shape of piece, and is quick to read everything.
+        return device.next_bad(on_devices, after)
     whole = tuple(range(len(taken)) for taken in selection)
     for region in [*_following(whole, after or ()), whole]:
         # In pieces, so that a near one is found without reading the rest.

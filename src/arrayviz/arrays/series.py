@@ -10,6 +10,7 @@ import numpy as np
 
 from arrayviz.arrays.brief import is_array
 from arrayviz.arrays.containers import children, is_container, key_step
+from arrayviz.arrays.fetching import read_ahead
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Values
 from arrayviz.arrays.source import Source, adapter_for, source_of
@@ -90,8 +91,11 @@ def _series(items: list[Any]) -> Series:
         read = [source_of(item) if is_array(item) else None for item in present]
         sources = [source for source in read if source]
         units = {source.summary.unit if source else None for source in read}
+        if any(source.summary.shape for source in sources):
+            raise _NoSeries
+        numbers = map(_number, read_ahead(sources, with_statistics=False))
         present = [
-            _number(source) if source else item for source, item in zip(read, present, strict=True)
+            next(numbers) if source else item for source, item in zip(read, present, strict=True)
         ]
     values = np.array(present)
     if len(units) > 1 or not values.dtype.name.startswith(_REAL):
@@ -105,7 +109,7 @@ def _series(items: list[Any]) -> Series:
 
 
 def _number(source: Source) -> object:
-    if source.summary.shape or source.lazy or source.parts is None:
+    if source.lazy or source.parts is None:
         raise _NoSeries
     value = Reader(source).whole()
     if np.ma.is_masked(value):

@@ -50,7 +50,8 @@ class Source:
     inner_library: str = ""
     # Equal for objects that are one and the same view of memory, as tied weights are.
     identity: Hashable = None
-    # The array in which the library has accumulated this one's gradient, as in torch's `.grad`.
+    # The array in which the library has accumulated this one's gradient, as in torch's `.grad`,
+    # or its source once that has been read ahead.
     gradient: object = None
 
     def relabelled(self, **changes: Any) -> "Source":

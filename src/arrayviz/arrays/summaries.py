@@ -66,7 +66,8 @@ def summary_of(source: Source, depth: Depth) -> Summary:
 
 def _attached(array: object) -> Summary:
     """Of a field or a gradient, which is read whenever its array is, lazy or not."""
-    return summary_of(replace(source_or_excuse(array), lazy=False), Depth.STATISTICS)
+    source = array if isinstance(array, Source) else source_or_excuse(array)
+    return summary_of(replace(source, lazy=False), Depth.STATISTICS)
 
 
 def read(source: Source, depth: Depth, request: Request = _BY_THE_RULES) -> Summary:

@@ -1,7 +1,7 @@
 """From a container to the rows of its table, reading as much of each array as the row shows."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, groupby, islice
 
@@ -11,6 +11,7 @@ from arrayviz.arrays import layers, plain, progress
 from arrayviz.arrays.bad_values import bad_values_of
 from arrayviz.arrays.brief import brief, is_array
 from arrayviz.arrays.excerpts import most_printed
+from arrayviz.arrays.fetching import read_ahead
 from arrayviz.arrays.memory import bytes_by_device
 from arrayviz.arrays.series import Series, series_in
 from arrayviz.arrays.source import Source, source_of
@@ -41,6 +42,12 @@ class _Reading:
     depth: Depth
     most_printed: int
     unfolds: bool
+
+    def ahead(self, sources: Iterable[Source]) -> Iterator[Source]:
+        if self.depth == Depth.LAYOUT:
+            return iter(sources)
+        # A row that unfolds gets its statistics in the pass that draws its picture.
+        return read_ahead(sources, with_statistics=not self.unfolds)
 
     def row(self, path: str, source: Source) -> Row:
         size = source.summary.size
@@ -91,6 +98,7 @@ def tree_of(kind: str, walked: Walk, depth: Depth, *, with_cards: bool = False) 
     first_rows: dict[Hashable, Row] = {}
     texts = count()
     held = list(sources.values())
+    unread = reading.ahead(_untied(walked, sources))
     with progress.task(sum(each.summary.size for each in held if each.parts)):
         for position, (path, obj) in enumerate(_distinct(walked.found)):
             starts.append(len(rows))
@@ -103,7 +111,7 @@ def tree_of(kind: str, walked: Walk, depth: Depth, *, with_cards: bool = False) 
             elif first := first_rows.get(identity := _identity(obj, sources[id(obj)])):
                 rows.append(replace(first, path=path, bad=(), tied_to=first.path, unfolds=False))
             else:
-                row = reading.row(path, sources[id(obj)])
+                row = reading.row(path, next(unread))
                 if in_model[position] and row.summary:
                     box = boxes[position].container if position in boxes else None
                     row = replace(row, is_parameter=layers.is_parameter(obj, row.summary, box))
@@ -129,6 +137,15 @@ def _identity(array: object, source: Source) -> Hashable:
     if source.identity is None or not source.summary.size:
         return id(array)
     return source.identity, source.summary.unit, source.scale
+
+
+def _untied(walked: Walk, sources: dict[int, Source]) -> Iterable[Source]:
+    """The sources that get a row of their own, in the order of those rows."""
+    first: dict[Hashable, Source] = {}
+    for _, obj in walked.found:
+        if source := sources.get(id(obj)):
+            first.setdefault(_identity(obj, source), source)
+    return first.values()
 
 
 def _curve(path: str, step: str, series: Series) -> Row:

@@ -6,20 +6,29 @@ from typing import Any
 import array_api_compat.cupy as xp
 import cupy
 
-from arrayviz.arrays.array_api_engine import ArrayApiEngine
-from arrayviz.arrays.boxes import Box
-from arrayviz.arrays.device import DevicePart, Kernel
+from arrayviz.arrays.array_api_engine import ArrayApiEngine, Fetcher
+from arrayviz.arrays.device import DevicePart
+from arrayviz.arrays.engine import Job, Launched
 from arrayviz.arrays.memory import distinct_elements
 from arrayviz.arrays.records import Placement, Summary, Values
 from arrayviz.arrays.source import Source, adapts
 
 
+class _CupyFetcher(Fetcher):
+    def arrays(self, arrays: Sequence[Any]) -> list[Values]:
+        with arrays[0].device:
+            return super().arrays(arrays)
+
+
 class _CupyEngine(ArrayApiEngine):
     """CuPy computes on the current device, not on the array's."""
 
-    def run(self, kernel: Kernel, box: Box, *constants: object) -> dict[str, Values]:
+    def fetcher(self) -> Fetcher:
+        return _CupyFetcher(self.xp, self.to_host, self.data.device)
+
+    def launch(self, job: Job) -> Launched:
         with self.data.device:
-            return super().run(kernel, box, *constants)
+            return super().launch(job)
 
     def gather(self, indices: Sequence[Values]) -> Values:
         with self.data.device:

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from arrayviz.arrays.adapters.jax_engine import JaxEngine
+from arrayviz.arrays.adapters.jax_engine import JaxEngine, Shards
 from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.records import Index, MeshAxis, Placement, Shard, Summary
@@ -16,7 +16,6 @@ from arrayviz.arrays.source import Part, Source, adapts, source_of
 
 # Where NumPy can view a buffer without a copy.
 HOST_PLATFORMS = frozenset({"cpu"})
-_HOST_MEMORY = frozenset({"pinned_host", "unpinned_host"})
 
 
 @adapts(jax.Array, "jaxlib.ArrayImpl")
@@ -143,7 +142,7 @@ def _placement(
         nbytes = shard_bytes or math.prod(map(len, spans)) * itemsize
         start, stop = tuple(span.start for span in spans), tuple(span.stop for span in spans)
         shards.append(
-            Shard(str(device), start, stop, nbytes, device in local, device.process_index)
+            Shard(device_name(device), start, stop, nbytes, device in local, device.process_index)
         )
     placement = Placement(
         tuple(shards), device.platform, device.device_kind, sharding.memory_kind, committed
@@ -169,11 +168,21 @@ def _parts(array: Any, placement: Placement, packed: bool) -> list[Part]:
     else:
         starts = {shard.device: shard.start for shard in placement.shards}
         # Replicas have the same start, so each element is read once.
-        blocks = {starts[str(shard.device)]: shard.data for shard in array.addressable_shards}
+        blocks = {
+            starts[device_name(shard.device)]: shard.data for shard in array.addressable_shards
+        }
     # NumPy would unpack sub-byte types into a copy, which JAX then keeps.
-    if not packed and (placement.platform in HOST_PLATFORMS or placement.memory in _HOST_MEMORY):
+    if not packed and (placement.platform in HOST_PLATFORMS or placement.is_in_host_memory):
         with jax.transfer_guard_device_to_host("allow"):
             return [HostPart(np.asarray(data), start) for start, data in sorted(blocks.items())]
+    origins = sorted(blocks)
+    shards = Shards([blocks[start] for start in origins])
     return [
-        DevicePart(JaxEngine(data), start, data.shape) for start, data in sorted(blocks.items())
+        DevicePart(JaxEngine(shards, number), start, blocks[start].shape)
+        for number, start in enumerate(origins)
     ]
+
+
+def device_name(device: Any) -> str:
+    """As "cuda:0". JAX's own name for a TPU core has its process and coordinates too."""
+    return str(device) if device.platform != "tpu" else f"tpu:{device.id}"

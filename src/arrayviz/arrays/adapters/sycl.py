@@ -10,12 +10,20 @@ from arrayviz.arrays.array_api_engine import ArrayApiEngine
 from arrayviz.arrays.boxes import Box
 from arrayviz.arrays.copied import CopiedPart
 from arrayviz.arrays.device import DevicePart
+from arrayviz.arrays.engine import Job, Launched
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.memory import distinct_elements
 from arrayviz.arrays.records import Placement, Summary, Values
 from arrayviz.arrays.source import Part, Source, adapts, library_of
 
 HOST_PLATFORMS = frozenset({"cpu"})
+
+
+class _Engine(ArrayApiEngine):
+    def launch(self, job: Job) -> Launched:
+        # dpctl frees temporaries only once their kernels have run, so boxes must not pile up.
+        _wait_for(self.data)
+        return super().launch(job)
 
 
 @adapts("dpnp.dpnp_array")
@@ -51,7 +59,7 @@ def adapt_usm(array: Any) -> Source:
         if array.usm_type == "host" or (array.usm_type == "shared" and on_host):
             return [HostPart(_view(array), origin)]
         tensor = sys.modules[f"{library}.tensor"]
-        engine = ArrayApiEngine(tensor, array, tensor.asnumpy)
+        engine = _Engine(tensor, array, tensor.asnumpy)
         if on_host:
             # The same processor either way, and NumPy's kernels are far faster than unfused ones.
             return [CopiedPart(partial(_copy, tensor, array), engine.gather, origin, array.shape)]

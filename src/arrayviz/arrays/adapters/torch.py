@@ -1,12 +1,13 @@
 """PyTorch tensors: dense, sparse, quantized and meta."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from arrayviz.arrays.array_api_engine import ArrayApiEngine
+from arrayviz.arrays.array_api_engine import ArrayApiEngine, Fetcher
 from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.memory import distinct_elements
@@ -18,6 +19,7 @@ from arrayviz.arrays.sparse import SparsePart
 HOST_PLATFORMS = frozenset({"cpu"})
 # Types that torch stores but hardly computes with.
 _WIDER = {torch.uint16: torch.int32, torch.uint32: torch.int64, torch.complex32: torch.complex64}
+_PER_BYTE = {torch.quint4x2: 2, torch.quint2x4: 4}
 _SAME_SIZE = {1: torch.uint8, 2: torch.int16}
 
 
@@ -40,6 +42,10 @@ def adapt(tensor: Any) -> Source:
     if tensor.layout != torch.strided:
         return _sparse_source(tensor.detach(), summary)
     storage = tensor.untyped_storage()
+    if is_freed(tensor):
+        unread = "storage freed: it is too small for this shape, as FSDP leaves parameters"
+        summary = replace(summary, placement=_placement(tensor, storage.nbytes()), unread=unread)
+        return Source(summary, owner=(storage.data_ptr(), storage.nbytes()))
     distinct = distinct_elements(shape, tensor.stride())
     placement = _placement(tensor, min(distinct * tensor.element_size(), storage.nbytes()))
     details = {"strides": str(tensor.stride()) * bool(shape)}
@@ -52,12 +58,20 @@ def adapt(tensor: Any) -> Source:
             placement=placement,
             details=tuple((name, text) for name, text in details.items() if text),
         ),
-        lambda: [_part(tensor.detach())],
+        lambda: [_part(tensor)],
         (storage.data_ptr(), storage.nbytes()),
         identity=(tensor.device, tensor.data_ptr(), shape, tensor.stride(), dtype, signs),
         # Asking any other tensor for its gradient makes torch warn.
         gradient=tensor.grad if tensor.is_leaf or tensor.retains_grad else None,
     )
+
+
+def is_freed(tensor: Any) -> bool:
+    """Whether a dense tensor reaches past its storage. torch reads it all the same, and crashes."""
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    last = tensor.storage_offset() + sum((length - 1) * stride for length, stride in steps)
+    needed = (last + 1) * tensor.element_size() // _PER_BYTE.get(tensor.dtype, 1)
+    return bool(tensor.numel() and needed > tensor.untyped_storage().nbytes())
 
 
 def _name(thing: object) -> str:
@@ -92,7 +106,10 @@ def _placement(tensor: Any, nbytes: int) -> Placement:
 
 
 def _part(tensor: Any) -> Part:
-    origin = (0,) * tensor.ndim
+    # A viewer keeps its source while a running cell frees and refills the storage.
+    if is_freed(tensor):
+        raise ValueError("storage freed")
+    origin, tensor = (0,) * tensor.ndim, tensor.detach()
     if tensor.is_quantized and tensor.qscheme() != torch.per_tensor_affine:
         # torch cannot index these, so they are decoded whole.
         tensor = tensor.dequantize()
@@ -101,8 +118,40 @@ def _part(tensor: Any) -> Part:
         return HostPart(_view(tensor), origin)
     import array_api_compat.torch as xp
 
-    engine = ArrayApiEngine(xp, tensor, lambda result: _view(result.cpu()), _decode)
-    return DevicePart(engine, origin, tuple(tensor.shape))
+    return DevicePart(_Engine(xp, tensor, _to_host, _decode), origin, tuple(tensor.shape))
+
+
+class _Engine(ArrayApiEngine):
+    def fetcher(self) -> Fetcher:
+        return _Fetcher(self.xp, self.to_host, self.data.device)
+
+
+class _Fetcher(Fetcher):
+    def arrays(self, arrays: Sequence[Any]) -> list[Values]:
+        """One transfer, of all their bytes. With the widest dtypes first, each stays aligned."""
+        order = sorted(range(len(arrays)), key=lambda number: -arrays[number].element_size())
+        joined = _to_host(torch.cat([_bytes_of(arrays[number]) for number in order]))
+        found, start = {}, 0
+        for number in order:
+            array = arrays[number]
+            found[number] = np.ndarray(array.shape, _numpy_dtype(array.dtype), joined, start)
+            start += array.nbytes
+        return [found[number] for number in range(len(arrays))]
+
+
+def _bytes_of(tensor: Any) -> Any:
+    # A single element counts as contiguous with any stride, which `view` does not accept.
+    return tensor.contiguous().as_strided((tensor.numel(),), (1,)).view(torch.uint8)
+
+
+def _to_host(tensor: Any) -> Values:
+    return _view(tensor.cpu())
+
+
+def _numpy_dtype(dtype: torch.dtype) -> np.dtype[Any]:
+    import ml_dtypes
+
+    return np.dtype(getattr(ml_dtypes, _name(dtype), _name(dtype)))
 
 
 def _decode(piece: Any) -> Any:
@@ -116,10 +165,8 @@ def _view(tensor: Any) -> Values:
     name = _name(tensor.dtype)
     if not name.startswith(("bfloat", "float8")):
         return np.from_dlpack(tensor)
-    import ml_dtypes
-
     bits: Values = np.from_dlpack(tensor.view(_SAME_SIZE[tensor.element_size()]))
-    return np.asarray(bits.view(getattr(ml_dtypes, name)))
+    return np.asarray(bits.view(_numpy_dtype(tensor.dtype)))
 
 
 def _sparse_source(tensor: Any, summary: Summary) -> Source:
@@ -132,6 +179,8 @@ def _sparse_source(tensor: Any, summary: Summary) -> Source:
     nbytes = sum(each.nbytes for each in buffers)
     details = (("stored elements", f"{buffers[-1].numel():,}"),)
     summary = replace(summary, placement=_placement(tensor, nbytes), details=details)
+    if any(map(is_freed, buffers)):
+        return Source(replace(summary, unread="storage freed: that of its indices or values"))
     if not tensor.is_cpu:
         return Source(replace(summary, unread="sparse: .values() has the stored elements"))
 
