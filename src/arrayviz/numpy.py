@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy
 
-from arrayviz.units import libraries, namespace
+from arrayviz import backends
+from arrayviz.units import namespace
 
 __array_api_version__ = numpy.__array_api_version__
 fft = namespace.submodule(__name__, "fft")
@@ -21,5 +22,5 @@ __all__ += namespace.populate(sys.modules[__name__], numpy)
 
 def __getattr__(name: str) -> Any:
     if name in ("bfloat16", "__array_namespace_info__"):
-        return getattr(libraries.library_named("jax").namespace, name)
+        return getattr(backends.library_named("jax").namespace, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,7 +14,7 @@ from jax import NamedSharding, P
 import arrayviz as av
 from arrayviz.adapter import ArrayApiEngine, DevicePart
 from arrayviz.arrays.adapters import jax_engine
-from arrayviz.arrays.adapters.jax import device_name
+from arrayviz.backends.jax import device_name
 from arrayviz.jupyter.panel.viewing import View
 from arrayviz.render.arrays.labels import devices_label
 from tests.arrays.devices import force_device_path, force_kernels

@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 from arrayviz.arrays.grid import Grid
 from arrayviz.arrays.records import Index, Summary, Values
 from arrayviz.arrays.tally import Tally
+from arrayviz.backends.recognition import package_of
 
 
 class Part(Protocol):
@@ -94,15 +95,11 @@ def adapts(*types: type | str) -> Callable[[_AdapterT], _AdapterT]:
     return register
 
 
-def library_of(cls: type) -> str:
-    return str(cls.__module__).partition(".")[0]
-
-
 @lru_cache(maxsize=512)
 def adapter_for(cls: type) -> Adapter | None:
     """Goes by the type alone, since an object's attributes can lie or raise."""
     for base in cls.__mro__:
-        if module := _MODULES.get(library_of(base)):
+        if module := _MODULES.get(package_of(base)):
             import_module(f"arrayviz.arrays.adapters.{module}")
     if adapter := next(filter(None, map(_own_adapter, cls.__mro__)), None):
         return adapter
@@ -119,15 +116,15 @@ def adapter_for(cls: type) -> Adapter | None:
 
 
 def _own_adapter(cls: type) -> Adapter | None:
-    return _adapters.get(cls) or _adapters.get(f"{library_of(cls)}.{cls.__name__}")
+    return _adapters.get(cls) or _adapters.get(f"{package_of(cls)}.{cls.__name__}")
 
 
 def unadapted_bases(cls: type) -> list[type]:
     """`cls` and its bases, short of the first from the library whose adapter reads it."""
     adapted = (base for base in cls.__mro__ if _own_adapter(base))
     standard = (base for base in cls.__mro__ if "__array_namespace__" in vars(base))
-    library = library_of(next(chain(adapted, standard), object))
-    return list(takewhile(lambda base: library_of(base) != library, cls.__mro__))
+    library = package_of(next(chain(adapted, standard), object))
+    return list(takewhile(lambda base: package_of(base) != library, cls.__mro__))
 
 
 def source_of(array: object) -> Source:

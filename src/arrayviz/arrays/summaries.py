@@ -11,8 +11,9 @@ from arrayviz.arrays.dtypes import has_statistics
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Leaf, Placement, Stats, Summary
 from arrayviz.arrays.request import Request
-from arrayviz.arrays.source import Source, library_of, source_of
+from arrayviz.arrays.source import Source, source_of
 from arrayviz.arrays.thumbnails import read_with_pictures
+from arrayviz.backends.recognition import package_of
 
 _BY_THE_RULES = Request()
 
@@ -46,7 +47,7 @@ def source_or_excuse(array: object) -> Source:
         return source_of(array)
     except Exception as error:
         cls = type(array)
-        blank = Summary(library_of(cls), (), "unknown", 0, Placement(), kind=cls.__name__)
+        blank = Summary(package_of(cls), (), "unknown", 0, Placement(), kind=cls.__name__)
         return Source(replace(blank, unread=reason(error)))
 
 

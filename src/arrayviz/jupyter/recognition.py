@@ -27,10 +27,10 @@ def record_for(obj: object, settings: ArrayViz, formatter: DisplayFormatter) -> 
     from arrayviz.arrays.brief import is_array
     from arrayviz.arrays.inspection import record_of
     from arrayviz.arrays.records import Summary
-    from arrayviz.arrays.source import library_of
     from arrayviz.arrays.summaries import Depth
+    from arrayviz.backends.recognition import package_of
 
-    if library_of(cls) in ("jax", "jaxlib") and not is_array(obj):
+    if package_of(cls) in ("jax", "jaxlib") and not is_array(obj):
         from arrayviz.trace.program import program_of
 
         if program := program_of(obj):

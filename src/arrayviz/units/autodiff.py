@@ -14,11 +14,11 @@ import jax
 import jax.numpy as jnp
 from jax.extend import core
 
+from arrayviz.backends import Function, library_of
+from arrayviz.backends.dtypes import Array, is_narrow
+from arrayviz.backends.jax import LIBRARY
 from arrayviz.units import rules
 from arrayviz.units.dispatch.calls import as_operand
-from arrayviz.units.libraries import Function, library_of
-from arrayviz.units.libraries.dtypes import Array, is_narrow
-from arrayviz.units.libraries.jax import LIBRARY
 from arrayviz.units.operands import is_quantity
 from arrayviz.units.range import boundary, traced
 from arrayviz.units.tags import Tag, tagged, wrap

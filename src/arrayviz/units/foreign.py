@@ -14,9 +14,9 @@ from typing import Any
 import astropy.units as u
 from astropy.units import imperial
 
-from arrayviz.arrays import source
-from arrayviz.units.libraries import library_of
-from arrayviz.units.libraries.dtypes import Array
+from arrayviz.backends import library_of
+from arrayviz.backends.dtypes import Array
+from arrayviz.backends.recognition import package_of
 from arrayviz.units.tags import Unit
 from arrayviz.units.vocabulary import unit_named
 
@@ -45,7 +45,7 @@ def _converter(kind: type) -> Callable[[Any], tuple[Array, Unit]] | None:
         ("pint", "PlainQuantity"): _from_pint,
         ("saiunit", "Quantity"): _from_saiunit,
     }
-    bases = ((source.library_of(base), base.__name__) for base in kind.__mro__)
+    bases = ((package_of(base), base.__name__) for base in kind.__mro__)
     return next((known[base] for base in bases if base in known), None)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.units.libraries import HOST, library_for
+from arrayviz.backends import HOST, library_for
 from arrayviz.units.range.eager import scale_of
 from arrayviz.units.tags import Tagged
 

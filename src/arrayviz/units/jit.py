@@ -8,8 +8,8 @@ from typing import Any
 import jax
 from jax.extend import core
 
+from arrayviz.backends import Function
 from arrayviz.units.dispatch.calls import as_operand
-from arrayviz.units.libraries import Function
 from arrayviz.units.operands import is_quantity
 from arrayviz.units.range import boundary
 from arrayviz.units.range.limits import IS_ALL_WIDE

@@ -7,10 +7,10 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
+from arrayviz.backends import Function, library_for, library_of, on_host
 from arrayviz.units.dispatch.calls import as_operand
 from arrayviz.units.dispatch.operators import OPERATIONS
 from arrayviz.units.dispatch.protocols import call, relay
-from arrayviz.units.libraries import Function, library_for, library_of, on_host
 from arrayviz.units.operands import UnsupportedOperand
 from arrayviz.units.tags import UNITS, Tagged
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from arrayviz.backends import HOST, Function, library_named, library_of
 from arrayviz.units.dispatch import protocols
 from arrayviz.units.dispatch.custom import FUNCTIONS, in_unit
 from arrayviz.units.dispatch.signatures import SIGNATURES, UNSUPPORTED
-from arrayviz.units.libraries import HOST, Function, library_named, library_of
 from arrayviz.units.operands import has_unit, leaves_in
 from arrayviz.units.quantity import Quantity
 from arrayviz.units.tags import wrap

@@ -8,9 +8,9 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
+from arrayviz.backends import HOST, library_for, library_named, library_of
+from arrayviz.backends.dtypes import PYTHON_NUMBERS, Array, is_inexact
 from arrayviz.units import foreign
-from arrayviz.units.libraries import HOST, library_for, library_named, library_of
-from arrayviz.units.libraries.dtypes import PYTHON_NUMBERS, Array, is_inexact
 from arrayviz.units.tags import Tag, Tagged, tag_of
 
 # An array, and its tag unless it is bare.

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, NoReturn
 import astropy.units as u
 import numpy as np
 
+from arrayviz.backends import HOST, library_named, library_of, library_of_device
+from arrayviz.backends.dtypes import Array
 from arrayviz.units import formatting, rules, storage
 from arrayviz.units.dispatch import protocols
 from arrayviz.units.dispatch.calls import as_operand
@@ -15,8 +17,6 @@ from arrayviz.units.dispatch.conversion import cast, convert, convert_on_request
 from arrayviz.units.dispatch.indexing import At, select
 from arrayviz.units.interop import callers, hooks
 from arrayviz.units.interop.torch import torch_function
-from arrayviz.units.libraries import HOST, library_named, library_of, library_of_device
-from arrayviz.units.libraries.dtypes import Array
 from arrayviz.units.methods import ArrayMethods
 from arrayviz.units.operands import as_float, has_unit, split_text
 from arrayviz.units.range import eager, limits, spans

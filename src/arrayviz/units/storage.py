@@ -19,7 +19,7 @@ from typing import Any
 import astropy.units as u
 from astropy.units import imperial
 
-from arrayviz.units.libraries import HOST, library_named, library_of
+from arrayviz.backends import HOST, library_named, library_of
 from arrayviz.units.range.eager import of_scaled_leaf, scale_of
 from arrayviz.units.tags import Tag, Tagged, Unit, tag_of
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import astropy.units as u
 
-from arrayviz.units.libraries.dtypes import Array
+from arrayviz.backends.dtypes import Array
 from arrayviz.units.vocabulary import has_step, is_point, parse_unit, step_of, with_steps
 
 CACHE_SIZE = 4096

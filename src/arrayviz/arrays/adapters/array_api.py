@@ -9,7 +9,8 @@ from arrayviz.arrays.array_api_engine import ArrayApiEngine
 from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.records import Placement, Summary
-from arrayviz.arrays.source import Part, Source, library_of
+from arrayviz.arrays.source import Part, Source
+from arrayviz.backends.recognition import package_of
 
 _DLPACK_CPU = 1
 _STANDARD_DTYPES = (
@@ -32,5 +33,5 @@ def adapt(array: Any) -> Source:
         return [DevicePart(ArrayApiEngine(xp, array), origin, shape)]
 
     placement = Placement.on(str(array.device), shape, nbytes)
-    summary = Summary(library_of(type(array)), shape, dtype, nbytes, placement)
+    summary = Summary(package_of(type(array)), shape, dtype, nbytes, placement)
     return Source(summary, parts, (id(array), nbytes), lazy=lazy)

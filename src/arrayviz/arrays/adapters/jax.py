@@ -13,6 +13,7 @@ from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.records import Index, MeshAxis, Placement, Shard, Summary
 from arrayviz.arrays.source import Part, Source, adapts, source_of
+from arrayviz.backends.jax import device_name
 
 # Where NumPy can view a buffer without a copy.
 HOST_PLATFORMS = frozenset({"cpu"})
@@ -181,8 +182,3 @@ def _parts(array: Any, placement: Placement, packed: bool) -> list[Part]:
         DevicePart(JaxEngine(shards, number), start, blocks[start].shape)
         for number, start in enumerate(origins)
     ]
-
-
-def device_name(device: Any) -> str:
-    """As "cuda:0". JAX's own name for a TPU core has its process and coordinates too."""
-    return str(device) if device.platform != "tpu" else f"tpu:{device.id}"

@@ -9,7 +9,8 @@ import numpy as np
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.memory import distinct_elements
 from arrayviz.arrays.records import Placement, Summary, Values
-from arrayviz.arrays.source import Source, adapts, library_of
+from arrayviz.arrays.source import Source, adapts
+from arrayviz.backends.recognition import package_of
 
 # Overlapping windows can make a few megabytes into more elements than could ever be read.
 _MOST_OVERLAPPING = 2**32
@@ -62,7 +63,7 @@ def host_source(array: Any, data: Values, mask: Values | None = None) -> Source:
         placement=Placement.on(
             "cpu", data.shape, stored, platform="cpu", memory="mapped file" if mapped else "host"
         ),
-        kind="" if cls in (np.ndarray, np.memmap) or library_of(cls) == "jax" else cls.__name__,
+        kind="" if cls in (np.ndarray, np.memmap) or package_of(cls) == "jax" else cls.__name__,
         traits=_traits(data, mapped, distinct < data.size, overlaps),
         details=(("strides", str(data.strides)),) if data.ndim and data.size else (),
         unread=unread,

@@ -14,7 +14,9 @@ from arrayviz.arrays.engine import Job, Launched
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.memory import distinct_elements
 from arrayviz.arrays.records import Placement, Summary, Values
-from arrayviz.arrays.source import Part, Source, adapts, library_of
+from arrayviz.arrays.source import Part, Source, adapts
+from arrayviz.backends.recognition import package_of
+from arrayviz.backends.sycl import device_name, queue_name
 
 HOST_PLATFORMS = frozenset({"cpu"})
 
@@ -33,7 +35,7 @@ def adapt_dpnp(array: Any) -> Source:
 
 @adapts("dpnp.usm_ndarray", "dpctl.usm_ndarray")
 def adapt_usm(array: Any) -> Source:
-    library, device, memory = library_of(type(array)), array.sycl_device, array.usm_data
+    library, device, memory = package_of(type(array)), array.sycl_device, array.usm_data
     placement = Placement.on(
         device_name(device),
         array.shape,
@@ -90,14 +92,3 @@ def _wait_for(array: Any) -> None:
 
 def _byte_strides(array: Any) -> tuple[int, ...]:
     return tuple(step * array.itemsize for step in array.strides)
-
-
-def device_name(device: Any) -> str:
-    if device.parent_device is None:
-        return str(device.filter_string)
-    return f"{device_name(device.parent_device)}/sub-{hash(device) % 16**4:04x}"
-
-
-def queue_name(queue: Any) -> str:
-    """Two queues on one device print alike, but their arrays cannot be mixed."""
-    return f"queue {hash(queue):x}"

@@ -14,12 +14,13 @@ from arrayviz.arrays.memory import distinct_elements
 from arrayviz.arrays.records import Placement, Summary, Values
 from arrayviz.arrays.source import Part, Source, adapts
 from arrayviz.arrays.sparse import SparsePart
+from arrayviz.backends.dtypes import numpy_dtype
+from arrayviz.backends.torch import is_freed
 
 # Where NumPy can view a buffer without a copy.
 HOST_PLATFORMS = frozenset({"cpu"})
 # Types that torch stores but hardly computes with.
 _WIDER = {torch.uint16: torch.int32, torch.uint32: torch.int64, torch.complex32: torch.complex64}
-_PER_BYTE = {torch.quint4x2: 2, torch.quint2x4: 4}
 _SAME_SIZE = {1: torch.uint8, 2: torch.int16}
 
 
@@ -64,14 +65,6 @@ def adapt(tensor: Any) -> Source:
         # Asking any other tensor for its gradient makes torch warn.
         gradient=tensor.grad if tensor.is_leaf or tensor.retains_grad else None,
     )
-
-
-def is_freed(tensor: Any) -> bool:
-    """Whether a dense tensor reaches past its storage. torch reads it all the same, and crashes."""
-    steps = zip(tensor.shape, tensor.stride(), strict=True)
-    last = tensor.storage_offset() + sum((length - 1) * stride for length, stride in steps)
-    needed = (last + 1) * tensor.element_size() // _PER_BYTE.get(tensor.dtype, 1)
-    return bool(tensor.numel() and needed > tensor.untyped_storage().nbytes())
 
 
 def _name(thing: object) -> str:
@@ -134,7 +127,7 @@ class _Fetcher(Fetcher):
         found, start = {}, 0
         for number in order:
             array = arrays[number]
-            found[number] = np.ndarray(array.shape, _numpy_dtype(array.dtype), joined, start)
+            found[number] = np.ndarray(array.shape, numpy_dtype(array.dtype), joined, start)
             start += array.nbytes
         return [found[number] for number in range(len(arrays))]
 
@@ -146,12 +139,6 @@ def _bytes_of(tensor: Any) -> Any:
 
 def _to_host(tensor: Any) -> Values:
     return _view(tensor.cpu())
-
-
-def _numpy_dtype(dtype: torch.dtype) -> np.dtype[Any]:
-    import ml_dtypes
-
-    return np.dtype(getattr(ml_dtypes, _name(dtype), _name(dtype)))
 
 
 def _decode(piece: Any) -> Any:
@@ -166,7 +153,7 @@ def _view(tensor: Any) -> Values:
     if not name.startswith(("bfloat", "float8")):
         return np.from_dlpack(tensor)
     bits: Values = np.from_dlpack(tensor.view(_SAME_SIZE[tensor.element_size()]))
-    return np.asarray(bits.view(_numpy_dtype(tensor.dtype)))
+    return np.asarray(bits.view(numpy_dtype(tensor.dtype)))
 
 
 def _sparse_source(tensor: Any, summary: Summary) -> Source:

@@ -35,7 +35,7 @@ class Backlog:
     def unfinished_in(self, value: object) -> list[Any]:
         if "jax" not in sys.modules:
             return []
-        from arrayviz.jupyter.panel.devices import JAX
+        from arrayviz.backends.jax import LIBRARY as JAX
         from arrayviz.jupyter.panel.rows import arrays_in
 
         found = [each for each in JAX.leaves(arrays_in(value)[0]) if not JAX.is_ready(each)]
@@ -47,7 +47,7 @@ class Backlog:
         """False if they are not worth waiting for."""
         if not unfinished:
             return True
-        from arrayviz.jupyter.panel.devices.library import poll
+        from arrayviz.backends.devices import poll
 
         if self._wait_until == math.inf:
             # This ends the moment that the device does, which polling would not.

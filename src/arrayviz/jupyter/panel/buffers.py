@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arrayviz.arrays.brief import is_array
-from arrayviz.arrays.source import Source, library_of, source_of
-from arrayviz.jupyter.panel.devices.library import HOST, Device
+from arrayviz.arrays.source import Source, source_of
+from arrayviz.backends.devices import HOST_MEMORY, Device
+from arrayviz.backends.recognition import package_of
 from arrayviz.jupyter.panel.references import referents_of
 
 # The system pages these in and out, so they are not counted as the host's memory.
 MAPPED = Device("files", "mapped into memory")
 
-_HOST_MEMORY = frozenset({"pinned_host", "unpinned_host"})
 _MOST_ATTRIBUTES = 100
 
 
@@ -42,11 +42,14 @@ def _buffers(array: Any) -> list[Buffer]:
     source = source_of(array)
     shards = [each for each in source.summary.placement.shards if each.local]
     memory = source.summary.placement.memory
-    if library_of(type(array)) == "jaxlib":
-        data = {str(each.device): each.data for each in array.addressable_shards} if shards else {}
+    if package_of(type(array)) == "jaxlib":
+        from arrayviz.backends.jax import device_name
+
+        local = array.addressable_shards if shards else ()
+        data = {device_name(each.device): each.data for each in local}
         return [
             Buffer(
-                HOST.name if memory in _HOST_MEMORY else each.device,
+                HOST_MEMORY.name if source.summary.placement.is_in_host_memory else each.device,
                 0,
                 data[each.device].unsafe_buffer_pointer(),
                 each.nbytes,
@@ -60,7 +63,10 @@ def _buffers(array: Any) -> list[Buffer]:
     if source.summary.library == "jax" or _wraps_array(array):
         return []
     if source.owner and len(shards) == 1:
-        return [Buffer(shards[0].device, source.owner[0], 0, source.owner[1])]
+        device = (
+            HOST_MEMORY.name if source.summary.placement.is_in_host_memory else shards[0].device
+        )
+        return [Buffer(device, source.owner[0], 0, source.owner[1])]
     return [Buffer(each.device, id(array), 0, each.nbytes) for each in shards]
 
 

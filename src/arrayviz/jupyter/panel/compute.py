@@ -13,9 +13,9 @@ import numpy as np
 
 from arrayviz.arrays.brief import brief, is_array
 from arrayviz.arrays.inspection import describe, inspect, record_of
+from arrayviz.backends import Offers, imported, offers
+from arrayviz.backends.devices import Spans
 from arrayviz.jupyter.panel.counters import is_number
-from arrayviz.jupyter.panel.devices import JAX, Offers, imported, offers
-from arrayviz.jupyter.panel.devices.library import Spans
 from arrayviz.jupyter.panel.moving import copies_for
 from arrayviz.jupyter.panel.outputs import Outputs
 from arrayviz.jupyter.panel.protocol import Json, Refusal
@@ -120,7 +120,7 @@ def compute(text: str, shell: Any, device: str | None, offers: Offers) -> Json:
         "hazards": len(promotion.hazards),
         # Tracing would call its functions again, so the panel asks first unless they are JAX's.
         "pure": calls <= run.pure_calls,
-        "traceable": not any(each is not JAX and each.leaves(named) for each in imported()),
+        "traceable": not any(each.name != "jax" and each.leaves(named) for each in imported()),
         "inputs": _fingerprint(expression, shell),
     }
 
@@ -194,7 +194,7 @@ def _wait(value: object) -> float:
     start = time.perf_counter()
     try:
         for library, leaf in leaves:
-            library.wait(leaf)
+            library.wait_interruptibly(leaf)
     except KeyboardInterrupt:
         raise _Abandoned from None
     return time.perf_counter() - start

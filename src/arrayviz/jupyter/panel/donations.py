@@ -5,8 +5,8 @@ from itertools import islice
 from weakref import WeakValueDictionary
 
 from arrayviz.arrays.containers import children, is_container
-from arrayviz.jupyter.panel.devices import JAX
-from arrayviz.jupyter.panel.devices.library import bare
+from arrayviz.backends import imported
+from arrayviz.backends.recognition import bare
 
 # A tree is donated whole, so its first few items tell.
 _MOST_ITEMS = 24
@@ -26,8 +26,10 @@ class Donations:
 
 
 def _deleted_in(value: object) -> list[object]:
+    # Only JAX donates.
+    tests = [library.is_deleted for library in imported() if library.name == "jax"]
     try:
-        return [each for each in islice(_items(value), _MOST_ITEMS) if JAX.is_deleted(each)]
+        return [each for test in tests for each in filter(test, islice(_items(value), _MOST_ITEMS))]
     except Exception:
         # Its own code for listing children has failed.
         return []

@@ -11,6 +11,8 @@ from itertools import chain
 from IPython.core.interactiveshell import InteractiveShell
 
 from arrayviz.arrays.source import source_of
+from arrayviz.backends import Offers, imported, offers
+from arrayviz.backends.devices import HOST_MEMORY, Device
 from arrayviz.jupyter.panel import output_history
 from arrayviz.jupyter.panel.buffers import (
     MAPPED,
@@ -19,8 +21,6 @@ from arrayviz.jupyter.panel.buffers import (
     buffers_of,
     bytes_on_each_device,
 )
-from arrayviz.jupyter.panel.devices import JAX, Offers, imported, offers
-from arrayviz.jupyter.panel.devices.library import HOST, Device
 from arrayviz.jupyter.panel.protocol import Json
 from arrayviz.jupyter.panel.references import ArrayFinder
 from arrayviz.render import numbers
@@ -122,7 +122,7 @@ def device_choices(shell: InteractiveShell, start_jax: bool) -> Json:
             | {"libraries": libraries[name]}
             for name, each in _merged(offered).items()
         ],
-        "dormant": [JAX.name] if JAX in imported() and JAX not in offered else [],
+        "dormant": [each.name for each in imported() if each.name == "jax" and each not in offered],
     }
 
 
@@ -150,14 +150,14 @@ def memory_report(shell: InteractiveShell, jax_has_started: bool) -> Json:
         "others": _Group(ledger.others),
     }
     devices = _merged(offered)
-    known = {each.name: each for each in (HOST, MAPPED)}
+    known = {each.name: each for each in (HOST_MEMORY, MAPPED)}
     for name in sorted({name for group in groups.values() for name in group.totals}):
         devices.setdefault(name, known.get(name) or Device(name, ""))
     return {
         "devices": [_device_report(device, groups) for device in devices.values()],
         "releasable": _amount(groups["history"].totals.total()),
         "complete": holdings.complete,
-        "jax": JAX in offered,
+        "jax": any(each.name == "jax" for each in offered),
     }
 
 

@@ -12,8 +12,8 @@ import psutil
 from arrayviz.arrays.brief import is_array
 from arrayviz.arrays.source import source_of
 from arrayviz.arrays.walk import walk
-from arrayviz.jupyter.panel.devices import imported
-from arrayviz.jupyter.panel.devices.library import Library, bare, is_ours
+from arrayviz.backends import Library, imported
+from arrayviz.backends.recognition import bare, is_ours
 from arrayviz.jupyter.panel.protocol import Refusal
 from arrayviz.render import numbers
 from arrayviz.trace.expression import Expression

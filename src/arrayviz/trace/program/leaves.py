@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-from arrayviz.arrays.source import library_of
+from arrayviz.backends.recognition import package_of
 
 
 class Leaf(NamedTuple):
@@ -36,7 +36,7 @@ class Leaves:
 
 def _is_quantity(value: Any) -> bool:
     return any(
-        base.__name__ == "Quantity" and library_of(base) in ("arrayviz", "astropy")
+        base.__name__ == "Quantity" and package_of(base) in ("arrayviz", "astropy")
         for base in type(value).__mro__
     )
 

@@ -175,7 +175,7 @@ def cast_role(source_info: Any) -> Role:
 
 def _converts_a_unit(source_info: Any) -> bool:
     """Quantities apply every factor of their own through one method."""
-    units = sys.modules.get("arrayviz.units.libraries.jax")
+    units = sys.modules.get("arrayviz.backends.jax")
     applies = units and units.Jax.multiply.__code__
     return bool(applies) and any(code is applies for code, _ in compat.frames(source_info))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.arrays.source import library_of
+from arrayviz.backends.recognition import package_of
 from arrayviz.trace.promotion.dtypes import name_of, spelled
 from arrayviz.trace.promotion.families import SYNONYMS, TORCH_CASTS
 from arrayviz.trace.promotion.operands import Term, numbers_of, operand_of
@@ -45,7 +45,7 @@ class Call:
         """The array library that the function belongs to, if any."""
         if self.receiver:
             return self.receiver.operand.library
-        module = getattr(self.function, "__module__", None) or library_of(type(self.function))
+        module = getattr(self.function, "__module__", None) or package_of(type(self.function))
         if isinstance(self.function, np.ufunc):
             return "numpy"
         package = str(module).partition(".")[0]

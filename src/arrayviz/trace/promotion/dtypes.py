@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.arrays.source import library_of
+from arrayviz.backends.recognition import package_of
 
 
 class Kind(IntEnum):
@@ -93,7 +93,7 @@ def name_of(dtype: Any) -> str | None:
         is_scalar_type = issubclass(dtype, np.generic) and dtype in np.sctypeDict.values()
         is_scalar_type |= isinstance(vars(dtype).get("dtype"), np.dtype)
         return np.dtype(dtype).name if is_scalar_type else None
-    if (library_of(type(dtype)), type(dtype).__name__.lower()) in _FOREIGN_DTYPES:
+    if (package_of(type(dtype)), type(dtype).__name__.lower()) in _FOREIGN_DTYPES:
         return str(dtype).rpartition(".")[2]
     return None
 

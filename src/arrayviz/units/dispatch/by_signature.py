@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from arrayviz.backends import HOST, parameters
+from arrayviz.backends.dtypes import is_inexact, numpy_dtype
 from arrayviz.units import rules
 from arrayviz.units.dispatch.signatures import SIGNATURES, Several, Signature
 from arrayviz.units.dispatch.slots import (
@@ -19,8 +21,6 @@ from arrayviz.units.dispatch.slots import (
     scaled_up,
     slots_in,
 )
-from arrayviz.units.libraries import HOST, parameters
-from arrayviz.units.libraries.dtypes import is_inexact, numpy_dtype
 from arrayviz.units.operands import leaves_in
 from arrayviz.units.range import spans
 from arrayviz.units.range.plans import Plan, Results

@@ -9,10 +9,10 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
+from arrayviz.backends import HOST, library_for, library_of
+from arrayviz.backends.dtypes import PYTHON_NUMBERS
 from arrayviz.units.dispatch.by_signature import planner_for
 from arrayviz.units.dispatch.slots import Call, Option, Slot
-from arrayviz.units.libraries import HOST, library_for, library_of
-from arrayviz.units.libraries.dtypes import PYTHON_NUMBERS
 from arrayviz.units.operands import UnsupportedOperand, has_unit, leaves_in, split
 from arrayviz.units.range.plans import Plan
 from arrayviz.units.range.running import run

@@ -5,12 +5,12 @@ from typing import Any
 
 import astropy.units as u
 
+from arrayviz.backends import HOST, library_of
+from arrayviz.backends.dtypes import Array, DType, is_inexact, normal_range, numpy_dtype
 from arrayviz.units import rules
 from arrayviz.units.dispatch.by_signature import planner_for
 from arrayviz.units.dispatch.calls import as_operand, execute, plan_of
 from arrayviz.units.dispatch.slots import Call, Option, Slot, converted_slot, physical
-from arrayviz.units.libraries import HOST, library_of
-from arrayviz.units.libraries.dtypes import Array, DType, is_inexact, normal_range, numpy_dtype
 from arrayviz.units.range import spans
 from arrayviz.units.range.limits import as_converted, value_of
 from arrayviz.units.range.plans import Plan

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from arrayviz.backends import HOST, Library, library_for, library_of, on_host
+from arrayviz.backends.dtypes import Array
 from arrayviz.units import rules
 from arrayviz.units.dispatch.by_signature import unified
 from arrayviz.units.dispatch.calls import as_operand, execute
 from arrayviz.units.dispatch.conversion import convert
 from arrayviz.units.dispatch.slots import Call, Slot, as_number, rule_tags
-from arrayviz.units.libraries import HOST, Library, library_for, library_of, on_host
-from arrayviz.units.libraries.dtypes import Array
 from arrayviz.units.operands import leaves_in
 from arrayviz.units.range import spans
 from arrayviz.units.range.plans import Plan

@@ -7,12 +7,12 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
+from arrayviz.backends import Function, library_of
 from arrayviz.units import rules
 from arrayviz.units.dispatch.calls import SeveralLibraries, as_operand, execute, plan_of
 from arrayviz.units.dispatch.conversion import convert
 from arrayviz.units.dispatch.slots import Option
 from arrayviz.units.dispatch.ufuncs import UFUNCS, plan_magnitude_multiple, plan_power, plan_ufunc
-from arrayviz.units.libraries import Function, library_of
 from arrayviz.units.operands import UnsupportedOperand
 from arrayviz.units.range.eager import on_host_in_float64
 from arrayviz.units.range.running import run

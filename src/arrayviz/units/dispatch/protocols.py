@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from arrayviz.backends import library_of
+from arrayviz.backends.dtypes import is_inexact, numpy_dtype
 from arrayviz.units.dispatch.by_signature import planner_for, refuse_out
 from arrayviz.units.dispatch.calls import as_operand, execute
 from arrayviz.units.dispatch.conversion import cast
@@ -17,8 +19,6 @@ from arrayviz.units.dispatch.custom import (
 )
 from arrayviz.units.dispatch.operators import OPERATIONS
 from arrayviz.units.dispatch.signatures import SIGNATURES, UNSUPPORTED
-from arrayviz.units.libraries import library_of
-from arrayviz.units.libraries.dtypes import is_inexact, numpy_dtype
 from arrayviz.units.operands import UnsupportedOperand
 from arrayviz.units.tags import Tagged
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import astropy.units as u
 import numpy as np
 
+from arrayviz.backends import HOST, NUMPY_HINTS, Function, Library, library_for, library_of
+from arrayviz.backends.dtypes import PYTHON_NUMBERS, Array
 from arrayviz.units import rules
-from arrayviz.units.libraries import HOST, NUMPY_HINTS, Function, Library, library_for, library_of
-from arrayviz.units.libraries.dtypes import PYTHON_NUMBERS, Array
 from arrayviz.units.operands import leaves_in, split
 from arrayviz.units.range import spans
 from arrayviz.units.range.plans import Plan, Results

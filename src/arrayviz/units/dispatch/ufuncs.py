@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import astropy.units as u
 import numpy as np
 
+from arrayviz.backends import Function, library_of
+from arrayviz.backends.dtypes import Array
 from arrayviz.units import rules
 from arrayviz.units.dispatch.slots import (
     Call,
@@ -18,8 +20,6 @@ from arrayviz.units.dispatch.slots import (
     rule_tags,
     scaled_up,
 )
-from arrayviz.units.libraries import Function, library_of
-from arrayviz.units.libraries.dtypes import Array
 from arrayviz.units.range import spans
 from arrayviz.units.range.plans import Plan
 from arrayviz.units.range.spans import Growth

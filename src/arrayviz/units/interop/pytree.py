@@ -11,8 +11,8 @@ import astropy.units as u
 import jax
 import numpy as np
 
-from arrayviz.units.libraries.dtypes import is_inexact, is_narrow, normal_range
-from arrayviz.units.libraries.jax import LIBRARY
+from arrayviz.backends.dtypes import is_inexact, is_narrow, normal_range
+from arrayviz.backends.jax import LIBRARY
 from arrayviz.units.operands import split
 from arrayviz.units.range import limits
 from arrayviz.units.range.eager import Exact

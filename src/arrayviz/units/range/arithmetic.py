@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from arrayviz.units.libraries.dtypes import Array, DType
-from arrayviz.units.libraries.jax import LIBRARY
+from arrayviz.backends.dtypes import Array, DType
+from arrayviz.backends.jax import LIBRARY
 
 _BIAS, _FRACTION_BITS = 127, 23
 # The reach of a mantissa that may be any float32.

@@ -15,11 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
+from arrayviz.backends import on_host
+from arrayviz.backends.dtypes import Array, is_narrow, normal_range
+from arrayviz.backends.jax import LIBRARY
 from arrayviz.jaxprs import compat, compiling
 from arrayviz.jaxprs.primitives import PLACINGS
-from arrayviz.units.libraries import on_host
-from arrayviz.units.libraries.dtypes import Array, is_narrow, normal_range
-from arrayviz.units.libraries.jax import LIBRARY
 from arrayviz.units.operands import is_quantity, split
 from arrayviz.units.range import eager, limits, spans
 from arrayviz.units.range.primitive import exponent_p, in_parts, shift_p, wide, wide_p

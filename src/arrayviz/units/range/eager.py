@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayviz.units.libraries import Library, library_of, on_host
-from arrayviz.units.libraries.dtypes import (
+from arrayviz.backends import Library, library_of, on_host
+from arrayviz.backends.dtypes import (
     Array,
     DType,
     double_of,

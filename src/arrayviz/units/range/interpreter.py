@@ -14,10 +14,10 @@ import numpy as np
 from jax import lax
 from jax.extend import core
 
+from arrayviz.backends import Function
+from arrayviz.backends.dtypes import Array, is_narrow
 from arrayviz.jaxprs import compat
 from arrayviz.jaxprs.primitives import CALLS
-from arrayviz.units.libraries import Function
-from arrayviz.units.libraries.dtypes import Array, is_narrow
 from arrayviz.units.range import arithmetic, wide_rules
 from arrayviz.units.range.arithmetic import Wide
 

@@ -8,8 +8,8 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
-from arrayviz.units.libraries import HOST, Library, library_of, on_host
-from arrayviz.units.libraries.dtypes import Array, DType, dtype_name, is_narrow, numpy_dtype
+from arrayviz.backends import HOST, Library, library_of, on_host
+from arrayviz.backends.dtypes import Array, DType, dtype_name, is_narrow, numpy_dtype
 from arrayviz.units.range import eager, spans
 from arrayviz.units.range.eager import scale_of
 from arrayviz.units.range.plans import Plan

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from arrayviz.units.libraries import HOST, Function, Library, library_for, library_of
-from arrayviz.units.libraries.dtypes import PYTHON_NUMBERS, Array, DType
+from arrayviz.backends import HOST, Function, Library, library_for, library_of
+from arrayviz.backends.dtypes import PYTHON_NUMBERS, Array, DType
 from arrayviz.units.range import spans
 from arrayviz.units.range.spans import Growth
 from arrayviz.units.tags import Tag

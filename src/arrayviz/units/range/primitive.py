@@ -16,9 +16,9 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
+from arrayviz.backends import Function
+from arrayviz.backends.dtypes import Array
 from arrayviz.jaxprs import compiling
-from arrayviz.units.libraries import Function
-from arrayviz.units.libraries.dtypes import Array
 from arrayviz.units.range import arithmetic, interpreter
 
 wide_p = Primitive("wide")

@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from arrayviz.units.libraries import HOST, library_for
-from arrayviz.units.libraries.dtypes import DType, Extent, is_inexact, is_narrow, normal_range
+from arrayviz.backends import HOST, library_for
+from arrayviz.backends.dtypes import DType, Extent, is_inexact, is_narrow, normal_range
 from arrayviz.units.tags import Tagged
 
 Span = tuple[float, float, float]

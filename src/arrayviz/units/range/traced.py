@@ -16,10 +16,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from arrayviz.backends import on_host
+from arrayviz.backends.dtypes import Array, host_extent, is_inexact, is_narrow
+from arrayviz.backends.jax import LIBRARY
 from arrayviz.jaxprs.compiling import value_key
-from arrayviz.units.libraries import on_host
-from arrayviz.units.libraries.dtypes import Array, host_extent, is_inexact, is_narrow
-from arrayviz.units.libraries.jax import LIBRARY
 from arrayviz.units.range import eager, spans
 from arrayviz.units.range.plans import Plan, map_results
 from arrayviz.units.range.primitive import in_parts, shift_p, wide

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from arrayviz.backends import Function
+from arrayviz.backends.dtypes import Array, is_inexact, is_narrow
 from arrayviz.jaxprs import primitives
-from arrayviz.units.libraries import Function
-from arrayviz.units.libraries.dtypes import Array, is_inexact, is_narrow
 from arrayviz.units.range import arithmetic
 from arrayviz.units.range.arithmetic import ANYWHERE, Wide, narrowed
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from arrayviz.backends import Function
 from arrayviz.jaxprs.primitives import COPIES
-from arrayviz.units.libraries import Function
 from arrayviz.units.unitful.facts import Fact, constant
 
 _ARITHMETIC = {

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from arrayviz.backends import library_for
+from arrayviz.backends.dtypes import is_inexact
 from arrayviz.jaxprs import compat
 from arrayviz.source import SourceSpan, is_jax_file, nearer, user_span
-from arrayviz.units.libraries import library_for
-from arrayviz.units.libraries.dtypes import is_inexact
 from arrayviz.units.tags import ONE, Tag
 
 # Larger constants are not searched for one repeated value.

@@ -19,9 +19,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Primitive
 
+from arrayviz.backends import Function
 from arrayviz.jaxprs import compat
 from arrayviz.source import Author, SourceSpan, author_of, is_jax_file
-from arrayviz.units.libraries import Function
 from arrayviz.units.operands import has_unit
 from arrayviz.units.quantity import Quantity
 from arrayviz.units.range.limits import refuse_epochs

@@ -7,8 +7,8 @@ from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad
 
-from arrayviz.units.libraries import Function
-from arrayviz.units.libraries.jax import LIBRARY
+from arrayviz.backends import Function
+from arrayviz.backends.jax import LIBRARY
 from arrayviz.units.range import boundary, interpreter, spans
 from arrayviz.units.range.primitive import elementwise
 from arrayviz.units.tags import Tag

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from arrayviz.backends import Function
 from arrayviz.units.dispatch.custom import as_quantity
-from arrayviz.units.libraries import Function
 from arrayviz.units.operands import has_unit, is_quantity
 from arrayviz.units.tags import relabelled, tag_of, wrap
 from arrayviz.units.unitful.transform import unitful

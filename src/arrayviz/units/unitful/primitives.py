@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
+from arrayviz.backends.dtypes import is_inexact
 from arrayviz.jaxprs import primitives as kinds
 from arrayviz.units import rules
-from arrayviz.units.libraries.dtypes import is_inexact
 from arrayviz.units.rules import Exponent, Rule
 from arrayviz.units.tags import DEGREE, ONE, RADIAN, tag_of
 from arrayviz.units.unitful import angles, logarithms

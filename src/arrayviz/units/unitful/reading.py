@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from arrayviz.backends.jax import Jax
 from arrayviz.jaxprs import compat
-from arrayviz.units.libraries.jax import Jax
 from arrayviz.units.tags import Tag, tag_of
 from arrayviz.units.unitful.annotation import Annotated
 from arrayviz.units.unitful.errors import Mismatch, UnitError

@@ -10,8 +10,8 @@ from jax.custom_derivatives import SymbolicZero
 from jax.extend import core, linear_util
 from jax.interpreters import ad
 
+from arrayviz.backends import Function
 from arrayviz.jaxprs import compat
-from arrayviz.units.libraries import Function
 from arrayviz.units.unitful import control
 from arrayviz.units.unitful.annotation import Amendment, Annotated
 from arrayviz.units.unitful.errors import Refusal

@@ -10,10 +10,10 @@ import jax
 import numpy as np
 from jax.extend import core
 
+from arrayviz.backends import Function
+from arrayviz.backends.dtypes import Array, is_inexact, is_narrow, normal_range
 from arrayviz.jaxprs import compat, compiling
 from arrayviz.source import is_jax_file
-from arrayviz.units.libraries import Function
-from arrayviz.units.libraries.dtypes import Array, is_inexact, is_narrow, normal_range
 from arrayviz.units.operands import is_quantity, split
 from arrayviz.units.quantity import Quantity
 from arrayviz.units.range import boundary

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from arrayviz.backends import Function, library_of
 from arrayviz.units import rules
 from arrayviz.units.dispatch.by_signature import planner_for, refuse_out
 from arrayviz.units.dispatch.calls import as_operand, execute
 from arrayviz.units.dispatch.conversion import convert
 from arrayviz.units.dispatch.signatures import Signature
 from arrayviz.units.dispatch.slots import Call, Option
-from arrayviz.units.libraries import Function, library_of
 from arrayviz.units.operands import has_unit, leaves_in
 from arrayviz.units.range import spans
 from arrayviz.units.range.plans import Plan, Powers

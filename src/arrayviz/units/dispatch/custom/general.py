@@ -6,6 +6,7 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
+from arrayviz.backends import HOST, Function, library_of
 from arrayviz.units import rules
 from arrayviz.units.dispatch.calls import as_operand
 from arrayviz.units.dispatch.custom import (
@@ -20,7 +21,6 @@ from arrayviz.units.dispatch.custom import (
 )
 from arrayviz.units.dispatch.operators import OPERATIONS
 from arrayviz.units.dispatch.signatures import BARE, SIGNATURES, Several, Signature, X
-from arrayviz.units.libraries import HOST, Function, library_of
 from arrayviz.units.operands import has_unit
 from arrayviz.units.range.eager import of_scaled_leaf, scale_of
 from arrayviz.units.tags import ONE, RADIAN, relabelled, tag_of, wrap

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from arrayviz.units.libraries import Function
+from arrayviz.backends import Function
 
 
 class Namespace:

@@ -1,21 +1,17 @@
-"""The one place that decides which library computes on a value.
-
-To support another library, subclass `EagerLibrary` and add it to `_DEVICE_LIBRARIES`.
-"""
+"""What arrayviz asks of an array library, answered here for NumPy."""
 
 import inspect
 import math
 import operator
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from arrayviz.units.libraries.dtypes import (
+from arrayviz.backends.devices import Device, Spans, poll
+from arrayviz.backends.dtypes import (
     PYTHON_NUMBERS,
     Array,
     DType,
@@ -25,6 +21,7 @@ from arrayviz.units.libraries.dtypes import (
     is_inexact,
     is_narrow,
 )
+from arrayviz.backends.recognition import bare, package_of
 
 Function = Callable[..., Any]
 # NumPy's options about algorithm and memory, which other libraries decide for themselves.
@@ -43,15 +40,16 @@ _C_PARAMETERS = {
 }
 
 
-class PlacementError(TypeError, ValueError):
-    """Operands are in different libraries, on different devices or on different queues."""
-
-
 class Library:
     """NumPy and Python numbers, and the interface that each device library implements."""
 
     name = "numpy"
     namespace: Any = np
+    # The packages that define its array types.
+    packages: tuple[str, ...] = ("numpy",)
+    # The arrays that a quantity can hold, and what `to_device` takes.
+    array_types: tuple[type, ...] = ()
+    device_types: tuple[type, ...] = ()
     tracer_types: tuple[type, ...] = ()
 
     def __init__(self) -> None:
@@ -110,8 +108,51 @@ class Library:
     def select(self, leaf: Array, index: Any) -> Any:
         return leaf[index]
 
+    def leaves(self, arrays: Iterable[object]) -> list[Array]:
+        """Its own arrays among `arrays`, or inside those that are quantities."""
+        return [
+            leaf
+            for leaf in map(bare, arrays)
+            if any(package_of(base) in self.packages for base in type(leaf).__mro__)
+        ]
+
+    def unlisted(self, container: object) -> list[Array]:
+        """Arrays of `container` that are not among its children, but must move with them."""
+        return []
+
+    def live_arrays(self) -> list[Array]:
+        """Every array that exists, if the library keeps a list."""
+        return []
+
+    def devices(self, held: Sequence[Array]) -> list[Device]:
+        """With their memory. `held` are the user's leaves, which show what has been started."""
+        return []
+
+    def copied(self, array: Array, target: Any) -> Array:
+        """A copy of one of its arrays, outside any autograd graph.
+
+        It is on the device with the handle `target`, or with None, where `array` is.
+        """
+        return array.copy(order="K")
+
+    def running(self, target: Any, compiling: Spans) -> AbstractContextManager[object]:
+        """Has new arrays made on `target`, if any, and adds the time spent compiling."""
+        return nullcontext() if target is None else target
+
+    def is_deleted(self, value: object) -> bool:
+        """Whether it is an array of this library that has lost its values."""
+        return False
+
+    def is_ready(self, leaf: Array) -> bool:
+        """False if the values are known to be still being computed."""
+        return True
+
     def wait(self, leaf: Array) -> None:
         """Return once the values have been computed."""
+
+    def wait_interruptibly(self, leaf: Array) -> None:
+        poll(lambda: self.is_ready(leaf))
+        self.wait(leaf)
 
     def traits(self, leaf: Array) -> dict[str, Any]:
         """What a pickle keeps beside the values, for `restored`."""
@@ -205,11 +246,6 @@ class DeviceLibrary(Library):
 
 HOST = Library()
 
-# A library's module, and ours for it, which has `LIBRARY`, `ARRAY_TYPES` and `DEVICE_TYPES`.
-_DEVICE_LIBRARIES = {
-    name: f"arrayviz.units.libraries.{name}" for name in ("jax", "torch", "dpnp", "cupy")
-}
-
 
 @lru_cache(1024)
 def parameters(name: str) -> tuple[str, ...]:
@@ -218,50 +254,3 @@ def parameters(name: str) -> tuple[str, ...]:
         return tuple(_C_PARAMETERS[name].split())
     found = inspect.signature(HOST.function(name)).parameters.values()
     return tuple(p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
-
-
-def library_named(name: str) -> Library:
-    library: Library = HOST if name == HOST.name else import_module(_DEVICE_LIBRARIES[name]).LIBRARY
-    return library
-
-
-@lru_cache(256)
-def library_for(kind: type) -> Library | None:
-    """The library of an array type. It imports none that the user has not imported."""
-    if issubclass(kind, (*PYTHON_NUMBERS, np.ndarray, np.generic)):
-        return HOST
-    return _owner(kind, "ARRAY_TYPES")
-
-
-def library_of_device(device: Any) -> Library | None:
-    return _owner(type(device), "DEVICE_TYPES")
-
-
-def _owner(kind: type, types: str) -> Library | None:
-    for name, module in _DEVICE_LIBRARIES.items():
-        if sys.modules.get(name) and issubclass(kind, getattr(import_module(module), types)):
-            return library_named(name)
-    return None
-
-
-def misplaced(first: Any, second: Any, name: str = "An operation") -> PlacementError:
-    here, there = (library_of((leaf,)).place(leaf) for leaf in (first, second))
-    return PlacementError(
-        f"{name} cannot combine {here} with {there}. Move one, as in q.to_device(other.device)."
-    )
-
-
-def library_of(leaves: Iterable[Any]) -> Library:
-    """The library that computes on these values: host values follow a device array."""
-    found, first = HOST, None
-    for leaf in leaves:
-        library = library_for(type(leaf))  # type: ignore[arg-type]
-        if library is not found and library is not HOST and library is not None:
-            if found is not HOST:
-                raise misplaced(first, leaf)
-            found, first = library, leaf
-    return found
-
-
-def on_host(leaf: Array) -> bool:
-    return library_for(type(leaf)) is HOST  # type: ignore[arg-type]

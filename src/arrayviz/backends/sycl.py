@@ -1,19 +1,36 @@
-"""dpnp arrays as the values of quantities. Each result stays on its operands' SYCL queue."""
+"""SYCL devices, and dpnp arrays as the values of quantities. Results stay on their queue."""
 
 import inspect
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import dpctl
-import dpnp
 import numpy as np
 
-from arrayviz.arrays.adapters.sycl import device_name, queue_name
-from arrayviz.units.libraries import Function, parameters
-from arrayviz.units.libraries.dtypes import Array, DType
-from arrayviz.units.libraries.eager import EagerLibrary
+from arrayviz.backends import Function, parameters
+from arrayviz.backends.devices import Device, Spans
+from arrayviz.backends.dtypes import Array, DType
+from arrayviz.backends.eager import EagerLibrary
 
-ARRAY_TYPES = (dpnp.ndarray,)
-DEVICE_TYPES = (dpctl.SyclDevice, dpctl.SyclQueue, dpnp.tensor.Device)
+# dpctl can be installed without dpnp, and then has arrays but none that a quantity can hold.
+dpnp: Any = import_module("dpnp") if find_spec("dpnp") else None
+
+
+def device_name(device: Any) -> str:
+    if device.parent_device is None:
+        return str(device.filter_string)
+    return f"{device_name(device.parent_device)}/sub-{hash(device) % 16**4:04x}"
+
+
+def queue_name(queue: Any) -> str:
+    """Two queues on one device print alike, but their arrays cannot be mixed."""
+    return f"queue {hash(queue):x}"
+
+
+def _capacity(device: Any) -> int | None:
+    return None if device.is_cpu else int(device.global_mem_size)
 
 
 def _interp(x: Any, *args: Any, **options: Any) -> Any:
@@ -36,17 +53,15 @@ def _numbers(ends: Any) -> Any:
     return ends.tolist() if hasattr(ends, "tolist") else ends
 
 
-_REPLACEMENTS: dict[str, Function] = {
-    "interp": _interp,
-    "pad": _pad,
-}
-
-
 class Dpnp(EagerLibrary):
     name = "dpnp"
+    packages = ("dpctl", "dpnp")
+    array_types = (dpnp.ndarray,) if dpnp else ()
+    device_types = (dpctl.SyclDevice, dpctl.SyclQueue, dpnp.tensor.Device) if dpnp else ()
     namespace = dpnp
-    array_type = dpnp.ndarray
-    replacements = _REPLACEMENTS
+
+    def replacements(self) -> Mapping[str, Function]:
+        return {"interp": _interp, "pad": _pad}
 
     def native(self, name: str) -> Function | None:
         """dpnp takes only by keyword much that NumPy also takes by position."""
@@ -100,6 +115,24 @@ class Dpnp(EagerLibrary):
     def restored(self, array: Any, **traits: Any) -> Any:
         leaf = dpnp.asarray(array, usm_type=traits.get("usm_type"))
         return leaf if leaf.dtype == array.dtype else array
+
+    def devices(self, held: Sequence[Any]) -> list[Device]:
+        # Sub-devices are known only from the arrays on them.
+        queues = {each.sycl_queue for each in held}
+        found = [*dpctl.get_devices(), *(queue.sycl_device for queue in queues)]
+        return [
+            Device(name, each.name, not each.is_cpu, each, capacity=_capacity(each))
+            for name, each in {device_name(each): each for each in found}.items()
+        ]
+
+    def copied(self, array: Any, target: Any) -> Any:
+        # This gives the device's default queue, so arrays from different queues can be combined.
+        moved = array if target is None else array.to_device(target)
+        return moved.__array_namespace__().asarray(moved, copy=True)
+
+    def running(self, target: Any, compiling: Spans) -> Any:
+        # A process's default device is fixed when it starts.
+        return super().running(None, compiling)
 
 
 LIBRARY = Dpnp()

@@ -17,14 +17,8 @@ import torch
 from array_api_compat.torch.linalg import cross
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from arrayviz.units.libraries import Function
-from arrayviz.units.libraries.dtypes import dtype_name
-
-
-def torch_dtype(dtype: Any) -> Any:
-    if dtype is None or isinstance(dtype, torch.dtype):
-        return dtype
-    return getattr(torch, dtype_name(np.dtype(dtype)))
+from arrayviz.backends import Function
+from arrayviz.backends.dtypes import torch_dtype
 
 
 def _alike(tensors: Sequence[Any]) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.units.libraries import (
+from arrayviz.backends import (
     NUMPY_HINTS,
     DeviceLibrary,
     Function,
@@ -15,7 +15,7 @@ from arrayviz.units.libraries import (
     misplaced,
     on_host,
 )
-from arrayviz.units.libraries.dtypes import Array, Extent, is_inexact, numpy_dtype
+from arrayviz.backends.dtypes import Array, Extent, is_inexact, numpy_dtype
 
 # Positions at which NumPy takes a number or a list, and these libraries only an array.
 _ARRAY_POSITIONS = {
@@ -37,15 +37,16 @@ _COMBINED = {"min": "minimum", "max": "maximum"}
 class EagerLibrary(DeviceLibrary):
     """A library that computes at once, on arrays that can be changed in place."""
 
-    array_type: type
-    # Functions with NumPy's signature and meaning, where the namespace's own have not.
-    replacements: Mapping[str, Function] = {}
     # Whether binary ufuncs need arrays on both sides.
     needs_arrays = False
 
     def __init__(self) -> None:
         super().__init__()
         self.numpy = fallbacks.Namespace(self.function)
+
+    def replacements(self) -> Mapping[str, Function]:
+        """Functions with NumPy's signature and meaning, where the namespace's own have not."""
+        return {}
 
     def location(self, leaf: Array) -> Any:
         """What must be equal for arrays to be combined. None if the array goes anywhere."""
@@ -71,7 +72,7 @@ class EagerLibrary(DeviceLibrary):
         # An alias, such as concat, goes by the name of its original.
         name = getattr(vars(np).get(name), "__name__", name)
         found = (
-            self.replacements.get(name) or self.native(name) or fallbacks.bound(name, self.numpy)
+            self.replacements().get(name) or self.native(name) or fallbacks.bound(name, self.numpy)
         )
         if found is None:
             raise TypeError(
@@ -104,7 +105,7 @@ class EagerLibrary(DeviceLibrary):
 
     def _arrays(self, values: Sequence[Any], found: list[Any]) -> list[Any]:
         for value in values:
-            if isinstance(value, self.array_type):
+            if isinstance(value, self.array_types):
                 found.append(value)
             elif isinstance(value, (list, tuple)):
                 self._arrays(value, found)
@@ -132,7 +133,7 @@ class EagerLibrary(DeviceLibrary):
 
     def _sent(self, value: Any, anchor: Any, arrays: Sequence[Any], is_array: bool = False) -> Any:
         """The value with what it has on the host in the arrays' place and precision."""
-        if isinstance(value, self.array_type):
+        if isinstance(value, self.array_types):
             return value
         library_of((anchor, value))
         if isinstance(value, np.generic):
@@ -210,7 +211,7 @@ class EagerLibrary(DeviceLibrary):
             copy[index] = self.cast(values, leaf.dtype)
             return copy
         combine = self.function(_COMBINED.get(operation, operation))
-        if not any(isinstance(part, self.array_type) for part in index):
+        if not any(isinstance(part, self.array_types) for part in index):
             copy[index] = self.cast(combine(leaf[index], values), leaf.dtype)
             return copy
         return self._accumulate(copy, index, combine, values)

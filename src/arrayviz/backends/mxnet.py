@@ -1,11 +1,14 @@
-"""MXNet's contexts."""
+"""MXNet's contexts. A quantity cannot hold its arrays."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from arrayviz.jupyter.panel.devices.library import HOST, Device, Library
+import mxnet as mx
 
-_KINDS = {"cpu": HOST.kind, "gpu": "GPU"}
+from arrayviz.backends.devices import HOST_MEMORY, Device
+from arrayviz.backends.library import Library
+
+_KINDS = {"cpu": HOST_MEMORY.kind, "gpu": "GPU"}
 
 
 class MXNet(Library):
@@ -13,7 +16,6 @@ class MXNet(Library):
     packages = ("mxnet",)
 
     def devices(self, held: Sequence[Any]) -> list[Device]:
-        mx = self.module
         # Pinned and shared memory have contexts too, but nothing runs there.
         contexts = {mx.cpu(), *(each.ctx for each in held if each.ctx.device_type in _KINDS)}
         # Counting the GPUs starts CUDA.
@@ -33,3 +35,6 @@ class MXNet(Library):
 
     def wait(self, leaf: Any) -> None:
         leaf.wait_to_read()
+
+
+LIBRARY = MXNet()

@@ -37,6 +37,13 @@ def numpy_dtype(dtype: DType) -> np.dtype[Any]:
     return np.dtype(getattr(import_module("ml_dtypes"), name, name))
 
 
+def torch_dtype(dtype: DType) -> DType:
+    """torch's dtype for anything that names one. None stays None."""
+    if dtype is None or type(dtype).__module__ == "torch":
+        return dtype
+    return getattr(import_module("torch"), dtype_name(np.dtype(dtype)))
+
+
 @lru_cache(256)
 def is_inexact(dtype: DType) -> bool:
     # By name, because bfloat16 and its kin are not NumPy floats. JAX's float0 has no size.

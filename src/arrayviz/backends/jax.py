@@ -1,6 +1,7 @@
-"""JAX arrays and tracers as the values of quantities."""
+"""JAX: its devices and buffers, and its arrays and tracers as the values of quantities."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -9,13 +10,25 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from arrayviz.units.libraries import NUMPY_HINTS, DeviceLibrary, Function
-from arrayviz.units.libraries.dtypes import Array, DType, Extent, host_extent
+from arrayviz.backends import NUMPY_HINTS, DeviceLibrary, Function
+from arrayviz.backends.devices import Device, Spans
+from arrayviz.backends.dtypes import Array, DType, Extent, host_extent
+from arrayviz.backends.recognition import bare
 
-ARRAY_TYPES = (jax.Array, jax.core.Tracer)
-DEVICE_TYPES = (jax.Device, jax.sharding.Sharding)
 # A TPU's float64 is a pair of float32s, with no more range than one.
 _PLATFORMS_WITH_FLOAT64 = ("cpu", "gpu")
+
+
+def device_name(device: Any) -> str:
+    """As "cuda:0". JAX's own name for a TPU core has its process and coordinates too."""
+    return str(device) if device.platform != "tpu" else f"tpu:{device.id}"
+
+
+def _local_devices() -> list[Any]:
+    found = list(jax.local_devices())
+    if found[0].platform != "cpu" and "cpu" in (jax.config.jax_platforms or "cpu"):
+        found += jax.local_devices(backend="cpu")
+    return found
 
 
 @jax.jit
@@ -62,6 +75,9 @@ def _interp(
 
 class Jax(DeviceLibrary):
     name = "jax"
+    packages = ("jax",)
+    array_types = (jax.Array, jax.core.Tracer)
+    device_types = (jax.Device, jax.sharding.Sharding)
     namespace = jnp
     tracer_types = (jax.core.Tracer,)
 
@@ -136,7 +152,7 @@ class Jax(DeviceLibrary):
     def place(self, leaf: Array) -> str:
         if self.is_traced(leaf):
             return "a traced JAX array"
-        names = sorted(f"{device.platform}:{device.id}" for device in leaf.devices())
+        names = sorted(map(device_name, leaf.devices()))
         return f"a JAX array on {', '.join(names)}"
 
     def wait(self, leaf: Array) -> None:
@@ -153,6 +169,68 @@ class Jax(DeviceLibrary):
 
     def update(self, leaf: Array, index: Any, operation: str, values: Any, **options: Any) -> Any:
         return getattr(jnp.asarray(leaf).at[index], operation)(values, **options)
+
+    def leaves(self, arrays: Iterable[object]) -> list[Any]:
+        leaves = jax.tree.leaves(list(map(bare, arrays)))
+        return [
+            each
+            for each in leaves
+            if isinstance(each, jax.Array)
+            and not isinstance(each, jax.core.Tracer)
+            and not each.is_deleted()
+        ]
+
+    def devices(self, held: Sequence[Any]) -> list[Device]:
+        found = []
+        for device in _local_devices():
+            stats = device.memory_stats() or {}
+            memory = stats.get("bytes_in_use"), stats.get("bytes_limit")
+            accelerator = device.platform != "cpu"
+            found.append(
+                Device(device_name(device), device.device_kind, accelerator, device, *memory)
+            )
+        return found
+
+    def is_deleted(self, value: object) -> bool:
+        is_array = issubclass(type(value), jax.Array) and not issubclass(
+            type(value), jax.core.Tracer
+        )
+        return is_array and value.is_deleted()  # type: ignore[attr-defined]
+
+    def copied(self, array: Any, target: Any) -> Any:
+        if target is None:
+            return jax.device_put(array, may_alias=False)
+        # Put straight on a device, an array keeps explicit mesh axes that then no longer exist.
+        alone = jax.NamedSharding(jax.sharding.Mesh([target], ("alone",)), jax.P())
+        with jax.set_mesh(None):
+            copy = jax.device_put(array, alone, may_alias=False)
+            return jax.tree.map(lambda leaf: leaf.addressable_data(0), copy)
+
+    @contextmanager
+    def running(self, target: Any, compiling: Spans) -> Iterator[None]:
+        thread = threading.get_ident()
+
+        def listen(event: str, start: float, end: float, **_: object) -> None:
+            if event.startswith("/jax/core/compile/") and threading.get_ident() == thread:
+                compiling.append((start, end))
+
+        jax.monitoring.register_event_time_span_listener(listen)
+        try:
+            if target is None:
+                yield
+            else:
+                with jax.set_mesh(None), jax.default_device(target):
+                    yield
+        finally:
+            jax.monitoring.unregister_event_time_span_listener(listen)
+
+    def is_ready(self, leaf: Any) -> bool:
+        dtypes = jax.dtypes
+        return bool(dtypes.issubdtype(leaf.dtype, dtypes.prng_key) or leaf.is_ready())
+
+    def live_arrays(self) -> list[Any]:
+        platforms = {device.platform for device in _local_devices()}
+        return [array for platform in platforms for array in jax.live_arrays(platform)]
 
 
 LIBRARY = Jax()

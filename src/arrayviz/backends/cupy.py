@@ -1,31 +1,31 @@
-"""CuPy arrays as the values of quantities."""
+"""CuPy: its devices, and its arrays as the values of quantities."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cupy
 
-from arrayviz.units.libraries import Function
-from arrayviz.units.libraries.dtypes import Array
-from arrayviz.units.libraries.eager import EagerLibrary
-
-ARRAY_TYPES = (cupy.ndarray,)
-DEVICE_TYPES = (cupy.cuda.Device,)
+from arrayviz.backends import Function
+from arrayviz.backends.devices import Device
+from arrayviz.backends.dtypes import Array
+from arrayviz.backends.eager import EagerLibrary
 
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     return a.clip(min if a_min is None else a_min, max if a_max is None else a_max)
 
 
-_REPLACEMENTS: dict[str, Function] = {"clip": _clip}
-
-
 class CuPy(EagerLibrary):
     """CuPy computes on the current device, so each step first makes the array's device current."""
 
     name = "cupy"
+    packages = ("cupy",)
+    array_types = (cupy.ndarray,)
+    device_types = (cupy.cuda.Device,)
     namespace = cupy
-    array_type = cupy.ndarray
-    replacements = _REPLACEMENTS
+
+    def replacements(self) -> Mapping[str, Function]:
+        return {"clip": _clip}
 
     def place(self, leaf: Array) -> str:
         return f"a CuPy array on cuda:{leaf.device.id}"
@@ -68,6 +68,27 @@ class CuPy(EagerLibrary):
 
     def restored(self, array: Any, **traits: Any) -> Any:
         return cupy.asarray(array)
+
+    def devices(self, held: Sequence[Any]) -> list[Device]:
+        in_use, found = {each.device.id for each in held}, []
+        for index in range(cupy.cuda.runtime.getDeviceCount()):
+            handle, used = cupy.cuda.Device(index), None
+            # Making a device current creates a context on it.
+            if index in in_use:
+                with handle:
+                    used = cupy.get_default_memory_pool().used_bytes()
+            facts = cupy.cuda.runtime.getDeviceProperties(index)
+            kind, capacity = facts["name"].decode(), facts["totalGlobalMem"]
+            found.append(Device(f"cuda:{index}", kind, True, handle, used, capacity))
+        return found
+
+    def copied(self, array: Any, target: Any) -> Any:
+        with array.device if target is None else target:
+            return array.copy()
+
+    def is_ready(self, leaf: Array) -> bool:
+        with leaf.device:
+            return bool(cupy.cuda.get_current_stream().done)
 
 
 LIBRARY = CuPy()
