@@ -25,6 +25,8 @@ REFUSED = {
         linear_ramp geomspace lstsq histogram2d histogramdd apply_along_axis unique_all
         trim_zeros""",
     "dpnp": "initial= where= None,.False lexsort",
+    # Nothing is excused until a run on a GPU has shown it to be missing.
+    "cupy": "",
 }
 # The sign of a singular vector or eigenvector is the library's choice.
 ARBITRARY = ("np.linalg.svd(A)", "np.linalg.eig(A)", "np.linalg.eigh(A)", "np.linalg.qr(A)")
@@ -104,8 +106,7 @@ def test_behaves_as_astropy_or_refuses(call, array):
         try:
             result = table.evaluate(call, inputs)
         except (TypeError, NotImplementedError):
-            # CuPy's gaps vary by release.
-            if not any(re.search(gap, call) for gap in REFUSED.get(array.library, ".").split()):
+            if not any(re.search(gap, call) for gap in REFUSED[array.library].split()):
                 raise
             continue
         if call in ARBITRARY:
@@ -276,6 +277,68 @@ def test_torch_gradient_through_a_pending_scale(torch):
     assert torch.func.vmap(torch.func.grad(radiance))(kelvin.detach()[None]).item() == slope
     assert pickle.loads(pickle.dumps(Quantity(kelvin, "K"))).value.requires_grad
     assert "requires_grad=True" in repr(Quantity(kelvin, "K") * 2)
+
+
+@pytest.fixture
+def operations(torch, monkeypatch):
+    """With CPU tensors taken for a GPU's: runs code, and lists each operation with its size."""
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    monkeypatch.setattr("arrayviz.backends.torch.Torch.is_in_host_memory", lambda *_: False)
+    seen, to_numpy = [], torch.Tensor.numpy
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **kwargs or {})
+            is_new = torch.is_tensor(result) and not function.is_view
+            name = function.overloadpacket.__name__
+            # The first makes a tensor of host data, and the second is `.item()`.
+            is_transfer = name in ("lift_fresh", "_local_scalar_dense")
+            seen.append(("wait" if is_transfer else name, result.numel() if is_new else 0))
+            return result
+
+    def fetch(tensor, **options):
+        seen.append(("wait", 0))
+        return to_numpy(tensor, **options)
+
+    def record(source, **names):
+        seen.clear()
+        with Recorder():
+            eval(source, {**ranges.NAMES, **names})
+        return list(seen)
+
+    monkeypatch.setattr(torch.Tensor, "numpy", fetch)
+    return record
+
+
+@pytest.mark.parametrize("source", ["q * 2.0", "2 * q", "q / 3", "q > 0", "q + q", "-q * 0.5"])
+def test_torch_arithmetic_costs_no_more_waits_or_memory_than_bare(source, torch, operations):
+    x = torch.ones(1000)
+    ours, bare = operations(source, q=Quantity(x, "m")), operations(source, q=x)
+    assert "wait" not in dict(ours)
+    assert [size for _, size in ours if size > 1] == [size for _, size in bare if size > 1]
+
+
+def test_torch_range_is_checked_with_one_wait_and_in_pieces(torch, operations):
+    q = Quantity(torch.ones(3, 2**21), "m")
+    seen = operations("q * q", q=q)
+    assert [name for name, _ in seen].count("wait") == 1
+    assert [name for name, size in seen if size > 2**22] == ["mul"]
+
+
+def test_torch_range_is_still_checked_after_a_plain_factor(torch, operations):
+    half = 0.5 * Quantity(torch.tensor([0, 2e30]), "kg")
+    squared = (half * half).to("Msun2").value.tolist()
+    assert squared == pytest.approx([0, (1e30 * u.kg).to_value("Msun") ** 2], rel=1e-5)
+
+
+def test_torch_quantity_with_a_freed_storage(torch):
+    q = Quantity(torch.ones(100), "m")
+    q.value.untyped_storage().resize_(0)
+    assert "storage freed" in repr(q)
+    assert "storage freed" in repr(av.inspect(q))
+    with pytest.raises(ValueError, match="freed"):
+        q.to_astropy()
 
 
 def test_torch_bfloat16(torch):

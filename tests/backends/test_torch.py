@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import arrayviz as av
+from arrayviz.backends import library_named
 from tests.arrays.devices import force_device_path, force_kernels
 from tests.arrays.truth import assert_matches_float64, normal, planted
 
@@ -73,6 +74,8 @@ def test_a_freed_storage_is_not_read(left, on_device, monkeypatch):
     assert tree["weight"].stats is tree["bias"].gradient.stats is None
     assert tree["bias"].stats.count == 10
     assert tree.bytes_by_device == {"cpu": left + 40}
+    with pytest.raises(ValueError, match="freed"):
+        library_named("torch").copied(layer.weight, None)
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """What torch, dpnp and CuPy share: each array has one place, and host values must be sent there."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,18 @@ _SEQUENCES |= {"column_stack": 0, "choose": 1, "select": 1}
 # Their other arguments are shapes and positions, which stay on the host.
 _SHAPING = frozenset(("split", "array_split", "hsplit", "vsplit", "dsplit", "reshape", "tile"))
 _COMBINED = {"min": "minimum", "max": "maximum"}
+# Measuring an array makes temporaries of this many elements.
+_MEASURED_AT_ONCE = 2**22
+
+
+def _pieces(array: Array) -> Iterator[Array]:
+    """Views that cover the array, each small enough to be measured at once."""
+    if math.prod(array.shape) <= _MEASURED_AT_ONCE:
+        yield array
+        return
+    half = len(array) // 2
+    for piece in (array[:half], array[half:]) if half else (array[0],):
+        yield from _pieces(piece)
 
 
 class EagerLibrary(DeviceLibrary):
@@ -182,12 +194,15 @@ class EagerLibrary(DeviceLibrary):
     def extent(self, leaf: Array) -> Extent:
         if not math.prod(leaf.shape):
             return Extent(0.0, 0.0)
+        ends = self.to_host(self.numpy.stack([self._ends(piece) for piece in _pieces(leaf)]))
+        least, peak = float(ends[:, 0].min()), float(ends[:, 1].max())
+        return Extent(min(least, peak), peak)
+
+    def _ends(self, piece: Array) -> Array:
         xp = self.numpy
-        sizes = xp.absolute(leaf if is_inexact(leaf.dtype) else self.as_float(leaf))
+        sizes = xp.absolute(piece if is_inexact(piece.dtype) else self.as_float(piece))
         sizes = xp.where(xp.isfinite(sizes), sizes, 0)
-        peak = xp.max(sizes)
-        ends = xp.stack([xp.min(xp.where(xp.greater(sizes, 0), sizes, peak)), peak])
-        return Extent(*map(float, self.to_host(ends)))
+        return xp.stack([xp.min(xp.where(xp.greater(sizes, 0), sizes, math.inf)), xp.max(sizes)])
 
     def as_float(self, leaf: Array) -> Any:
         return self.cast(leaf, self.default_float(leaf))

@@ -74,6 +74,10 @@ class Library:
     def is_traced(self, leaf: Array) -> bool:
         return isinstance(leaf, self.tracer_types)
 
+    def records_gradient(self, leaf: Array) -> bool:
+        """Whether a backward pass will go through this array, in its dtype."""
+        return False
+
     def unreadable(self, leaf: Array) -> str | None:
         """Why the values cannot be brought to the host, in a word or two."""
         return None

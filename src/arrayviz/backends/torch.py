@@ -48,6 +48,9 @@ class Torch(EagerLibrary):
             return False
         return bool(leaf.is_meta or torch.compiler.is_compiling() or not _has_storage(leaf))
 
+    def records_gradient(self, leaf: Array) -> bool:
+        return isinstance(leaf, torch.Tensor) and leaf.requires_grad
+
     def unreadable(self, leaf: Array) -> str | None:
         if self.is_traced(leaf):
             return "meta" if leaf.is_meta else "traced"
@@ -72,7 +75,10 @@ class Torch(EagerLibrary):
         return torch.as_tensor(array.copy(), device=device)
 
     def upload(self, values: Any, like: Any) -> Any:
-        return self.from_host(values, like.device)
+        if values.ndim:
+            return self.from_host(values, like.device)
+        # A copy from the host would wait for the device. A fill is queued like any kernel.
+        return torch.full((), values.item(), dtype=torch_dtype(values.dtype), device=like.device)
 
     def to_device(self, leaf: Array, device: Any) -> Any:
         return leaf.to(device) if isinstance(leaf, torch.Tensor) else self.from_host(leaf, device)
@@ -84,7 +90,10 @@ class Torch(EagerLibrary):
         return bool(leaf.is_cpu) and not self.is_traced(leaf)
 
     def extent(self, leaf: Array) -> Extent:
-        return host_extent(self.to_host(leaf)) if leaf.is_cpu else super().extent(leaf.detach())
+        if self.is_in_host_memory(leaf):
+            return host_extent(self.to_host(leaf))
+        self._check_storage(leaf)
+        return super().extent(leaf.detach())
 
     def widened(self, leaf: Array) -> Array:
         # Apple's GPUs have no float64.

@@ -47,6 +47,12 @@ def run(plan: Plan, operands: Sequence[Tagged], on_leaves: Callable[[Span | None
     if plan.check is None or room == math.inf:
         return on_leaves(None)
     known = [_span_without_waiting(operand) for operand in operands]
+    if UNREAD in known and _only_rescales(plan, operands, known):
+        result = on_leaves(None)
+        if isinstance(result, Tagged) and any(operand._span is GIVEN for operand in operands):
+            # It is still the user's own data, to be measured when it meets another array.
+            result._span = GIVEN
+        return result
     if UNREAD in known and _is_worth_waiting(plan, operands, known):
         if any(library_of((leaf,)).is_traced(leaf) for leaf in leaves):
             return in_float64(plan, operands)
@@ -62,6 +68,16 @@ def _span_without_waiting(operand: Tagged) -> Span:
     if on_host(operand._leaf):
         return operand._span or spans.measure(operand)
     return operand._span or spans.glance(operand)
+
+
+def _only_rescales(plan: Plan, operands: Sequence[Tagged], known: Sequence[Span]) -> bool:
+    """Whether one array on a device is multiplied or divided by an ordinary number."""
+    if plan.name not in ("multiply", "divide") or plan.has_constant or plan.dtype is not None:
+        return False
+    return any(
+        type(operand._leaf) in (int, float) and spans.reach(span) <= spans.CONSTANT_BITS
+        for operand, span in zip(operands, known, strict=True)
+    )
 
 
 def _is_worth_waiting(plan: Plan, operands: Sequence[Tagged], known: Sequence[Span]) -> bool:
@@ -138,7 +154,9 @@ def settled(library: Library, values: Array, dtype: DType, tag: Tag, like: Array
     leaf = library.narrowed(values if scale == 1 else values / scale, dtype, like)
     if scale == 1 and is_whole:
         return tagged(leaf, tag, None, span)
-    return tagged(leaf, tag, Exact(scale, None if is_whole else values))
+    # The gradient of a scaled leaf is scaled too, and would leave the range.
+    needs_values = not is_whole or library.records_gradient(values)
+    return tagged(leaf, tag, Exact(scale, values if needs_values else None))
 
 
 def of_scaled_leaf(leaf: Array, scale: float, tag: Tag) -> Any:
