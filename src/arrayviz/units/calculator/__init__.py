@@ -1,8 +1,8 @@
 """The units calculator.
 
 `session` takes a line through `parsing`, then `ambiguity`, which has `evaluation` try each way to
-read it, and then `answering`. `names`, `kinds`, `uncertainty` and `formatting` serve them all.
-Front ends need only the names below.
+read it, and then `answering`. `names`, `constants`, `kinds`, `uncertainty` and `formatting` serve
+them all. Front ends need only the names below.
 """
 
 from arrayviz.units.calculator.answering.completion import Completion, completions

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
+from arrayviz.units.calculator.constants import is_body
 from arrayviz.units.calculator.errors import DEEPEST_TREE, CalculatorError
-from arrayviz.units.calculator.names.constants import is_body
 
 
 class Measured(float):

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import astropy.units as u
 
 from arrayviz.units.calculator.ambiguity.choices import Doubt
+from arrayviz.units.calculator.constants import IMAGINARY, is_body
 from arrayviz.units.calculator.kinds import is_everyday
-from arrayviz.units.calculator.names.constants import IMAGINARY, is_body
 from arrayviz.units.calculator.names.scope import Meanings, Parameter, is_bare
 from arrayviz.units.calculator.tree import Factor, Node
 from arrayviz.units.vocabulary.spellings import table

@@ -14,7 +14,7 @@ from functools import reduce
 
 from arrayviz.units.calculator.ambiguity.choices import Choices, Doubt
 from arrayviz.units.calculator.ambiguity.placement import is_plain_unit, only_units
-from arrayviz.units.calculator.names.constants import PI, is_body
+from arrayviz.units.calculator.constants import PI, is_body
 from arrayviz.units.calculator.tree import Factor, Node, binary
 from arrayviz.units.vocabulary import conventions
 from arrayviz.units.vocabulary.names import is_imperial

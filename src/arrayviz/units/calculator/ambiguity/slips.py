@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from arrayviz.units.calculator.ambiguity.placement import meanings_of, only_units
+from arrayviz.units.calculator.constants import PI, constant_named, is_body
 from arrayviz.units.calculator.errors import CalculatorError
-from arrayviz.units.calculator.names.constants import PI, constant_named, is_body
 from arrayviz.units.calculator.names.scope import is_bare
 from arrayviz.units.calculator.tree import Factor, Node
 from arrayviz.units.calculator.values import host_number

@@ -8,8 +8,8 @@ import astropy.units as u
 
 from arrayviz.units.calculator.ambiguity.choices import Choices, Doubt
 from arrayviz.units.calculator.ambiguity.placement import meanings_of
+from arrayviz.units.calculator.constants import EULER, constant_named
 from arrayviz.units.calculator.errors import CalculatorError
-from arrayviz.units.calculator.names.constants import EULER, constant_named
 from arrayviz.units.calculator.tree import Factor, Node
 from arrayviz.units.vocabulary import conventions, unit_named
 

@@ -9,6 +9,9 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.units.calculator.ambiguity.readings import Reading
+from arrayviz.units.calculator.constants import (
+    Constant,
+)
 from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.evaluation import targets, temperature
 from arrayviz.units.calculator.evaluation.evaluator import Evaluation
@@ -22,9 +25,6 @@ from arrayviz.units.calculator.formatting.text import (
     written,
 )
 from arrayviz.units.calculator.kinds import kind_of
-from arrayviz.units.calculator.names.constants import (
-    Constant,
-)
 from arrayviz.units.calculator.names.scope import Parameter
 from arrayviz.units.calculator.parsing.statements import Statement
 from arrayviz.units.calculator.records import Answer

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from arrayviz.units.calculator.evaluation.conversion import EQUIVALENCIES
-from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
-from arrayviz.units.calculator.kinds import kind_of
-from arrayviz.units.calculator.names.constants import (
+from arrayviz.units.calculator.constants import (
     constant_named,
     constant_names,
 )
+from arrayviz.units.calculator.evaluation.conversion import EQUIVALENCIES
+from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
+from arrayviz.units.calculator.kinds import kind_of
 from arrayviz.units.calculator.names.scope import Function, is_same_as_unit, is_usable
 from arrayviz.units.calculator.parsing.tokens import NAME
 from arrayviz.units.calculator.parsing.words import SYSTEMS

@@ -7,18 +7,18 @@ from typing import Any
 
 import astropy.units as u
 
+from arrayviz.units.calculator.constants import (
+    IMAGINARY,
+    Constant,
+    constant_named,
+    is_body,
+)
 from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.evaluation import temperature
 from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
 from arrayviz.units.calculator.formatting import tidying
 from arrayviz.units.calculator.formatting.text import number_text, quantity_text, unit_text
 from arrayviz.units.calculator.kinds import kind_of
-from arrayviz.units.calculator.names.constants import (
-    IMAGINARY,
-    Constant,
-    constant_named,
-    is_body,
-)
 from arrayviz.units.calculator.names.scope import Function, Meanings, Scope
 from arrayviz.units.calculator.parsing.splitting import split_letters
 from arrayviz.units.calculator.parsing.statements import Statement

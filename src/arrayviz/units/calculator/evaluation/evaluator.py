@@ -7,6 +7,7 @@ import numpy as np
 
 from arrayviz.arrays.brief import is_array
 from arrayviz.units import foreign
+from arrayviz.units.calculator.constants import cosmology
 from arrayviz.units.calculator.errors import (
     CalculatorError,
     Placed,
@@ -24,7 +25,6 @@ from arrayviz.units.calculator.evaluation import (
     turns,
 )
 from arrayviz.units.calculator.formatting.text import labelled
-from arrayviz.units.calculator.names.constants import cosmology
 from arrayviz.units.calculator.names.scope import Parameter
 from arrayviz.units.calculator.tree import Measured, Node
 from arrayviz.units.calculator.uncertainty import Sources, Uncertain

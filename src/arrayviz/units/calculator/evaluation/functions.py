@@ -7,8 +7,8 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
+from arrayviz.units.calculator.constants import cosmology
 from arrayviz.units.calculator.evaluation import temperature
-from arrayviz.units.calculator.names.constants import cosmology
 from arrayviz.units.calculator.values import as_quantity, is_plain, unit_of
 from arrayviz.units.quantity import Quantity
 from arrayviz.units.vocabulary import is_point

@@ -9,8 +9,8 @@ from typing import Any
 
 import astropy.units as u
 
+from arrayviz.units.calculator.constants import PI
 from arrayviz.units.calculator.errors import CalculatorError
-from arrayviz.units.calculator.names.constants import PI
 from arrayviz.units.calculator.tree import Node
 from arrayviz.units.calculator.values import by_spelling, dimensions, is_logarithmic, powers_of
 

@@ -12,12 +12,12 @@ import astropy.units as u
 import numpy as np
 from astropy.units import imperial
 
-from arrayviz.units.calculator.formatting.tidying import si_unit
-from arrayviz.units.calculator.kinds import is_everyday, kind_of
-from arrayviz.units.calculator.names.constants import (
+from arrayviz.units.calculator.constants import (
     IMAGINARY,
     is_body,
 )
+from arrayviz.units.calculator.formatting.tidying import si_unit
+from arrayviz.units.calculator.kinds import is_everyday, kind_of
 from arrayviz.units.calculator.records import Mark
 from arrayviz.units.calculator.tree import Measured, Node
 from arrayviz.units.calculator.values import (

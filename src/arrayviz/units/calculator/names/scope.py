@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from arrayviz.arrays.source import adapter_for
 from arrayviz.units import foreign
-from arrayviz.units.calculator.names import constants, spellings
-from arrayviz.units.calculator.names.constants import Constant
+from arrayviz.units.calculator import constants
+from arrayviz.units.calculator.constants import Constant
+from arrayviz.units.calculator.names import spellings
 from arrayviz.units.calculator.records import Answer
 from arrayviz.units.calculator.uncertainty import Uncertain
 from arrayviz.units.calculator.values import UNITS

@@ -6,7 +6,7 @@ from itertools import count
 
 import astropy.units as u
 
-from arrayviz.units.calculator.names.constants import IMAGINARY, constant_named
+from arrayviz.units.calculator.constants import IMAGINARY, constant_named
 from arrayviz.units.calculator.names.scope import Meanings
 from arrayviz.units.calculator.parsing import exponents
 from arrayviz.units.calculator.parsing.calls import WITHOUT_BRACKETS

@@ -2,10 +2,10 @@
 
 from difflib import get_close_matches
 
+from arrayviz.units.calculator.constants import constant_names
 from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
 from arrayviz.units.calculator.names import spellings
-from arrayviz.units.calculator.names.constants import constant_names
 from arrayviz.units.calculator.names.scope import LAST_RESULT, Scope, is_usable
 from arrayviz.units.calculator.parsing.tokens import Token
 from arrayviz.units.vocabulary.names import case_twins, long_name, unit_named, unit_names

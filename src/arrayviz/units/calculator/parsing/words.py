@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from arrayviz.units.calculator.constants import EULER, IMAGINARY, constant_named
 from arrayviz.units.calculator.errors import (
     MOST_BRACKETS,
     MOST_NODES,
@@ -11,7 +12,6 @@ from arrayviz.units.calculator.errors import (
 from arrayviz.units.calculator.evaluation.conversion import EQUIVALENCIES
 from arrayviz.units.calculator.evaluation.functions import FUNCTIONS, LOGARITHMIC_UNITS
 from arrayviz.units.calculator.names import spellings
-from arrayviz.units.calculator.names.constants import EULER, IMAGINARY, constant_named
 from arrayviz.units.calculator.names.scope import Function, Meanings, Scope
 from arrayviz.units.calculator.parsing import calls, exponents, grammar, prefixes, unknown_names
 from arrayviz.units.calculator.parsing.exponents import unit_at
