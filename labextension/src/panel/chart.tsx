@@ -25,6 +25,7 @@ export function Chart({ points, of, caption, firstNan, cursor, hover }: ChartPro
   const ends = ([, value, low, high]: Point) => (of === 'value' ? [value] : [high, low]);
   const values = points.flatMap(ends).filter(each => each !== null);
   const scale = scaleOf(values);
+  const digits = [2, 3, 4, 5, 6].find(n => short(scale.low, n) !== short(scale.high, n)) ?? 4;
 
   const corner = (point: Point, end: number) => `${x(point[0])},${scale.y(ends(point)[end]!)}`;
   const outlines = stretches(points, point => ends(point)[0] !== null).map(stretch => {
@@ -65,8 +66,8 @@ export function Chart({ points, of, caption, firstNan, cursor, hover }: ChartPro
         </svg>
         {values.length > 0 && (
           <div className="av-ends">
-            <span>{short(scale.high, 2)}</span>
-            <span>{scale.low < scale.high && short(scale.low, 2)}</span>
+            <span>{short(scale.high, digits)}</span>
+            <span>{scale.low < scale.high && short(scale.low, digits)}</span>
           </div>
         )}
       </div>
