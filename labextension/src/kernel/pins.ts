@@ -20,8 +20,8 @@ export interface PinHistory {
   scalar: boolean;
   unit: string | null;
   mixedUnits: boolean;
-  /** When the first NaN was seen, and when there was last seen to be none. */
-  firstNan: { seen: number; clean: number | null } | null;
+  /** When the first NaN was seen, and when there was last seen to be none. `time` is Unix's. */
+  firstNan: { seen: number; clean: number | null; time: number } | null;
   /** Goes up with each first NaN. */
   alarms: number;
 }

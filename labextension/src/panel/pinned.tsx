@@ -97,6 +97,6 @@ function counted(count: number, name: string, scalar: boolean): string {
   return scalar ? name : `${count.toLocaleString('en')} ${name}`;
 }
 
-function firstNanTime({ history, takenAt }: Pin): string {
-  return new Date(takenAt - history.firstNan!.seen * 1000).toLocaleTimeString('en-GB');
+function firstNanTime({ history }: Pin): string {
+  return new Date(history.firstNan!.time * 1000).toLocaleTimeString('en-GB');
 }

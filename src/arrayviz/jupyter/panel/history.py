@@ -84,6 +84,8 @@ class History:
     points: list[tuple[float, Sample]] = field(default_factory=list)
     # When the first NaN was seen, and when it was last seen to be absent before that.
     first_nan: tuple[float, float | None] | None = None
+    # The same on the wall clock, to be shown.
+    first_nan_time: float = 0
     # Counts the first NaNs, so that each is announced once.
     alarms: int = 0
     run: int = 0
@@ -100,6 +102,7 @@ class History:
             self.points, self.first_nan = [], None
         if measured.sample.nan and self.first_nan is None:
             self.first_nan = now, self.points[-1][0] if self.points else None
+            self.first_nan_time = time.time()
             self.alarms += not (is_first or had_nan)
         self.latest, self.run = measured, run
         self.points.append((now, measured.sample))
@@ -121,6 +124,7 @@ class History:
             "scalar": bool(latest and latest.is_scalar),
             "unit": latest and latest.unit,
             "mixedUnits": bool(latest and latest.is_mixed),
-            "firstNan": seen and {"seen": now - seen, "clean": clean and now - clean},
+            "firstNan": seen
+            and {"seen": now - seen, "clean": clean and now - clean, "time": self.first_nan_time},
             "alarms": self.alarms,
         }
