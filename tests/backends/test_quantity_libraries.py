@@ -264,7 +264,7 @@ def test_torch_gradients_match_finite_differences(source, torch):
     assert torch.autograd.gradcheck(lambda x: run(x) / size, x)
 
 
-def test_torch_gradient_through_a_pending_scale(torch):
+def test_torch_gradient_through_values_beyond_float32(torch):
     def radiance(kelvin):
         nu, temperature = Quantity(600, "THz"), Quantity(kelvin, "K")
         planck = 2 * h * nu**3 / c**2 / np.expm1(h * nu / (k_B * temperature))

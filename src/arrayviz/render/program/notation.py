@@ -60,6 +60,8 @@ def operation(equation: Equation) -> str:
         shown.append(
             f"×{params['factor']:.6g}" + f" {params['offset']:+.6g}" * bool(params["offset"])
         )
+    elif equation.primitive == "wide":
+        shown = [params["name"]]
     elif equation.primitive == "shard_map":
         shown += [f"{axis}={size}" for axis, size in params["mesh"].shape.items()]
     details = " ".join(filter(None, shown))

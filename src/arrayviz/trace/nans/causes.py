@@ -73,6 +73,9 @@ def explanation(
     name = event.place.primitive.name
     if np.isfinite(value) or name in CALLS | {"scan", "while", "cond", "shard_map"}:
         return _ROUNDING if _is_replayed(event) else f"It comes out of this {name}.", ()
+    if name == "wide":
+        # Its operands are the inputs of a whole formula, and not those of the last step.
+        return _of_formula(event.place.operation, value), ()
     if reason := _degenerate(event, parts):
         return reason, ("Move them apart, or differentiate only the values and not the vectors.",)
     if reason := _undefined(name, parts, value, backward):
@@ -81,6 +84,12 @@ def explanation(
     if (np.isinf(value) or name == "convert_element_type") and (found := overflow(event, parts)):
         return found
     return f"{name} gives {'NaN' if np.isnan(value) else 'an infinity'} for these operands.", ()
+
+
+def _of_formula(name: str, value: Number) -> str:
+    if np.isnan(value):
+        return _DOMAINS.get(name, f"{name} gives NaN in the formula of these inputs.")
+    return "The formula of these inputs divides by zero, or its result does not fit in this unit."
 
 
 def _degenerate(event: Event, parts: Sequence[Any]) -> str | None:

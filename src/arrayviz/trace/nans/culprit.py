@@ -30,7 +30,7 @@ def culprit_of(event: Event, index: tuple[int, ...], backward: bool) -> Culprit:
     reason, advice = explanation(event, parts, number, backward)
     return Culprit(
         event.origin,
-        place.primitive and place.primitive.name,
+        place.primitive and place.operation,
         place.span,
         number,
         str(value.dtype),

@@ -7,6 +7,8 @@ from arrayviz.jaxprs import compat
 from arrayviz.source import SourceSpan, nearer, user_span
 from arrayviz.trace.nans.records import Iteration, Origin
 
+_UFUNCS = {"divide": "div", "multiply": "mul", "power": "pow", "subtract": "sub", "log10": "log"}
+
 
 class Place(NamedTuple):
     """An equation, and the way that the run took to it."""
@@ -31,6 +33,12 @@ class Place(NamedTuple):
         is_jit = self.primitive is not None and self.primitive.name == "jit"
         functions = (*self.functions, self.params["name"]) if is_jit else self.functions
         return Place(primitive, params, span, backward, self.loops, callers, self.shard, functions)
+
+    @property
+    def operation(self) -> str:
+        """The primitive's name. A `wide` equation of quantities goes by that of its last step."""
+        name: str = self.primitive.name
+        return _UFUNCS.get(self.params["name"], self.params["name"]) if name == "wide" else name
 
     def in_turn(self, number: Any) -> "Place":
         """The place of this loop's body."""

@@ -58,6 +58,8 @@ class Replay:
     stops: tuple[int, ...] = ()
     clock: Any = 0
     traced: bool = False
+    # The `wide` equations so far that may have given a NaN: formula, operands and label.
+    formulas: list[tuple[Any, Values, Any]] = field(default_factory=list)
     seen: defaultdict[int, list[Event]] = field(default_factory=lambda: defaultdict(list))
 
     @property
@@ -156,7 +158,9 @@ class Replay:
         if has_labels and (self.traced or any(map(has_non_finite, results))):
             call = flow.Call(xp, place.primitive, place.params, operands, labels, results)
             inherited = flow.inherited(flow.relayed(call, given))
-        return [
+        if name == "wide":
+            inherited[0] = self._from_earlier_steps(place, operands, results[0], inherited[0])
+        found = [
             None
             if not is_inexact(result)
             else label
@@ -164,6 +168,24 @@ class Replay:
             else self.event(Event("operation", place, operands, result, label))
             for result, label in zip(results, inherited, strict=True)
         ]
+        if name == "wide" and found[0] is not None:
+            self.formulas.append((place.params["formula"], operands, found[0]))
+        return found
+
+    def _from_earlier_steps(self, place: Place, operands: Values, result: Any, label: Any) -> Any:
+        """Each step of a formula of quantities starts again from the inputs, so none reads another.
+
+        A NaN is blamed on the first step that had it. An infinity there may be a large value.
+        """
+        xp, extends = self.xp, getattr(place.params["formula"], "extends", None)
+        for formula, inputs, earlier in self.formulas if extends else ():
+            is_part = set(map(id, inputs)) <= set(map(id, operands)) and extends(formula)  # type: ignore[misc]
+            if is_part and earlier.shape == np.shape(result):
+                is_passed_on = xp.isnan(xp.asarray(result)) & (earlier < COMPUTED_INF)
+                label = xp.minimum(
+                    filled(xp, label, result), xp.where(is_passed_on, earlier, FINITE)
+                )
+        return label
 
     def _test(self, place: Place, operands: Values, labels: Values, results: Values) -> list[Any]:
         """Booleans have no labels, except for `isnan(x)` and `any` of it: see `flow.relayed`."""

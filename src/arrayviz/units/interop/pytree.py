@@ -41,7 +41,8 @@ def _check_twin(quantity: Tagged) -> None:
 
 def _check_host_value(quantity: Tagged) -> None:
     values = quantity._leaf
-    if type(values) is float and (_SINGLE.least <= abs(values) <= _SINGLE.peak or not values):
+    is_plain = type(values) is float and not limits.is_julian_date(values, quantity._tag)
+    if is_plain and (_SINGLE.least <= abs(values) <= _SINGLE.peak or not values):
         return
     if hasattr(values, "dtype") and (is_narrow(values.dtype) or not is_inexact(values.dtype)):
         return

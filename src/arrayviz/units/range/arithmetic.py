@@ -313,7 +313,7 @@ def small_argument(x: Wide, function: Callable[[Array], Array]) -> Wide:
     return Wide(function(values), excess)
 
 
-def clamped(x: Wide, low: int | None, high: int | None) -> tuple[Array, Array | None]:
+def clamped(x: Wide, low: int, high: int | None) -> tuple[Array, Array | None]:
     """The value with its exponent held between these, and the exponent that is then missing."""
     if x.is_plain:
         return x.mantissa, None

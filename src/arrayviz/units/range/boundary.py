@@ -127,7 +127,7 @@ def as_quantities(
 ) -> list[Any]:
     """What `scaled_results` gave, as quantities and bare arrays. It waits for the exponents."""
     found = list(map(wrap, results, tags))
-    is_traced = any(map(LIBRARY.is_traced, exponents.values()))
+    is_traced = any(LIBRARY.is_traced(results[position]) for position in exponents)
     for position, exponent in (exponents if is_traced else jax.device_get(exponents)).items():
         leaf, tag = results[position], tags[position]
         if is_traced:

@@ -152,6 +152,8 @@ def settled(library: Library, values: Array, dtype: DType, tag: Tag, like: Array
     span = spans.span_of(extent, room)
     is_whole = 2 ** span[0] / scale >= limits.least or not extent.peak
     leaf = library.narrowed(values if scale == 1 else values / scale, dtype, like)
+    # torch's gradient would pass through the leaf, and need not fit where the value does.
+    is_whole &= not getattr(values, "requires_grad", False)
     if scale == 1 and is_whole:
         return tagged(leaf, tag, None, span)
     # The gradient of a scaled leaf is scaled too, and would leave the range.

@@ -9,7 +9,7 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.backends import HOST, Library, library_of, on_host
-from arrayviz.backends.dtypes import Array, DType, dtype_name, is_narrow, numpy_dtype
+from arrayviz.backends.dtypes import Array, DType, dtype_name, is_narrow
 from arrayviz.units.range import eager, spans
 from arrayviz.units.range.eager import scale_of
 from arrayviz.units.range.plans import Plan
@@ -71,27 +71,34 @@ def unit_holding(peak: float, tag: Tag) -> str:
 
 
 def refuse_epochs(values: Array, tag: Tag | None, dtype: DType) -> None:
-    """Raises if these are times far from zero, whose steps would be lost in `dtype`."""
-    if not tag or tag.dimensions != _TIME or not is_narrow(dtype) or np.ndim(values) == 0:
+    """Raises if these are times far from zero, whose differences would be lost in `dtype`."""
+    if not tag or tag.dimensions != _TIME or not is_narrow(dtype):
         return
     library = library_of((values,))
-    if numpy_dtype(values.dtype) == dtype or library.unreadable(values):
+    if getattr(values, "dtype", None) == dtype or library.unreadable(values):
         return
-    times = library.to_host(values).ravel()[:_MOST_STEPS].real.astype(float)
+    times = library.to_host(values).flat[:_MOST_STEPS].real.astype(float)
     times = times[np.isfinite(times)]
-    if len(times) < 2 or abs(times).min() < max(_LEAST_EPOCH, np.ptp(times)):
+    if not len(times) or abs(times).min() < max(_LEAST_EPOCH, np.ptp(times)):
         return
-    steps = np.diff(times)
-    # Smaller steps are the rounding of float64 itself.
-    real = abs(steps) > 1e-14 * abs(times[1:])
     with np.errstate(over="ignore", invalid="ignore"):
-        lost = abs(np.diff(times.astype(np.float32).astype(float)) - steps)[real]
-    if real.any() and lost.mean() > _TOLERATED * (step := np.median(abs(steps[real]))):
+        errors = times.astype(np.float32).astype(float) - times
+    # Smaller steps are the rounding of float64 itself.
+    is_step = abs(steps := np.diff(times)) > 1e-14 * abs(times[1:])
+    step = np.median(abs(steps[is_step])) if is_step.any() else math.inf
+    loses_steps = abs(np.diff(errors)[is_step]).sum() > _TOLERATED * step * max(is_step.sum(), 1)
+    if loses_steps or (is_julian_date(times[0], tag) and abs(errors).max() * tag.size > 1):
         raise ValueError(
-            f"Times near {times[0]:.10g} {tag.unit} that are {step:.3g} {tag.unit} apart would lose"
-            f" those steps in {dtype_name(dtype)}. Subtract a reference time first, as in t - t[0],"
-            f" or {ENABLE_X64 if library.name in ('jax', 'numpy') else 'use float64'}."
+            f"Times near {times[0]:.10g} {tag.unit} would move by up to {abs(errors).max():.2g}"
+            f" {tag.unit} in {dtype_name(dtype)}, which spoils their differences. Subtract a"
+            " reference time first, as in t - t[0], or"
+            f" {ENABLE_X64 if library.name in ('jax', 'numpy') else 'use float64'}."
         )
+
+
+def is_julian_date(time: float, tag: Tag) -> bool:
+    """The one epoch that a single number shows itself to be. No duration is 6,700 years in days."""
+    return 2.3e6 < time < 2.6e6 and tag.size == 86400
 
 
 def narrowed_for(library: Library, quantity: Tagged) -> Any:
@@ -109,6 +116,6 @@ def narrowed_for(library: Library, quantity: Tagged) -> Any:
 def refuse_lost_epochs(plan: Plan, operands: Sequence[Tagged]) -> None:
     """`refuse_epochs`, for the host arrays that an operation would send to a device."""
     for operand in operands if plan.library.name != "numpy" else ():
-        if on_host(operand._leaf) and np.ndim(operand._leaf):
+        if on_host(operand._leaf) and operand._tag:
             dtype = plan.library.dtype(*[each._leaf for each in operands])
             refuse_epochs(operand._leaf, operand._tag, dtype)

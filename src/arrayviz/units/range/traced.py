@@ -96,6 +96,11 @@ class Formula:
         parts = [in_parts(each) for each in results[-1] if self.is_cut and _has_range(each)]
         return results[-1] + [part for pair in parts for part in pair]
 
+    def extends(self, other: object) -> bool:
+        """Whether the other formula's operations are among this one's, in the same order."""
+        own = iter(plan for plan, _, _ in self.steps)
+        return isinstance(other, Formula) and all(plan in own for plan, _, _ in other.steps)
+
     def __repr__(self) -> str:
         return ">".join(plan.name for plan, _, _ in self.steps)
 
@@ -279,13 +284,18 @@ def _with_twins(step: Step, twins: Sequence[Twin], values: Any, parts: Sequence[
 def _typical(step: Step, twins: Sequence[Twin]) -> float | None:
     bits = 0.0
     for positions, power in step.plan.powers:
-        sizes = [
-            typical + math.log2(abs(step.factors[position]))
-            for position in positions
-            if (typical := twins[position].typical) is not None
-        ]
-        # No data can make a sum small again that has a term beyond the range.
-        if len(sizes) < len(positions) and max(sizes, default=0) <= _SINGLE_BITS:
+        terms = [(twins[i], math.log2(abs(step.factors[i]))) for i in positions]
+        sizes = [None if twin.typical is None else twin.typical + shift for twin, shift in terms]
+        fixed = [twin.typical or 0 for twin, _ in terms if type(twin.source) is Fixed]
+        # A constant term beyond the range decides a sum, whatever the data is.
+        size = max(fixed) if max(fixed, default=0) > _SINGLE_BITS else typical_term(sizes)
+        if size is None:
             return None
-        bits += power * max(sizes)
+        bits += power * size
     return bits
+
+
+def typical_term(sizes: Sequence[float | None]) -> float | None:
+    """The typical size of a sum or a choice: the nearest to 1, since any other term may be zero."""
+    known = [size for size in sizes if size is not None]
+    return min(known, key=abs) if len(known) == len(sizes) else None

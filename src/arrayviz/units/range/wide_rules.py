@@ -146,9 +146,9 @@ def _of_reals(function: Callable[[Wide, Function], Wide]) -> Rule:
 
 
 def _rounded(x: Wide, function: Function) -> Wide:
-    # From 2**24 up every float32 is whole.
-    values, excess = arithmetic.clamped(x, None, 60)
-    return Wide(function(values), excess)
+    # From 2**24 up every float32 is whole, and the least still has a floor or a ceiling of ±1.
+    values, excess = arithmetic.clamped(x, -60, 60)
+    return Wide(function(values), None if excess is None else jnp.maximum(excess, 0))
 
 
 def _reduction(equation: Any, x: Wide, *others: Any) -> Any:

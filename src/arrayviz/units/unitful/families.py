@@ -13,6 +13,7 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.units import rules
+from arrayviz.units.range.traced import typical_term
 from arrayviz.units.rules import Exponent, Rule
 from arrayviz.units.tags import ONE, Tag
 from arrayviz.units.unitful import strays
@@ -101,7 +102,7 @@ def common(
         if tag is None and len(fixed) < len(facts) and any(fact.tag for fact in facts):
             tag = ONE
         literals = first.literals if all(f.literals == first.literals for f in fixed) else None
-        typical = _largest(fixed, first)
+        typical = _typical(fixed, first)
         result = Fact(tag, origin=first.origin, literals=literals, stray=stray, typical=typical)
         return result, [None] * len(facts)
     tag, converted = _common_unit(site, rule, fixed)
@@ -112,15 +113,14 @@ def common(
         # `v * dt + r` leaves the carry alone, which would otherwise be rounded twice a turn.
         tag = next((f.tag for f in alike if not isinstance(f.origin, Site)), None) or tag
     origin = next((fact.origin for fact in converted if fact.tag), None)
-    result = Fact(tag, origin=origin, stray=stray, typical=_largest(converted, Fact(tag)))
+    result = Fact(tag, origin=origin, stray=stray, typical=_typical(converted, Fact(tag)))
     chosen = set(map(id, converted))
     return result, [result if id(fact) in chosen else None for fact in facts]
 
 
-def _largest(facts: Sequence[Fact], unit: Fact) -> float | None:
+def _typical(facts: Sequence[Fact], unit: Fact) -> float | None:
     sizes = [(fact.typical, math.log2(abs(factor_between(fact, unit)))) for fact in facts]
-    known = [size + shift for size, shift in sizes if size is not None]
-    return max(known) if len(known) == len(sizes) else None
+    return typical_term([None if size is None else size + shift for size, shift in sizes])
 
 
 def rational(exponent: float) -> Exponent:

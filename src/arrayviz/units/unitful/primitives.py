@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
 
+import astropy.units as u
 import numpy as np
 
 from arrayviz.backends.dtypes import is_inexact
@@ -83,6 +84,19 @@ def _additive(rule: Rule) -> Family:
     def family(site: Site, facts: Facts) -> Outcome:
         if any(fact.wild for fact in facts):
             return _same()(site, facts)
+        if any(fact.tag and fact.tag.is_point for fact in facts):
+            name = "subtract" if rule is rules.subtract else "add"
+            try:
+                degrees = rules.temperature_sum(name, *(fact.tag for fact in facts))
+            except u.UnitTypeError as error:
+                raise Refusal(str(error), facts) from None
+            if degrees:
+                (factors, tag), offset = degrees
+                result = Fact(tag, origin=site)
+                pairs = zip(factors, (0.0, offset), strict=True)
+                return Outcome(
+                    [result], [None if x == (1, 0) else Change(*x, result) for x in pairs]
+                )
         return _same(rule=rule)(site, facts)
 
     return family

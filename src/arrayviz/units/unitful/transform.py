@@ -20,7 +20,7 @@ from arrayviz.units.range import boundary
 from arrayviz.units.range.primitive import shift_p
 from arrayviz.units.range.traced import Input, Twin, twin_of
 from arrayviz.units.tags import Tagged, tag_of, unscaled, wrap
-from arrayviz.units.unitful import guard, logarithms, registry
+from arrayviz.units.unitful import guard, logarithms, probes, registry
 from arrayviz.units.unitful.errors import UnitError
 from arrayviz.units.unitful.facts import BARE, Fact, of_array
 from arrayviz.units.unitful.inference import Inference, packed_factors
@@ -228,6 +228,11 @@ def _run(function: Function, args: Any, kwargs: Any) -> Any:
             is_leaf=_is_whole,
         )
         return function(*args, **kwargs)
+    probes.check_new_jax(_with_units)
+    return _with_units(function, args, kwargs)
+
+
+def _with_units(function: Function, args: Any, kwargs: Any) -> Any:
     call = _Call(args, kwargs)
     trace = _Trace(function, call)
     inputs = [*map(Input, trace.constants), *call.inputs]
