@@ -95,7 +95,7 @@ def test_scalar_quantities_alone_are_inputs():
 
 def test_a_formula_with_a_constant_is_one_wide_equation():
     program = av.explain(lambda q: q * q * astropy.constants.h, METRES)
-    assert summary(program)[-1] == ("wide", None, "J m2 s")
+    assert summary(program)[-1] == ("wide", None, "m2 J s")
     (result,) = jaxpr_as_fun(program.jaxpr)(METRES.value)
     assert float(result[-1]) == pytest.approx(astropy.constants.h.value, rel=1e-5, abs=0)
 

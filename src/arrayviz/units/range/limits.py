@@ -114,8 +114,15 @@ def narrowed_for(library: Library, quantity: Tagged) -> Any:
 
 
 def refuse_lost_epochs(plan: Plan, operands: Sequence[Tagged]) -> None:
-    """`refuse_epochs`, for the host arrays that an operation would send to a device."""
+    """`refuse_epochs`, for the host arrays that an operation would send to a device.
+
+    Eagerly, a lone date beside float32 data is narrowed as any number is, as `%promote` shows.
+    """
     for operand in operands if plan.library.name != "numpy" else ():
-        if on_host(operand._leaf) and operand._tag:
+        if (
+            on_host(operand._leaf)
+            and operand._tag
+            and (plan.is_traced or np.size(operand._leaf) > 1)
+        ):
             dtype = plan.library.dtype(*[each._leaf for each in operands])
             refuse_epochs(operand._leaf, operand._tag, dtype)
