@@ -48,7 +48,7 @@ def compare_on_cpu():
 
 
 def gpu_arrays():
-    values = np.tile(VALUES, 25)
+    values = np.tile(VALUES, 100)
     if (jax := installed("jax")) and jax.default_backend() == "gpu":
         yield "JAX", jax.device_put(values)
     if (torch := installed("torch")) and torch.cuda.is_available():
@@ -57,13 +57,28 @@ def gpu_arrays():
         yield "CuPy", cupy.asarray(values)
 
 
+def against_bare(array):
+    """The time of a product of quantities over that of the bare arrays, to the last element."""
+    quantity = av.Quantity(array, "m")
+    runs = {
+        "ours": lambda: float((quantity * quantity).value[-1]),
+        "bare": lambda: float((array * array)[-1]),
+    }
+    times = medians(runs, rounds=31)
+    return times["ours"] / times["bare"]
+
+
 def compare_on_gpu():
     rows = []
     for name, array in gpu_arrays():
         *times, ratio = against(array, lambda array=array: float(array.max()))
-        rows.append([name, *times, f"{ratio:.1f}x"])
+        small = array[:1000]
+        card = medians({"card": lambda small=small: av.inspect(small)._repr_html_()}, rounds=31)
+        quantities = against_bare(array[: len(VALUES)])
+        rows.append([name, *times, f"{ratio:.1f}x", duration(card["card"]), f"{quantities:.2f}x"])
     if rows:
-        print_table("2.5e8 float32 on the GPU", ["library", "`av.inspect`", "`max`", "ratio"], rows)
+        header = ["library", "`av.inspect`", "`max`", "ratio", "card of 1,000", "`q * q` of 1e7"]
+        print_table("1e9 float32 on the GPU", header, rows)
 
 
 if __name__ == "__main__":

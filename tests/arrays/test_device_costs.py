@@ -142,6 +142,7 @@ def test_pinned_memory_is_charged_to_the_host():
     [
         np.float32([0, -0.0, 1e-40, -1e-42, 1, -1]),
         np.float32([1e-42, 0.5, 1, np.nan]),
+        np.float32([-np.inf, -1, -1e-40, -1e-42, -3e-42]),
         np.float32([1e-40, 3e-40, -2e-41, 0]),
         np.float64([1e-310, 0, 2]),
         np.complex64([1e-40j, 0, 1]),
@@ -155,6 +156,13 @@ def test_subnormals_are_not_zeros(values, monkeypatch):
     assert ours.zeros == np.count_nonzero(values == 0)
     assert (ours.min, ours.max, ours.min_at) == (truth.min, truth.max, truth.min_at)
     assert ours.mean == pytest.approx(truth.mean, abs=1e-6 * truth.max)
+
+
+def test_probabilities_that_underflow_stay_on_the_device(costs_of):
+    values = np.exp(-np.linspace(0, 100, 10**6)).astype("float32")
+    tree, costs = costs_of(av.inspect, [jax.device_put(values), *np.ones((7, 2))])
+    assert tree["[0]"].stats.min == values[-1] > 0
+    assert costs.nbytes < values.nbytes / 4
 
 
 def test_bfloat16_in_a_library_that_uses_numpys_dtypes():

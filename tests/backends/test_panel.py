@@ -191,7 +191,7 @@ def test_mxnet_contexts_and_gradients(panel, names):
     assert [each["name"] for each in panel.memory()["devices"]] == [
         "cpu(0)",
         "cpu(1)",
-        "cpu_pinned(0)",
+        "cpu",
     ]
     square.backward()
     assert (a.grad.asnumpy().tolist(), square.ctx) == ([2] * 3, mx.cpu())

@@ -107,6 +107,12 @@ def test_a_table_of_large_tensors_is_fetched_at_once_and_again_for_nans(fetches)
     assert len(fetches) == 3
 
 
+def test_subnormals_on_a_device(monkeypatch):
+    force_kernels(monkeypatch, "torch")
+    stats = av.inspect(torch.tensor([1, 0, -1e-40, 1e-42, 0])).stats
+    assert (stats.zeros, stats.min, stats.min_at) == (2, np.float32(-1e-40), (2,))
+
+
 def test_stored_bytes_of_views():
     tensor = torch.zeros(100, 100)
     assert av.inspect(tensor[0].expand(100, 100)).placement.nbytes == 400

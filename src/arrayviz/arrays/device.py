@@ -103,8 +103,8 @@ def _read(pieces: Sequence["_Piece"]) -> None:
         piece.bad_at = {kind: found.pop(f"{kind} at") for kind in ("nan", "inf")}
         piece.found = _numbers(found)
     for piece in pieces:
-        piece.tally = piece.tally_on_host() if piece.is_flushed else piece.tally_as_found()
-    drawn = [(each, each.grid) for each in pieces if each.grid and not each.is_flushed]
+        piece.tally = piece.tally_on_host() if piece.needs_host else piece.tally_as_found()
+    drawn = [(each, each.grid) for each in pieces if each.grid and not each.needs_host]
     third = fetch_all([piece.launch_blocks(grid) for piece, grid in drawn])
     for (piece, grid), found in zip(drawn, third, strict=True):
         piece.draw(grid, found)
@@ -143,13 +143,22 @@ class _Piece:
         return math.isfinite(found["squares"]) and not 0 < found["high"] - found["low"] < 1e-10
 
     @property
-    def is_flushed(self) -> bool:
-        """Whether taking its subnormals for zeros, as devices may, changes the range or mean."""
+    def has_flushed_end(self) -> bool:
+        """Whether the least or greatest value may be a subnormal that was taken for zero."""
         found = self.found
-        if not found.get("subnormal"):
-            return False
-        least, greatest = sorted((abs(found["low"]), abs(found["high"])))
-        return bool(least < found["tiny"] or greatest < found["tiny"] * 2**24)
+        return bool(found.get("subnormal") and min(map(abs, self._ends)) < found["tiny"])
+
+    @property
+    def needs_host(self) -> bool:
+        """Whether subnormals decide the mean, or a complex extreme, which bits do not give."""
+        found = self.found
+        if found.get("subnormal") and max(map(abs, self._ends)) < found["tiny"] * 2**24:
+            return True
+        return "halved" in found and self.has_flushed_end
+
+    @property
+    def _ends(self) -> tuple[float, float]:
+        return self.found["low"], self.found["high"]
 
     def tally_on_host(self) -> Tally:
         start = boxes.start_of(self.box)
@@ -165,12 +174,16 @@ class _Piece:
 
     def tally_as_found(self) -> Tally:
         size = math.prod(self.shape)
-        found = {"count": size, "nan": 0, "half_spread": 0.5} | self.found
+        found: dict[str, Any] = {"count": size, "nan": 0, "half_spread": 0.5} | self.found
         count, nan = found["count"], found["nan"]
         tally = Tally(count, nan, size - count - nan, found["zeros"])
         if count:
-            tally.low, tally.high = found["low"], found["high"]
-            extremes = _Extremes(self.engine, self.box)
+            if self.has_flushed_end:
+                extremes = _Extremes(self.engine, Job(kernels.extremes_by_bits, self.box))
+                tally.low, tally.high = extremes.found["values"].tolist()
+            else:
+                extremes = _Extremes(self.engine, Job(kernels.extremes, self.box))
+                tally.low, tally.high = self._ends
             tally.find_low, tally.find_high = extremes.low, extremes.high
             mean, mean_square = found["sum"] / count, found["squares"] / count
             tally.origin = found["origin"]
@@ -205,14 +218,14 @@ class _Extremes:
     """Where the least and the greatest value of a box are, found together when first wanted."""
 
     engine: Engine
-    box: Box
+    job: Job
 
     @cached_property
-    def _flat(self) -> Results:
-        return fetch_all([self.engine.launch(Job(kernels.extremes, self.box))])[0]
+    def found(self) -> Results:
+        return fetch_all([self.engine.launch(self.job)])[0]
 
     def low(self) -> Index:
-        return boxes.unravel(int(self._flat["low"]), boxes.shape_of(self.box))
+        return boxes.unravel(int(self.found["low"]), boxes.shape_of(self.job.box))
 
     def high(self) -> Index:
-        return boxes.unravel(int(self._flat["high"]), boxes.shape_of(self.box))
+        return boxes.unravel(int(self.found["high"]), boxes.shape_of(self.job.box))

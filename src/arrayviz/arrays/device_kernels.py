@@ -26,15 +26,18 @@ def _count(xp: Any, flags: Any) -> Any:
     return xp.sum(xp.astype(flags, xp.int8), dtype=xp.int32)
 
 
+def _bits(xp: Any, x: Any) -> Any:
+    return x.view(xp.int32 if xp.finfo(x.dtype).bits == 32 else xp.int64)
+
+
 def _zeros(xp: Any, x: Any) -> dict[str, Any]:
     """XLA and CuPy take subnormal numbers for zeros, so floats are told apart by their bits."""
     if xp.isdtype(x.dtype, "integral") or not hasattr(x, "view"):
         return {"zeros": _count(xp, x == 0)}
     parts = (xp.real(x), xp.imag(x)) if xp.isdtype(x.dtype, "complex floating") else (x,)
     facts = xp.finfo(parts[0].dtype)
-    integer = xp.int32 if facts.bits == 32 else xp.int64
-    bits = reduce(operator.or_, (each.view(integer) for each in parts))
-    magnitudes = bits & xp.iinfo(integer).max
+    bits = reduce(operator.or_, (_bits(xp, each) for each in parts))
+    magnitudes = bits & xp.iinfo(bits.dtype).max
     zeros = _count(xp, magnitudes == 0)
     # A number is subnormal if only the bits of its fraction are set.
     subnormal = _count(xp, magnitudes < round(1 / float(facts.eps))) - zeros
@@ -86,6 +89,17 @@ def _moments(xp: Any, values: Any, finite: Any, count: Any, low: Any, high: Any)
 def extremes(xp: Any, x: Any) -> dict[str, Any]:
     lows, highs = _candidates(xp, x)
     return {"low": xp.argmin(lows), "high": xp.argmax(highs)}
+
+
+def extremes_by_bits(xp: Any, x: Any) -> dict[str, Any]:
+    """As `extremes` with their values too, for real floats that the device may take for zeros."""
+    flat = xp.reshape(x, (-1,))
+    bits, finite = _bits(xp, flat), xp.isfinite(flat)
+    most = xp.iinfo(bits.dtype).max
+    # Integers in the same order as the floats.
+    ranks = xp.where(bits < 0, -(bits & most), bits)
+    low, high = xp.argmin(xp.where(finite, ranks, most)), xp.argmax(xp.where(finite, ranks, -most))
+    return {"low": low, "high": high, "values": xp.take(flat, xp.stack([low, high]))}
 
 
 def blocks(

@@ -26,7 +26,7 @@ def device_name(device: Any) -> str:
 
 def _local_devices() -> list[Any]:
     found = list(jax.local_devices())
-    if found[0].platform != "cpu" and "cpu" in (jax.config.jax_platforms or "cpu"):
+    if found[0].platform != "cpu" and "cpu" in (jax.config.values["jax_platforms"] or "cpu"):
         found += jax.local_devices(backend="cpu")
     return found
 
@@ -210,9 +210,9 @@ class Jax(DeviceLibrary):
     def running(self, target: Any, compiling: Spans) -> Iterator[None]:
         thread = threading.get_ident()
 
-        def listen(event: str, start: float, end: float, **_: object) -> None:
+        def listen(event: str, start_time: float, end_time: float, **_: object) -> None:
             if event.startswith("/jax/core/compile/") and threading.get_ident() == thread:
-                compiling.append((start, end))
+                compiling.append((start_time, end_time))
 
         jax.monitoring.register_event_time_span_listener(listen)
         try:
@@ -225,8 +225,7 @@ class Jax(DeviceLibrary):
             jax.monitoring.unregister_event_time_span_listener(listen)
 
     def is_ready(self, leaf: Any) -> bool:
-        dtypes = jax.dtypes
-        return bool(dtypes.issubdtype(leaf.dtype, dtypes.prng_key) or leaf.is_ready())
+        return bool(jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key) or leaf.is_ready())
 
     def live_arrays(self) -> list[Any]:
         platforms = {device.platform for device in _local_devices()}

@@ -81,8 +81,8 @@ class JaxEngine:
     @property
     def box_elements(self) -> int:
         # XLA's CPU back end does not fuse into reductions, so its temporaries are real.
-        (device,) = self.shards.blocks[self.number].devices()
-        return 2**20 if device.platform == "cpu" else 2**28
+        block: Any = self.shards.blocks[self.number]
+        return 2**20 if block.device.platform == "cpu" else 2**28
 
     def launch(self, job: Job) -> Launched:
         # The program starts when the jobs for the array's other shards are known too.
