@@ -70,7 +70,10 @@ def test_derivatives_in_an_extreme_argument(derivative, which):
 
 
 def test_an_n_body_integrator_in_si():
-    check_n_body(jax.jit(av.unitful(n_body))(*(av.Quantity(each.si) for each in BODIES)))
+    *state, gravity = (av.Quantity(each.si) for each in BODIES)
+    check_n_body(jax.jit(lambda *state: av.unitful(n_body)(*state, gravity))(*state))
+    # As an argument, G is data and no constant.
+    check_n_body(av.jit(av.unitful(n_body))(*state, gravity))
 
 
 def test_traced_beside_known_arguments():
