@@ -90,8 +90,10 @@ def test_devices_are_listed_once_there_is_an_array_and_named_as_in_cards(panel, 
     listed = {each["name"]: each["libraries"] for each in panel.devices(False)["devices"]}
     assert listed[device_of(x)] == [library.partition("-")[0]]
     memory = {each["name"]: each for each in panel.memory()["devices"]}
-    assert memory.keys() == listed.keys()
-    assert memory[device_of(x)]["variables"]["nbytes"] == av.inspect(x).placement.nbytes
+    placement = av.inspect(x).placement
+    holder = "cpu" if placement.is_in_host_memory else device_of(x)
+    assert memory.keys() == {*listed, holder}
+    assert memory[holder]["variables"]["nbytes"] == placement.nbytes
     for device in listed:
         assert computed(panel, "x + x", device)["device"] == device
     assert names["x"] is x

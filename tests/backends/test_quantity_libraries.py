@@ -119,7 +119,12 @@ def test_behaves_as_astropy_or_refuses(call, array):
 
 
 @pytest.mark.parametrize(("source", "x"), ranges.CASES + ranges.EAGER_CASES)
-def test_range(source, x, array):
+@pytest.mark.parametrize("as_on_gpu", [False, True])
+def test_range(source, x, as_on_gpu, array, monkeypatch):
+    if as_on_gpu:
+        if not getattr(array.sample, "is_cpu", False):
+            pytest.skip("it is read as a device's already")
+        monkeypatch.setattr("arrayviz.backends.torch.Torch.is_in_host_memory", lambda *_: False)
     expected = eval(source, {**ranges.NAMES, "x": x})
     result = eval(source, {**ranges.NAMES, "x": Quantity(array(x.value), x.unit)})
     assert (result.dtype, result.unit) == (array.sample.dtype, expected.unit)
@@ -330,6 +335,14 @@ def test_torch_range_is_still_checked_after_a_plain_factor(torch, operations):
     half = 0.5 * Quantity(torch.tensor([0, 2e30]), "kg")
     squared = (half * half).to("Msun2").value.tolist()
     assert squared == pytest.approx([0, (1e30 * u.kg).to_value("Msun") ** 2], rel=1e-5)
+
+
+@pytest.mark.xfail(strict=True, reason="a measured operand takes the path that forgets constants")
+def test_torch_range_is_checked_after_a_constant_each_time(torch, operations):
+    magnitudes = Quantity(torch.tensor([20.0]), u.ABmag)
+    for _ in range(2):
+        squared = magnitudes.to("erg/(s cm2 Hz)") ** 2
+        assert squared.to_astropy().value == pytest.approx([1.31826e-55], rel=1e-4, abs=0)
 
 
 def test_torch_quantity_with_a_freed_storage(torch):

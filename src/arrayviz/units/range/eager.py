@@ -48,11 +48,9 @@ def run(plan: Plan, operands: Sequence[Tagged], on_leaves: Callable[[Span | None
         return on_leaves(None)
     known = [_span_without_waiting(operand) for operand in operands]
     if UNREAD in known and _only_rescales(plan, operands, known):
-        result = on_leaves(None)
-        if isinstance(result, Tagged) and any(operand._span is GIVEN for operand in operands):
-            # It is still the user's own data, to be measured when it meets another array.
-            result._span = GIVEN
-        return result
+        # It is still the user's own data, to be measured when it meets another array.
+        is_given = any(operand._span is GIVEN for operand in operands)
+        return on_leaves(GIVEN if is_given else None)
     if UNREAD in known and _is_worth_waiting(plan, operands, known):
         if any(library_of((leaf,)).is_traced(leaf) for leaf in leaves):
             return in_float64(plan, operands)
@@ -61,7 +59,10 @@ def run(plan: Plan, operands: Sequence[Tagged], on_leaves: Callable[[Span | None
     span = plan.check(*[(0, 0, room) if each is UNREAD else (*each[:2], room) for each in known])
     if not spans.fits(span):
         return in_float64(plan, operands)
-    return on_leaves(span if plan.tells_span and UNREAD not in known else None)
+    if plan.tells_span and UNREAD not in known:
+        return on_leaves(span)
+    # A constant may have taken the result far from 1, so it is measured before a product too.
+    return on_leaves(GIVEN if plan.has_constant else None)
 
 
 def _span_without_waiting(operand: Tagged) -> Span:
@@ -83,6 +84,9 @@ def _only_rescales(plan: Plan, operands: Sequence[Tagged], known: Sequence[Span]
 def _is_worth_waiting(plan: Plan, operands: Sequence[Tagged], known: Sequence[Span]) -> bool:
     """A device is waited for at a constant, beside far values, and once for the user's own data."""
     if plan.has_constant or plan.dtype is not None:
+        return True
+    # A determinant or the like has many factors, and is no step of an elementwise formula.
+    if plan.multiplies and not isinstance(getattr(np, plan.name, None), np.ufunc):
         return True
     for operand, span in zip(operands, known, strict=True) if plan.multiplies else ():
         far = spans.CONSTANT_BITS if on_host(operand._leaf) else _FAR_BITS
