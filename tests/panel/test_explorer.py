@@ -5,7 +5,6 @@ import re
 import weakref
 
 import astropy.units as u
-import comm
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -149,6 +148,7 @@ def test_what_cannot_be_explored():
 
 
 def test_nothing_is_leaked(shell):
+    comm = pytest.importorskip("comm", reason="ipywidgets 7 does not use it")
     comms = set(comm.get_comm_manager().comms)
     shell.user_ns["x"] = np.ones((2, 2))
     explorer = av.explore(shell.user_ns["x"])
