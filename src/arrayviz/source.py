@@ -17,6 +17,8 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _EXPRESSION = "<expression "
 _MOST_EXPRESSIONS = 1000
 _expressions: dict[str, None] = {}
+# The number of each cell whose body a magic has compiled, by the file name of that body.
+cells_of_magics: dict[str, int] = {}
 
 
 class Author(IntEnum):
@@ -163,5 +165,5 @@ def _cell_name(file: str) -> str | None:
         return str(kind_and_name[1]) if kind_and_name else None
     # IPython 7 does not record it, so the cell is found by its text.
     numbers = {cell.strip(): n for n, cell in enumerate(shell.history_manager.input_hist_parsed)}
-    number = numbers.get("".join(linecache.getlines(file)).strip())
+    number = cells_of_magics.get(file) or numbers.get("".join(linecache.getlines(file)).strip())
     return f"In[{number}]" if number else None

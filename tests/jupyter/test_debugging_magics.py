@@ -49,7 +49,7 @@ def test_recompiles_runs_the_cell_as_usual(run, shell, capsys):
     assert (result.result, len(shell.user_ns["y"])) == (4, 2)
     (build,) = shell.user_ns["report"].functions[0].builds
     assert (build.call.line, build.call.text) == (4, "f(jnp.ones(n))")
-    assert build.call.place == f"In[{shell.execution_count - 1}]"
+    assert build.call.place == f"In[{result.execution_count}]"
     assert "(2,) → (3,)" in capsys.readouterr().out
     assert run("%%recompiles\nn;").result is None
 

@@ -8,6 +8,8 @@ from IPython.core.error import UsageError
 from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
 from IPython.display import display
 
+from arrayviz.source import cells_of_magics
+
 
 @magics_class
 class RecompilesMagics(Magics):
@@ -40,7 +42,11 @@ class RecompilesMagics(Magics):
         # The blank line stands for the magic's, so that line numbers are those of the cell.
         blank = "\n" * (1 + cell[: len(cell) - len(cell.lstrip())].count("\n"))
         source = blank + shell.transform_cell(cell)
-        file = shell.compile.cache(source, shell.execution_count - 1, raw_code=blank + cell)
+        # Whether the shell's own count includes the running cell depends on IPython's version.
+        running = shell.displayhook.exec_result
+        number = (running and running.execution_count) or shell.execution_count - 1
+        file = shell.compile.cache(source, number, raw_code=blank + cell)
+        cells_of_magics[file] = number
         statements = shell.transform_ast(shell.compile.ast_parse(source, file)).body
         last = statements.pop() if statements and _is_shown(statements[-1], source) else None
         code = shell.compile(ast.Module(statements, []), file, "exec")
