@@ -336,7 +336,11 @@ def test_large_arrays_say_that_they_were_not_checked():
         ("jnp.full(2, 300, 'float16').at[0].multiply(300)", [OVERFLOW]),
         ("jnp.full(2, np.inf, 'float16').at[0].set(1)", []),
         ("jnp.zeros(2, int).at[0].set(2.7)", [DIGITS]),
-        ("np.clip(np.ones(2, 'uint8'), -1, 300)", []),
+        pytest.param(
+            "np.clip(np.ones(2, 'uint8'), -1, 300)",
+            [],
+            marks=pytest.mark.skipif(np.__version__.startswith("2.0."), reason="NumPy refuses it"),
+        ),
         ("np.ma.array(np.uint8([200, 5])) - np.ma.array(np.uint8([1, 1]), mask=[1, 0])", []),
     ],
 )

@@ -235,6 +235,10 @@ def evaluate_widely(call, inputs):
 
 @pytest.mark.parametrize("call", CALLS)
 def test_behaves_as_astropy(call):
+    if missing := [name for name in re.findall(r"np\.(\w+)", call) if not hasattr(np, name)]:
+        pytest.skip(f"NumPy {np.__version__} has no {missing[0]}")
+    if call == "np.diff(m)" and np.diff(INPUTS["m"]).unit != u.mag:
+        pytest.skip("This astropy keeps the zero point in a difference of magnitudes")
     try:
         with warnings.catch_warnings(action="ignore"):
             expected = evaluate(call, INPUTS)
@@ -266,6 +270,16 @@ def test_every_numpy_function_is_classified():
     names |= {name_of(f) for f in public if isinstance(f, type(np.sum))}
     assert len(names) > 300
     assert names - set(classified) == set()
+
+
+def test_only_a_comparison_writes_into_a_plain_array():
+    x, y = Quantity(jnp.array([1.0, 1.0, 2.0]), "km"), Quantity(1500.0, "m")
+    out = np.zeros(3, bool)
+    assert np.less(x, y, out=out, where=jnp.array([True, False, True])) is out
+    assert out.tolist() == [True, False, False]
+    for ufunc in (np.add, np.maximum, np.multiply):
+        with pytest.raises(TypeError, match="out="):
+            ufunc(x, y, out=np.zeros(3))
 
 
 def test_the_dtype_of_a_comparison_is_that_of_its_result():

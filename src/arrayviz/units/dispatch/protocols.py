@@ -80,7 +80,14 @@ def array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any)
         if ufunc not in _BY_UFUNC:
             raise unsupported(name)
         if "out" in kwargs:
-            raise refuse_out(name)
+            out, where = kwargs.pop("out")[0], kwargs.pop("where", True)
+            if method != "__call__" or type(out) is not np.ndarray or not _gives_bools(name):
+                raise refuse_out(name)
+            # Such a result has no unit to lose. The errorbar of matplotlib 3.10.0 asks for one,
+            # and wraps a scalar quantity in an array of objects.
+            operands = [x[()] if type(x) is np.ndarray else x for x in inputs]
+            np.copyto(out, _with_options(name, operands, kwargs), where=np.asarray(where))
+            return out
         if method == "__call__":
             return _with_options(name, inputs, kwargs)
         if method == "outer":
@@ -95,12 +102,16 @@ def array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any)
         return NotImplemented
 
 
+def _gives_bools(name: str) -> bool:
+    return all(loop.endswith(("?", "O")) for loop in getattr(np, name).types)
+
+
 def _with_options(name: str, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
     if options.pop("where", True) is not True:
         raise TypeError(f"where= of {name} needs out=. Write np.where(mask, result, other).")
     dtype = options.pop("dtype", None)
     if dtype is not None and not is_inexact(numpy_dtype(dtype)):
-        if numpy_dtype(dtype).kind == "b" and getattr(np, name).types[0].endswith("?"):
+        if numpy_dtype(dtype).kind == "b" and _gives_bools(name):
             # It is the dtype of a comparison's result, and not of its operands.
             dtype = None
         elif options.get("casting") != "unsafe":

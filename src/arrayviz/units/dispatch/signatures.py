@@ -83,7 +83,7 @@ _FAMILIES = {
     """argmax argmin nanargmax nanargmin argsort argpartition nonzero argwhere
     flatnonzero count_nonzero isposinf isneginf isreal iscomplex""": _bare(),
     "linalg.cond": Signature(("0",), BARE),
-    "searchsorted digitize isin": _bare("0 1"),
+    "searchsorted digitize isin in1d": _bare("0 1"),
     "interp": Signature(("0 1 period", "2 left right"), Y),
     "bincount": _same("weights", logarithmic="refuse"),
     "average": Signature(("0", "weights"), Several(X, Y)),
