@@ -3,14 +3,30 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 EXTENSIONS := $(VENV)/share/jupyter/labextensions
 
-.PHONY: lab test test-backends test-gpu lint bench panel lint-panel
+PYTEST := -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+# Broad and quick, for the environments with old versions, which use what has since been deprecated.
+ON_OLD_VERSIONS := -W ignore::DeprecationWarning tests/hosts tests/jupyter \
+	tests/calculator/test_magic.py tests/panel/test_explorer.py tests/render/test_cards.py \
+	tests/units/test_cases.py tests/units/test_quantity.py
+ON_FLOORS := tests/arrays/test_statistics.py tests/trace/test_promotion.py tests/units/test_numpy.py \
+	$(patsubst %,tests/calculator/test_%.py,command functions textbook uncertainty variables) \
+	$(patsubst %,tests/render/test_%.py,brief show tables)
+
+.PHONY: lab test test-floors test-colab test-backends test-gpu lint bench panel lint-panel
 
 lab: $(VENV)/.has-lab panel
 	$(BIN)/jupyter lab --allow-root --notebook-dir=notebooks --LabApp.default_url=/lab/tree/01_tour.ipynb $(ARGS)
 
 test: $(VENV)/.has-test panel
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile \
-		--ignore=tests/backends $(ARGS)
+	$(BIN)/python $(PYTEST) --ignore=tests/backends $(ARGS)
+
+# Needs PYTHON to be 3.11, since not every floor has a build for later ones.
+test-floors: $(VENV)-floors/.ready
+	$(<D)/bin/python $(PYTEST) $(ON_OLD_VERSIONS) $(ON_FLOORS) $(ARGS)
+
+test-colab: $(VENV)-colab/.ready
+	$(<D)/bin/python $(PYTEST) $(ON_OLD_VERSIONS) $(ARGS)
 
 # dpnp and MXNet each need an environment of their own, and MXNet needs PYTHON to be 3.11.
 test-backends: $(VENV)/.has-test $(VENV)/.has-backends $(VENV)-dpnp/.ready $(VENV)-mxnet/.ready
@@ -46,6 +62,24 @@ lint-panel: | $(BIN)/python
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(VENV)-floors/.ready: tests/hosts/floors.py tests/hosts/tools.txt pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python $< > $(@D)/floors.txt
+	$(@D)/bin/python -m pip install --quiet --no-compile \
+		--requirement $(@D)/floors.txt --requirement tests/hosts/tools.txt --editable .
+	touch $@
+
+# Fails, and lists them, if a plain install replaces any of the packages that were there.
+$(VENV)-colab/.ready: tests/hosts/colab.txt tests/hosts/tools.txt pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile \
+		--requirement $< --requirement tests/hosts/tools.txt
+	$(@D)/bin/python -m pip freeze > $(@D)/before.txt
+	$(@D)/bin/python -m pip install --quiet --no-compile --editable .
+	$(@D)/bin/python -m pip freeze > $(@D)/after.txt
+	! grep -vxF -f $(@D)/after.txt $(@D)/before.txt
+	touch $@
 
 $(VENV)-%/.ready: tests/backends/%.txt pyproject.toml
 	$(PYTHON) -m venv $(@D)
