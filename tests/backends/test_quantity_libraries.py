@@ -339,10 +339,10 @@ def test_torch_range_is_still_checked_after_a_plain_factor(torch, operations):
 
 @pytest.mark.xfail(strict=True, reason="a measured operand takes the path that forgets constants")
 def test_torch_range_is_checked_after_a_constant_each_time(torch, operations):
-    magnitudes = Quantity(torch.tensor([20.0]), u.ABmag)
+    magnitudes = Quantity(torch.tensor([20.0, 30.0]), u.ABmag)
     for _ in range(2):
         squared = magnitudes.to("erg/(s cm2 Hz)") ** 2
-        assert squared.to_astropy().value == pytest.approx([1.31826e-55], rel=1e-4, abs=0)
+        np.testing.assert_allclose(squared.to_astropy().value, [1.31826e-55, 1.31826e-63], 1e-4)
 
 
 def test_torch_quantity_with_a_freed_storage(torch):

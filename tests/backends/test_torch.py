@@ -71,6 +71,7 @@ def test_a_freed_storage_is_not_read(left, on_device, monkeypatch):
         assert "storage freed" in repr(summary)
         assert "storage freed" in av.brief(tensor)
     tree = av.inspect(layer)
+    assert "storage freed" in repr(tree)
     assert tree["weight"].stats is tree["bias"].gradient.stats is None
     assert tree["bias"].stats.count == 10
     assert tree.bytes_by_device == {"cpu": left + 40}

@@ -44,8 +44,9 @@ def adapt(tensor: Any) -> Source:
         return _sparse_source(tensor.detach(), summary)
     storage = tensor.untyped_storage()
     if is_freed(tensor):
-        unread = "storage freed: it is too small for this shape, as FSDP leaves parameters"
-        summary = replace(summary, placement=_placement(tensor, storage.nbytes()), unread=unread)
+        unread = "its storage is too small for its shape, as FSDP leaves parameters"
+        placement = _placement(tensor, storage.nbytes())
+        summary = replace(summary, kind="storage freed", placement=placement, unread=unread)
         return Source(summary, owner=(storage.data_ptr(), storage.nbytes()))
     distinct = distinct_elements(shape, tensor.stride())
     placement = _placement(tensor, min(distinct * tensor.element_size(), storage.nbytes()))
