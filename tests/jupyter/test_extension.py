@@ -203,7 +203,8 @@ def test_nothing_is_imported_or_started_that_the_user_has_not():
     assert run_python("""
 import sys
 from IPython.core.interactiveshell import InteractiveShell
-shell = InteractiveShell.instance()
+from traitlets.config import Config
+shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
 imported = lambda: ",".join(n for n in ("numpy", "jax", "astropy") if n in sys.modules) or "none"
 shell.run_line_magic("load_ext", "arrayviz")
 shell.display_formatter.format([1, {"a": 2}])
