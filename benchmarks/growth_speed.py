@@ -28,16 +28,16 @@ BY_ELEMENTS = [
     "magic('promote', 'x * 0.5 + integers')", "magic('promote', '--compare x + integers')",
     "magic('jaxpr', 'jnp.sin(x).sum()')", "magic('jaxpr', '--lower jnp.sin(x).sum()')",
     "magic('firstnan', 'jnp.log(x).sum()')", "panel.card(['x'])",
-    "panel.badges([['x']], [])", "panel.jaxpr('x + 1')",
+    "panel.badges([['x']], [])", "ask('jaxpr')('x + 1', '')",
     "ask('frame')(['sharded'], windows=[[[0, 64, 1], [0, 64, 10]]])",
-    "ask('find')(['x'], 'maximum')", "panel.compute('x + 1', None)",
-    "panel.calculate('max(q) to km', False)",
+    "ask('find')(['x'], 'maximum')", "ask('compute')('x + 1', None)",
+    "ask('calculate')('max(q) to km', False)",
     # The same work in bare JAX.
     "jax.grad(cubes)(x)", "jnp.hypot(x, x[0]).mean()", "x * 0.5 + integers",
 ]  # fmt: skip
 BY_LEAVES = [
     "show(leaves)", "magic('arrays', '')", "av.result_type(*leaves.values())", "panel.variables()",
-    "panel.children(['leaves'], 200)", "panel.devices(False)", "panel.names('lea', 3)",
+    "panel.children(['leaves'], 200)", "ask('devices')(False)", "ask('names')('lea', 3)",
     "ask('memory')()", "panel.search('leaf7 float32')", "show(av.explain(total, leaves))",
 ]  # fmt: skip
 

@@ -56,9 +56,9 @@ class Peer:
 class Server:
     """Has hooks in the shell only while a panel is connected."""
 
-    def __init__(self, shell: InteractiveShell) -> None:
+    def __init__(self, shell: Any) -> None:
         self.peers: dict[str, Peer] = {}
-        self._shell: Any = shell
+        self._shell = shell
         self._cell = RunningCell(shell)
         self._shared = Shared(shell)
         progress.listeners.append(self._shared.holder.give_way)
