@@ -90,10 +90,10 @@ def kept(span: Span) -> Span:
     return span
 
 
-def union(*spans: Span) -> Span:
+def union(first: Span, *others: Span) -> Span:
     """The growth of a choice among the operands."""
-    low, high, room = spans[0]
-    for other_low, other_high, other_room in spans[1:]:
+    low, high, room = first
+    for other_low, other_high, other_room in others:
         low = other_low if other_low < low else low
         high = other_high if other_high > high else high
         room = other_room if other_room < room else room
@@ -102,8 +102,8 @@ def union(*spans: Span) -> Span:
 
 def total(*spans: Span) -> Span:
     """The growth of a sum. Only among small values can cancelling terms leave the range."""
-    low, high, room = union(*spans)
-    return low - _DIGITS if low < -CONSTANT_BITS else low, high, room
+    span = union(*spans)
+    return (span[0] - _DIGITS, span[1], span[2]) if span[0] < -CONSTANT_BITS else span
 
 
 def product(a: Span, b: Span) -> Span:
@@ -141,7 +141,9 @@ def polynomial(groups: Sequence[tuple[Sequence[int], float]]) -> Growth:
     def growth(*spans: Span) -> Span:
         bits, room = 0.0, math.inf
         for positions, degree in groups:
-            low, high, own = total(*[spans[position] for position in positions])
+            low, high, own = spans[positions[0]]
+            if len(positions) > 1 or low < -CONSTANT_BITS:
+                low, high, own = total(*[spans[position] for position in positions])
             bits += degree * (high if high > -low else -low)
             room = own if own < room else room
         # A quarter of the room is left for the number of terms.
