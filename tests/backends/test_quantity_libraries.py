@@ -337,7 +337,6 @@ def test_torch_range_is_still_checked_after_a_plain_factor(torch, operations):
     assert squared == pytest.approx([0, (1e30 * u.kg).to_value("Msun") ** 2], rel=1e-5)
 
 
-@pytest.mark.xfail(strict=True, reason="a measured operand takes the path that forgets constants")
 def test_torch_range_is_checked_after_a_constant_each_time(torch, operations):
     magnitudes = Quantity(torch.tensor([20.0, 30.0]), u.ABmag)
     for _ in range(2):

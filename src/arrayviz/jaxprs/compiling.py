@@ -75,15 +75,15 @@ def value_key(value: Any) -> Any:
 
 
 class Repeated:
-    """A function that is compiled when it is called a second time.
+    """A function that is compiled when it is called a second time, or else `at_once`.
 
     A program with a Python number in it can differ in every call, and running it one equation at a
     time then costs far less than compiling it.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._next = function
+    def __init__(self, function: Callable[..., Any], at_once: bool = False) -> None:
         self._compiled = jax.jit(function)
+        self._next = self._compiled if at_once else function
 
     def __call__(self, arrays: Sequence[Any]) -> Any:
         function, self._next = self._next, self._compiled

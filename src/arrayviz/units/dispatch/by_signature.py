@@ -96,6 +96,7 @@ def _plan(call: Call, signature: Signature, args: list[Any], kwargs: dict[str, A
         spans.polynomial(degrees) if signature.degree else None,
         kwargs={key: given[key] for key in kwargs if key != "out"},
         powers=[pair for pair in zip(positions, first or (), strict=False) if all(pair)],
+        tells_span=not signature.degree and len(call.kinds) == 1,
         multiplies=sum(degree for _, degree in degrees) > 1,
         dtype=_float_dtype(given.get("dtype")),
         is_compilable=converts

@@ -51,7 +51,7 @@ def select(quantity: Tagged, index: Any) -> Any:
         # Indices vary too much for a cached plan to pay.
         result = library.select(leaf, index)
         if library.is_traced(result) == library.is_traced(leaf):
-            return tagged(result, quantity._tag, None, quantity._span or None)
+            return tagged(result, quantity._tag, None, quantity._span)
     return execute("getitem", _plan_selection, (quantity, index), {})
 
 

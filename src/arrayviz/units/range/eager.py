@@ -85,9 +85,6 @@ def _is_worth_waiting(plan: Plan, operands: Sequence[Tagged], known: Sequence[Sp
     """A device is waited for at a constant, beside far values, and once for the user's own data."""
     if plan.has_constant or plan.dtype is not None:
         return True
-    # A determinant or the like has many factors, and is no step of an elementwise formula.
-    if plan.multiplies and not isinstance(getattr(np, plan.name, None), np.ufunc):
-        return True
     for operand, span in zip(operands, known, strict=True) if plan.multiplies else ():
         far = spans.CONSTANT_BITS if on_host(operand._leaf) else _FAR_BITS
         if operand._span is GIVEN if span is UNREAD else spans.reach(span) > far:
@@ -156,8 +153,6 @@ def settled(library: Library, values: Array, dtype: DType, tag: Tag, like: Array
     span = spans.span_of(extent, room)
     is_whole = 2 ** span[0] / scale >= limits.least or not extent.peak
     leaf = library.narrowed(values if scale == 1 else values / scale, dtype, like)
-    # torch's gradient would pass through the leaf, and need not fit where the value does.
-    is_whole &= not getattr(values, "requires_grad", False)
     if scale == 1 and is_whole:
         return tagged(leaf, tag, None, span)
     # The gradient of a scaled leaf is scaled too, and would leave the range.

@@ -32,7 +32,7 @@ class Plan:
     # None if the function only moves or compares its operands.
     growth: Growth | None = None
     powers: Powers = ()
-    # Whether the growth gives the result's own span, and not just a bound.
+    # Whether the result's own span is the growth's, or without a growth the one operand's.
     tells_span: bool = False
     # Whether it forms products or powers, which makes it worth a wait to know the magnitudes.
     multiplies: bool = False
@@ -60,7 +60,7 @@ class Plan:
         # Whether the spans alone decide if the leaves will do. A host array would change its dtype.
         self.is_direct = not self.is_traced and len(own) + numbers == len(self.kinds)
         self.is_direct &= self.dtype is None
-        self.tells_span &= self.library is not HOST
+        self.tells_span &= self.library is not HOST and (bool(self.check) or len(self.kinds) == 1)
         self.array_type = own[0] if own and self.library.tracer_types else None
 
     def converted(self, leaves: Sequence[Array]) -> list[Array]:

@@ -7,7 +7,7 @@ from typing import Any
 from arrayviz.units.range import eager
 from arrayviz.units.range.limits import refuse_lost_epochs
 from arrayviz.units.range.plans import Plan, map_results
-from arrayviz.units.range.spans import Span, glance
+from arrayviz.units.range.spans import GIVEN, Span, glance
 from arrayviz.units.tags import Tag, Tagged, tagged, wrap
 
 
@@ -22,13 +22,15 @@ def run(plan: Plan, operands: Sequence[Tagged]) -> Any:
         leaves.append(operand._leaf)
         if check:
             spans.append(operand._span or glance(operand))
-    span = None
+    span = operands[0]._span
     if check:
         low, high, room = span = check(*spans)
         if not (-room <= low and high <= room):
             return _run_with_care(plan, operands)
     values, results = plan.on_leaves(*leaves), plan.results
-    span = span if plan.tells_span else None
+    if not plan.tells_span:
+        # A constant may have taken the result far from 1, so even on a device it is measured.
+        span = GIVEN if plan.has_constant else None
     if type(values) is plan.array_type and not isinstance(results, list):
         return tagged(values, results, None, span) if results else values
     return _finished(plan, operands, values, span)

@@ -1,6 +1,7 @@
 """`unitful`: from quantities to bare arrays, through the converted program, and back."""
 
 import inspect
+import itertools
 import math
 from collections.abc import Callable, Iterator, MappingView, Sequence
 from functools import partial, wraps
@@ -26,6 +27,7 @@ from arrayviz.units.unitful.facts import BARE, Fact, of_array
 from arrayviz.units.unitful.inference import Inference, packed_factors
 from arrayviz.units.unitful.rewriting import rewritten
 
+_COMPILED_AT_ONCE = 4
 _QUANTITY_ATTRIBUTES = frozenset(dir(Quantity)) - frozenset(dir(jax.Array))
 _WRITE_FOR_BARE_ARRAYS = (
     "Inside av.unitful and av.diffeqsolve the function gets bare JAX arrays, whose units are"
@@ -144,17 +146,24 @@ def _has_users_bodies(jaxpr: Any) -> bool:
 class _Program:
     """A traced function with its conversions in place."""
 
-    def __init__(self, jaxpr: Any, facts: Sequence[Fact], has_constant: bool) -> None:
+    def __init__(
+        self, jaxpr: Any, facts: Sequence[Fact], has_constant: bool, at_once: bool = False
+    ) -> None:
         annotated = Inference().body(jaxpr, facts)
         self._results = list(map(_leaving, annotated.results, jaxpr.out_avals))
         self._tags = [fact.tag for fact in self._results]
         self._jaxpr = rewritten(annotated.deliver(self._results))
         # `%jaxpr` shows each step, which the one equation of a wide program would hide.
         self._is_wide = (has_constant or boundary.has_constant(self._jaxpr)) and not guard.active()
-        self._plain = compiling.Repeated(core.jaxpr_as_fun(self._jaxpr))
-        self._scaled = compiling.Repeated(
-            lambda *inputs: boundary.scaled_results(self._jaxpr, inputs, self._tags)
-        )
+
+        def plain(*arrays: Array) -> Any:
+            return core.jaxpr_as_fun(self._jaxpr)(*arrays)
+
+        def scaled(*inputs: Input) -> Any:
+            return boundary.scaled_results(self._jaxpr, inputs, self._tags)
+
+        plain.__name__ = scaled.__name__ = compat.opened(jaxpr).debug_info.func_name
+        self._plain, self._scaled = (compiling.Repeated(f, at_once) for f in (plain, scaled))
 
     def run(self, inputs: Sequence[Input]) -> list[Any]:
         if not self._is_wide:
@@ -206,7 +215,9 @@ def _program(function: Function, call: _Call, trace: _Trace) -> _Program:
         # With the code, so that errors and NaNs are reported at the lines of this function.
         code = getattr(function, "__code__", None)
         key = key, code, call.has_constant, *facts, *registry.REGISTERED.items()
-        program: _Program = compiling.cached(key, make)
+        # A function that keeps giving new programs is not worth compiling in advance.
+        made = compiling.cached(("programs of", code), itertools.count)
+        program: _Program = compiling.cached(key, lambda: make(next(made) < _COMPILED_AT_ONCE))
         return program
     except UnitError:
         pass
