@@ -120,6 +120,7 @@ FUNCTION_CALLS = [
     np.diff(a, 2); np.diff(a, prepend=5); np.ediff1d(a, to_begin=s); np.clip(a, s, s * 2)
     np.clip(a, None, s); np.clip(a, a_min=s, a_max=None); np.clip(a, 0, s); np.clip(a, 1, 2)
     np.clip(a, min=s); a.clip(s, s * 2); a.clip(max=s); np.clip(r, 0.2, 0.6); np.where(k, a, b)
+    a.clip(s)
     np.where(k, 0, b); np.where(k, a, 1); np.where(a, a, b); np.sort(a, kind='stable')
     np.select([k, ~k], [a, b]); np.select([k], [a], s); np.choose(i, [a, b, a * 2], mode='clip')
     np.insert(a, 1, s); np.concatenate([a, np.zeros(2)]); np.concatenate([a, [1]])

@@ -110,7 +110,7 @@ class ArrayMethods(Tagged):
     argmax, argmin, argsort = _method("argmax"), _method("argmin"), _method("argsort")
     argpartition, nonzero = _method("argpartition"), _method("nonzero")
     searchsorted, sort, take = _method("searchsorted"), _method("sort"), _method("take")
-    clip, copy, diagonal = _method("clip"), _method("copy"), _method("diagonal")
+    copy, diagonal = _method("copy"), _method("diagonal")
     cumprod, cumsum, prod = _method("cumprod"), _method("cumsum"), _method("prod")
     diff, ediff1d, dot = _method("diff"), _method("ediff1d"), _method("dot")
     max, min, ptp = _method("max"), _method("min"), _method("ptp")
@@ -119,6 +119,11 @@ class ArrayMethods(Tagged):
     ravel, flatten, repeat = _method("ravel"), _method("ravel"), _method("repeat")
     squeeze, swapaxes = _method("squeeze"), _method("swapaxes")
     round = __round__ = _method("round")
+
+    def clip(self, min: Any = None, max: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """As `numpy.ndarray.clip`, with the unit."""
+        # The function, unlike the method, needs both bounds, and on NumPy 2.0 has other names.
+        return call("clip", (self, min, max, *args), kwargs)
 
     @property
     def shape(self) -> tuple[int, ...]:
