@@ -102,10 +102,15 @@ def _is_plumbing(frame: FrameType) -> bool:
 
 @cache
 def is_builtin(name: str) -> bool:
-    """Whether JAX or arrayviz has a function or a primitive of this name."""
-    names = name, name.replace("-", "_") + "_p"
-    modules = [m for key, m in list(sys.modules.items()) if key.startswith(("jax.", "arrayviz."))]
-    return any(each in vars(module) for module in modules for each in names)
+    """Whether JAX has a function of this name, arrayviz a jitted one, or either a primitive."""
+    primitive = name.replace("-", "_") + "_p"
+    for key, module in list(sys.modules.items()):
+        if key.startswith(("jax.", "arrayviz.")):
+            names = vars(module)
+            is_compiled = key.startswith("jax.") or isinstance(names.get(name), jax.stages.Wrapped)
+            if primitive in names or (name in names and is_compiled):
+                return True
+    return False
 
 
 def arguments_of(frame: FrameType) -> dict[str, Any]:

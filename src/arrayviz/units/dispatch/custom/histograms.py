@@ -86,7 +86,10 @@ def _histogramdd(
 @handles("histogram2d")
 def _histogram2d(name: str, x: Any, y: Any, bins: Any = 10, *args: Any, **kwargs: Any) -> Any:
     pair = isinstance(bins, (list, tuple)) and len(bins) == 2
-    if not pair and np.ndim(as_operand(bins)._leaf):
-        y = as_quantity(y).to(as_quantity(x).unit)
     counts, edges = _histogramdd(name, [x, y], bins if pair else [bins, bins], *args, **kwargs)
+    if not pair and np.ndim(as_operand(bins)._leaf):
+        # Shared edges come in one unit. They are converted last, so that no value changes its bin.
+        own, edges[1] = edges[1].unit, edges[1].to(edges[0].unit)
+        if kwargs.get("density") or any(args[1:2]):
+            counts = counts.to(counts.unit * own / edges[0].unit)
     return counts, *edges
