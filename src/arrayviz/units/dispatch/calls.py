@@ -8,6 +8,7 @@ from typing import Any
 
 import astropy.units as u
 import numpy as np
+from astropy.constants import Constant
 
 from arrayviz.backends import HOST, library_for, library_of
 from arrayviz.backends.dtypes import PYTHON_NUMBERS
@@ -26,6 +27,7 @@ _OPTIONS = frozenset((int, bool, str, type(None), type(...), type, Option))
 _LONGEST_LIST = 32
 _LARGEST_INTEGER = 2**31
 _new = object.__new__
+_CONSTANTS: dict[int, tuple[Tagged, Any]] = {}
 
 
 def as_operand(value: Any) -> Tagged:
@@ -39,28 +41,47 @@ def as_operand(value: Any) -> Tagged:
         return operand
     if isinstance(value, Tagged):
         return value
+    if _is_device_array(kind):
+        return tagged(value, None)  # type: ignore[no-any-return]
+    if isinstance(value, Constant):
+        return _of_constant(value)
     if isinstance(value, (list, tuple)) and has_unit(value):
         value = execute("stack", planner_for("stack"), (list(value),), {})
         return value if isinstance(value, Tagged) else tagged(value, None)  # type: ignore[no-any-return]
     return tagged(*split(value))  # type: ignore[no-any-return]
 
 
+@lru_cache(256)
+def _is_device_array(kind: Any) -> bool:
+    return library_for(kind) not in (HOST, None)
+
+
+def _of_constant(constant: Any) -> Tagged:
+    """astropy's constants never change, and finding a unit's tag takes as long as a product."""
+    if (key := id(constant)) not in _CONSTANTS:
+        # With the constant itself, so that its id is not used again.
+        _CONSTANTS[key] = tagged(*split(constant)), constant
+    return _CONSTANTS[key][0]
+
+
 def _describe(values: Sequence[Any], operands: list[Tagged]) -> tuple[Any, ...]:
     """All that a plan depends on, as a kind and a detail for each value. Collects the operands."""
     described: list[Any] = []
+    quantity = Tagged.public
     for value in values:
         kind: Any = type(value)
-        if kind is not Tagged.public:
+        if kind is not quantity:
             if kind in _OPTIONS:
                 # With the type, since 1 == True.
                 described += (Option, (kind, value))
                 continue
-            if _is_walked(value):
+            if _is_device_array(kind):
+                value = tagged(value, None)
+            elif _is_walked(value):
                 items = (value.start, value.stop, value.step) if kind is slice else value
                 described += (kind if kind in (list, slice) else tuple, _describe(items, operands))
                 continue
-            value = _operand_or_option(value)
-            if not isinstance(value, Tagged):
+            elif not isinstance(value := _operand_or_option(value), Tagged):
                 described += (Option, (kind, value))
                 continue
         operands.append(value)
@@ -123,6 +144,8 @@ plan_of: Callable[..., Plan] = lru_cache(CACHE_SIZE)(_plan_of)
 
 def execute(name: str, planner: Planner, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Runs a call as its planner says."""
+    if not kwargs and len(args) == 1 and type(only := args[0]) is Tagged.public:
+        return run(plan_of(name, planner, (), type(only._leaf), only._tag), args)
     operands: list[Tagged] = []
     described = _describe((*args, *kwargs.values()) if kwargs else args, operands)
     try:

@@ -19,6 +19,7 @@ from arrayviz.backends.jax import LIBRARY
 _BIAS, _FRACTION_BITS = 127, 23
 # The reach of a mantissa that may be any float32.
 ANYWHERE = 128.0
+_NORMAL_REACH = 3
 # The most that a product may reach, and that each term of a sum may.
 _PRODUCT_REACH, _TERM_REACH = 120, 48
 # The coefficient is a float64, whose square must still fit.
@@ -42,11 +43,17 @@ class Wide(NamedTuple):
     coefficient: float = 1.0
     # The mantissa is known to be within this many bits of 1, unless it is 0, inf or NaN.
     reach: float = ANYWHERE
+    # Whether the exponent is known to be even, which makes a root and the last step cheaper.
+    is_even: bool = False
 
     @property
     def number(self) -> float | None:
         is_known = type(self.mantissa) is np.float32 and self.exponent is None
         return float(self.mantissa) * self.coefficient if is_known else None
+
+    @property
+    def has_even_exponent(self) -> bool:
+        return self.is_even or self.exponent is None
 
     @property
     def is_plain(self) -> bool:
@@ -78,24 +85,20 @@ def _plus(a: Array | None, b: Array | None) -> Array | None:
 
 
 def shifted(x: Wide, exponent: Array) -> Wide:
-    return x._replace(exponent=_plus(x.exponent, exponent))
+    return x._replace(exponent=_plus(x.exponent, exponent), is_even=False)
 
 
 def normalised(x: Wide) -> Wide:
-    """The same value with a mantissa from 1 to 4."""
-    if jnp.iscomplexobj(x.mantissa):
-        sizes = jnp.maximum(abs(x.mantissa.real), abs(x.mantissa.imag))
-        shift = jnp.clip(normalised(Wide(sizes)).exponent, 1 - _BIAS, _BIAS - 1)
-        # Without the barrier, XLA would multiply the factors of two constants with each other.
-        mantissa = lax.optimization_barrier(x.mantissa * _two_to(-shift))
-        return Wide(mantissa, _plus(x.exponent, shift), x.coefficient, 2)
-    bits = lax.bitcast_convert_type(x.mantissa, np.int32)
-    field = (bits >> _FRACTION_BITS) & 255
-    near_one = (bits & ~(255 << _FRACTION_BITS)) | (_BIAS << _FRACTION_BITS)
-    # Zero, inf and NaN stay as they are, whatever their exponent is.
-    bits = jnp.where((field == 0) | (field == 255), bits, near_one)
-    mantissa = lax.bitcast_convert_type(bits, np.float32)
-    return Wide(mantissa, _plus(x.exponent, field - _BIAS), x.coefficient, 1)
+    """The same value with a mantissa from 1/2 to 8."""
+    sizes = x.mantissa
+    if jnp.iscomplexobj(sizes):
+        sizes = jnp.maximum(abs(sizes.real), abs(sizes.imag))
+    # The top six bits of the exponent, inverted, give a factor that is never 0 or inf. So zeros,
+    # infinities and NaNs need no case of their own.
+    bits = (~lax.bitcast_convert_type(sizes, np.int32) & 0x7E000000) | (1 << _FRACTION_BITS)
+    mantissa = x.mantissa * lax.bitcast_convert_type(bits, np.float32)
+    exponent = _plus(x.exponent, _BIAS - (bits >> _FRACTION_BITS))
+    return Wide(mantissa, exponent, x.coefficient, _NORMAL_REACH, x.has_even_exponent)
 
 
 def within(x: Wide, reach: float) -> Wide:
@@ -110,15 +113,23 @@ def with_coefficient(x: Wide, coefficient: float = 1.0) -> Wide:
     # 1000 is exact and 0.001 is not, so 3000 m gives 3 km only by division.
     divides = ratio < 1 and abs(round(1 / ratio) * ratio - 1) < 1e-15
     fraction, bits = math.frexp(1 / ratio if divides else ratio)
+    fraction, bits = fraction * 2 ** (bits % 2), bits - bits % 2
     mantissa = x.mantissa / np.float32(fraction) if divides else x.mantissa * np.float32(fraction)
     exponent = _plus(x.exponent, np.int32(-bits if divides else bits))
-    return Wide(mantissa, exponent, coefficient, x.reach + 1)
+    return Wide(mantissa, exponent, coefficient, x.reach + 1, x.has_even_exponent)
 
 
 def in_parts(x: Wide) -> tuple[Array, Array]:
-    """A mantissa from 1 to 4, and an exponent of the same shape."""
-    x = normalised(with_coefficient(x))
-    return x.mantissa, exponents(x)
+    """A mantissa from 1 to 2, and an exponent of the same shape."""
+    x = with_coefficient(x)
+    if jnp.iscomplexobj(x.mantissa):
+        return (x := normalised(x)).mantissa, exponents(x)
+    bits = lax.bitcast_convert_type(x.mantissa, np.int32)
+    field = (bits >> _FRACTION_BITS) & 255
+    near_one = (bits & ~(255 << _FRACTION_BITS)) | (_BIAS << _FRACTION_BITS)
+    # Zero, inf and NaN stay as they are, whatever their exponent is.
+    bits = jnp.where((field == 0) | (field == 255), bits, near_one)
+    return lax.bitcast_convert_type(bits, np.float32), _plus(x.exponent, field - _BIAS)
 
 
 def exponents(x: Wide) -> Array:
@@ -135,11 +146,11 @@ def narrowed(x: Wide, dtype: DType | None = None) -> Array:
         x = with_coefficient(x)
         # In two steps, since the factor may be out of range where the product is not.
         exponent = jnp.clip(x.exponent, 2 - 2 * _BIAS, 2 * _BIAS - 2)
-        half = exponent >> 1
-        values = x.mantissa * _two_to(half)
+        first = _two_to(half := exponent >> 1)
+        values = x.mantissa * first
         # XLA would merge two factors that are both constants.
         values = lax.optimization_barrier(values) if type(x.exponent) is np.int32 else values
-        values = values * _two_to(exponent - half)
+        values = values * (first if x.is_even else _two_to(exponent - half))
     return values if dtype is None else values.astype(dtype)
 
 
@@ -158,7 +169,8 @@ def multiply(a: Wide, b: Wide, divides: bool = False) -> Wide:
         mantissa = a.mantissa / b.mantissa if divides else a.mantissa * b.mantissa
     exponent = _plus(a.exponent, -b.exponent if divides and b.exponent is not None else b.exponent)
     coefficient = a.coefficient / b.coefficient if divides else a.coefficient * b.coefficient
-    return Wide(mantissa, exponent, coefficient, a.reach + b.reach)
+    is_even = a.has_even_exponent and b.has_even_exponent
+    return Wide(mantissa, exponent, coefficient, a.reach + b.reach, is_even)
 
 
 def common_coefficient(values: Sequence[Wide]) -> list[Wide]:
@@ -183,7 +195,8 @@ def aligned(a: Wide, b: Wide, only_order: bool = False) -> tuple[Wide, Array]:
     first, second = (
         each.mantissa * _two_to(jnp.clip(own - top, 1 - _BIAS, 0)) for each, own in ((a, i), (b, j))
     )
-    return Wide(first, top, a.coefficient, max(a.reach, b.reach)), second
+    is_even = a.has_even_exponent and b.has_even_exponent
+    return Wide(first, top, a.coefficient, max(a.reach, b.reach), is_even), second
 
 
 def add(a: Wide, b: Wide) -> Wide:
@@ -207,7 +220,8 @@ def moved(move: Callable[..., Any], values: Sequence[Wide]) -> list[Wide]:
     if all(each.exponent is None for each in values):
         return [Wide(each, None, coefficient, reach) for each in mantissas]
     pairs = zip(mantissas, move(*map(exponents, values)), strict=True)
-    return [Wide(*pair, coefficient, reach) for pair in pairs]
+    is_even = all(each.has_even_exponent for each in values)
+    return [Wide(*pair, coefficient, reach, is_even) for pair in pairs]
 
 
 def select(first_wins: Array, a: Wide, b: Wide) -> Wide:
@@ -238,7 +252,7 @@ def sqrt(x: Wide) -> Wide:
     if x.exponent is None:
         return Wide(jnp.sqrt(x.mantissa), None, coefficient, x.reach / 2)
     x = within(x, _PRODUCT_REACH)
-    mantissa = jnp.sqrt(x.mantissa * _two_to(x.exponent & 1))
+    mantissa = jnp.sqrt(x.mantissa if x.is_even else x.mantissa * _two_to(x.exponent & 1))
     return Wide(mantissa, x.exponent >> 1, coefficient, x.reach / 2 + 1)
 
 
@@ -248,12 +262,13 @@ def power(x: Wide, exponent: float, function: Callable[[Array], Array] | None = 
     coefficient, size = x.coefficient**exponent, abs(exponent)
     if x.number is not None and x.number > 0:
         return of_number(coefficient)
-    if size > _PRODUCT_REACH / 2:
+    if size > _PRODUCT_REACH / _NORMAL_REACH:
         return variable_power(x, np.float32(exponent))
     if exponent == int(exponent):
         x, whole = within(x, _PRODUCT_REACH / max(size, 1)), int(exponent)
         shift = None if x.exponent is None else x.exponent * whole
-        return Wide(lax.integer_pow(x.mantissa, whole), shift, coefficient, x.reach * size)
+        mantissa = lax.integer_pow(x.mantissa, whole)
+        return Wide(mantissa, shift, coefficient, x.reach * size, x.is_even or not whole % 2)
     if 4 * exponent == int(4 * exponent):
         return power(sqrt(x), 2 * exponent)
     function = function or (lambda mantissa: mantissa**exponent)
@@ -261,7 +276,7 @@ def power(x: Wide, exponent: float, function: Callable[[Array], Array] | None = 
         return Wide(function(x.mantissa), None, coefficient, x.reach * size)
     x = normalised(x)
     fraction, whole = _power_of_two(x.exponent, exponent)
-    return Wide(function(x.mantissa) * fraction, whole, coefficient, 2 * size + 1)
+    return Wide(function(x.mantissa) * fraction, whole, coefficient, _NORMAL_REACH * size + 1)
 
 
 def variable_power(x: Wide, exponent: Array) -> Wide:
@@ -282,23 +297,33 @@ def _power_of_two(bits: Array, exponent: Array) -> tuple[Array, Array]:
     return jnp.exp2(fraction), whole.astype(np.int32)
 
 
-def _without_doublings(x: Array, low: float, high: float) -> tuple[Array, Array]:
-    """`x` less the multiple of ln 2 that brings it near the interval, and that multiple."""
-    count = jnp.trunc(jnp.clip((x - jnp.clip(x, low, high)) / math.log(2), -4096, 4096))
-    count = jnp.where(jnp.isfinite(x), count, 0)
-    return x - count * _LN2_HIGH - count * _LN2_LOW, count.astype(np.int32)
+def _without_doublings(x: Array, beyond: Array) -> tuple[Array, Array]:
+    """`x` less the even multiple of ln 2 that is nearest to `beyond`, and that multiple."""
+    # Adding this rounds a float32 to a whole number, which its low bits then hold.
+    rounder = np.float32(1.5 * 2**_FRACTION_BITS)
+    halves = jnp.clip(beyond * (0.5 / math.log(2)), -2048, 2048) + rounder
+    count = 2 * (lax.bitcast_convert_type(halves, np.int32) - rounder.view(np.int32))
+    real = count.astype(np.float32)
+    return x - real * _LN2_HIGH - real * _LN2_LOW, count
 
 
 def exp(x: Wide) -> Wide:
-    rest, doublings = _without_doublings(narrowed(x), -20, 20)
-    return Wide(jnp.exp(rest), doublings, reach=32)
+    values = narrowed(x)
+    rest, doublings = _without_doublings(values, values)
+    return Wide(jnp.exp(rest), doublings, reach=_NORMAL_REACH, is_even=True)
 
 
 def expm1(x: Wide) -> Wide:
-    values, excess = clamped(x, -_TINY, None)
+    values = narrowed(x)
     # From e**20 up, the 1 is below the last digit.
-    rest, doublings = _without_doublings(values, -math.inf, 20)
-    return Wide(jnp.expm1(rest), _plus(excess, doublings))
+    rest, doublings = _without_doublings(values, jnp.maximum(values - 21, 0))
+    return _itself_if_tiny(x, values, Wide(jnp.expm1(rest), doublings, reach=_TINY, is_even=True))
+
+
+def _itself_if_tiny(x: Wide, values: Array, result: Wide) -> Wide:
+    if x.is_plain:
+        return result._replace(reach=ANYWHERE)
+    return select(abs(values) < 2.0**-_TINY, x, result)
 
 
 def log(x: Wide, function: Callable[[Array], Array], per_bit: float) -> Wide:
@@ -309,11 +334,11 @@ def log(x: Wide, function: Callable[[Array], Array], per_bit: float) -> Wide:
 
 def small_argument(x: Wide, function: Callable[[Array], Array]) -> Wide:
     """For a function that is its argument near zero."""
-    values, excess = clamped(x, -_TINY, None)
-    return Wide(function(values), excess)
+    values = narrowed(x)
+    return _itself_if_tiny(x, values, Wide(function(values)))
 
 
-def clamped(x: Wide, low: int, high: int | None) -> tuple[Array, Array | None]:
+def clamped(x: Wide, low: int, high: int) -> tuple[Array, Array | None]:
     """The value with its exponent held between these, and the exponent that is then missing."""
     if x.is_plain:
         return x.mantissa, None

@@ -125,7 +125,7 @@ def _packed(values: Sequence[Any]) -> list[Any]:
 
 def _unpacked(values: Sequence[Any]) -> list[Any]:
     return [
-        Wide(value[0], value[1], reach=2) if type(value) is tuple else value for value in values
+        Wide(value[0], value[1], reach=3) if type(value) is tuple else value for value in values
     ]
 
 

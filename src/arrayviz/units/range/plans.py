@@ -59,8 +59,10 @@ class Plan:
             self.check = spans.after_factors(self.growth or spans.union, self.factors)
         # Whether the spans alone decide if the leaves will do. A host array would change its dtype.
         self.is_direct = not self.is_traced and len(own) + numbers == len(self.kinds)
-        self.is_direct &= self.dtype is None
+        self.is_direct &= self.dtype is None and bool(self.kinds)
         self.tells_span &= self.library is not HOST and (bool(self.check) or len(self.kinds) == 1)
+        # The operands' spans when they were last found to fit, and the result's.
+        self.last_checked: tuple[list[Any], Any] = [], None
         self.array_type = own[0] if own and self.library.tracer_types else None
 
     def converted(self, leaves: Sequence[Array]) -> list[Array]:

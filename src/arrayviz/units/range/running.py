@@ -7,8 +7,10 @@ from typing import Any
 from arrayviz.units.range import eager
 from arrayviz.units.range.limits import refuse_lost_epochs
 from arrayviz.units.range.plans import Plan, map_results
-from arrayviz.units.range.spans import GIVEN, Span, glance
+from arrayviz.units.range.spans import GIVEN, Span, fits, glance
 from arrayviz.units.tags import Tag, Tagged, tagged, wrap
+
+_new = object.__new__
 
 
 def run(plan: Plan, operands: Sequence[Tagged]) -> Any:
@@ -20,20 +22,27 @@ def run(plan: Plan, operands: Sequence[Tagged]) -> Any:
         if operand._twin is not None:
             return _run_with_care(plan, operands)
         leaves.append(operand._leaf)
-        if check:
-            spans.append(operand._span or glance(operand))
-    span = operands[0]._span
-    if check:
-        low, high, room = span = check(*spans)
-        if not (-room <= low and high <= room):
-            return _run_with_care(plan, operands)
-    values, results = plan.on_leaves(*leaves), plan.results
+        spans.append(operand._span or (check and glance(operand)))
+    if not check:
+        span = operands[0]._span
+    else:
+        # A loop mostly meets the same magnitudes again.
+        checked, span = plan.last_checked
+        if spans != checked:
+            if not fits(span := check(*spans)):
+                return _run_with_care(plan, operands)
+            plan.last_checked = spans, span
     if not plan.tells_span:
         # A constant may have taken the result far from 1, so even on a device it is measured.
         span = GIVEN if plan.has_constant else None
-    if type(values) is plan.array_type and not isinstance(results, list):
-        return tagged(values, results, None, span) if results else values
-    return _finished(plan, operands, values, span)
+    values, tag = plan.on_leaves(*leaves), plan.results
+    if type(values) is not plan.array_type or type(tag) is list:
+        return _finished(plan, operands, values, span)
+    if tag is None:
+        return values
+    result = _new(Tagged.public)
+    result._leaf, result._tag, result._twin, result._span = values, tag, None, span
+    return result
 
 
 def _finished(plan: Plan, operands: Sequence[Tagged], values: Any, span: Span | None) -> Any:

@@ -54,7 +54,8 @@ def glance(operand: Tagged) -> Span:
     leaf = operand._leaf
     if type(leaf) is float or type(leaf) is int:
         bits = math.log2(abs(leaf)) if 0 < abs(leaf) < math.inf else 0
-        return bits, bits, math.inf
+        operand._span = span = bits, bits, math.inf
+        return span
     library = library_for(type(leaf)) or HOST  # type: ignore[arg-type]
     if hasattr(leaf, "dtype") and room_of(leaf.dtype) == math.inf:
         return UNLIMITED if is_inexact(leaf.dtype) else _INTEGERS
