@@ -14,7 +14,7 @@ from benchmarks.timing import duration, print_table
 from tests.panel.client import new_kernel
 
 QUICK = "--quick" in sys.argv
-ROUNDS, SECONDS = (1, 2) if QUICK else (3, 12)
+ROUNDS, SECONDS = (1, 2) if QUICK else (3, 6)
 LEAVES = 16
 SETUP = """%reset -f
 import functools, time, timeit
@@ -108,8 +108,8 @@ def measure(main, side, folder, loop, step, nbytes):
 
 
 def main():
-    sizes = [2**20] if QUICK else [2**20, 2**30]
-    cases = [(loop, step, size) for loop in LOOPS for step in (1e-3, 0.1) for size in sizes]
+    cases = [(loop, 1e-3, 2**20) for loop in ("JAX, donating", "torch")]
+    cases += [] if QUICK else [(loop, step, 2**30) for loop in LOOPS for step in (1e-3, 0.1)]
     with tempfile.TemporaryDirectory() as folder, new_kernel(folder) as client:
         client.run("%load_ext arrayviz")
         client.open()

@@ -9,9 +9,11 @@ from jax.interpreters import ad
 
 from arrayviz.backends import Function
 from arrayviz.backends.jax import LIBRARY
-from arrayviz.units.range import boundary, interpreter, spans
+from arrayviz.units.range import boundary, interpreter
 from arrayviz.units.range.primitive import elementwise
 from arrayviz.units.tags import Tag
+
+_ORDINARY = 2.0**30
 
 
 def _elementwise(name: str, compute: Function) -> Primitive:
@@ -30,6 +32,11 @@ ad.deflinear2(
 )
 
 
+def _is_far(params: Any) -> bool:
+    """Metres beside kilometres give factors up to a cube's, which need no wide arithmetic."""
+    return bool(params["factor"]) and not 1 / _ORDINARY <= abs(params["factor"]) <= _ORDINARY
+
+
 def _convert(x: Any, *, factor: float, offset: float, unit: Tag | None) -> Any:
     if factor != 1:
         x = LIBRARY.multiply(x, factor)
@@ -38,7 +45,7 @@ def _convert(x: Any, *, factor: float, offset: float, unit: Tag | None) -> Any:
 
 # `x * factor + offset`, which is then in `unit`. A tangent or a logarithm is given none.
 convert_unit_p = _elementwise("convert_unit", _convert)
-boundary.CONSTANTS[convert_unit_p] = lambda params: spans.is_constant(params["factor"])
+boundary.CONSTANTS[convert_unit_p] = _is_far
 
 
 def _convert_tangent(tangent: Any, _: Any, *, factor: float, **__: Any) -> Any:
