@@ -32,7 +32,7 @@ _CONSTANTS: dict[int, tuple[Tagged, Any]] = {}
 
 def as_operand(value: Any) -> Tagged:
     """Any quantity, array, number or list as one operand. A bare 0, inf or NaN is tagged `ANY`."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is float or kind is int:
         operand = _new(Tagged)
         operand._leaf = value if kind is float or abs(value) < _LARGEST_INTEGER else float(value)
