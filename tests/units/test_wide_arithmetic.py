@@ -84,3 +84,15 @@ def test_a_nan_is_blamed_on_its_step():
     )
     assert "from sqrt" in report
     assert "square root of a negative number" in report
+
+
+@pytest.mark.parametrize("jit", [jax.jit, av.jit])
+@pytest.mark.parametrize("other", ["float32", "float64"])
+def test_float32_data_with_64_bit_jax(jit, other):
+    def formula(x, y):
+        return (x * Quantity(1e-70, "s") * y * 1e65).to("m2 s")
+
+    with jax.enable_x64():
+        result = jit(formula)(Quantity(jnp.float32([3]), "m"), Quantity(jnp.ones(1, other), "m"))
+        assert result.dtype == other
+        np.testing.assert_allclose(result.value, 3e-5, rtol=1e-6)

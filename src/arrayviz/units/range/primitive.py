@@ -17,7 +17,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from arrayviz.backends import Function
-from arrayviz.backends.dtypes import Array
+from arrayviz.backends.dtypes import Array, is_narrow
 from arrayviz.jaxprs import compiling
 from arrayviz.units.range import arithmetic, interpreter
 
@@ -195,6 +195,9 @@ def elementwise(name: str, compute: Function, dtype: Any = None) -> Primitive:
 
 
 def _shift(array: Array, exponent: Array) -> Array:
+    if not is_narrow(jnp.result_type(array)):
+        # With 64-bit JAX, a constant is a float64 until it meets float32 data.
+        return array * jnp.ldexp(1.0, exponent)
     value = arithmetic.shifted(arithmetic.of_array(array), exponent)
     return arithmetic.narrowed(value, jnp.result_type(array))
 

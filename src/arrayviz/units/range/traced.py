@@ -176,7 +176,8 @@ def as_array(operand: Tagged) -> tuple[Array, Twin]:
 
 def run(plan: Plan, operands: Sequence[Tagged]) -> Any:
     leaves = [operand._leaf for operand in operands]
-    if not is_narrow(LIBRARY.dtype(*leaves)) and plan.dtype is None:
+    is_in_leaves = not any(type(x._twin) is Twin and x._twin.has_constant for x in operands)
+    if is_in_leaves and not is_narrow(LIBRARY.dtype(*leaves)) and plan.dtype is None:
         return map_results(wrap, plan.on_leaves(*map(_in_float64, operands)), plan.results)
     step, twins = _step(plan, operands)
     if not step.has_constant or _is_one_rounding(step):
