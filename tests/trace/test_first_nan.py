@@ -286,6 +286,14 @@ def custom_backward_rule(x):
 
 
 @case()
+def called_by_a_jitted_function_of_jax(x):
+    def branch(v):
+        return jnp.sqrt(v)  # sqrt
+
+    return jnp.piecewise(x, [x < 5], [branch, 0.0])
+
+
+@case()
 def custom_forward_rule(x):
     @jax.custom_jvp
     def root(v):
@@ -353,6 +361,18 @@ def test_blame(name, wrap):
     function, expected = CASES[name]
     culprit = blame(wrap(function), jnp.asarray(X))
     assert {key: getattr(culprit, key) for key in expected} == expected
+
+
+def test_an_earlier_caller_of_a_jax_function_is_not_blamed():
+    @jax.custom_vjp
+    def earlier(v):
+        return v
+
+    earlier.defvjp(lambda v: (v, v), lambda v, g: (g * jnp.sqrt(v),))
+    # No other test has this shape, so this is the trace of sqrt that JAX keeps.
+    x = -jnp.ones((1, 7, 1))
+    jax.grad(lambda v: earlier(v).sum())(x)
+    assert blame(custom_backward_rule, x).primitive == "sqrt"
 
 
 def test_finite_results_have_no_culprit():
