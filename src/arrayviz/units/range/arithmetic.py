@@ -88,6 +88,12 @@ def shifted(x: Wide, exponent: Array) -> Wide:
     return x._replace(exponent=_plus(x.exponent, exponent), is_even=False)
 
 
+def _negated_by_bits(x: Array) -> Array:
+    if jnp.iscomplexobj(x):
+        return lax.complex(_negated_by_bits(x.real), _negated_by_bits(x.imag))
+    return lax.bitcast_convert_type(lax.bitcast_convert_type(x, np.int32) ^ -(2**31), np.float32)
+
+
 def normalised(x: Wide) -> Wide:
     """The same value with a mantissa from 1/2 to 8."""
     sizes = x.mantissa
@@ -95,9 +101,11 @@ def normalised(x: Wide) -> Wide:
         sizes = jnp.maximum(abs(sizes.real), abs(sizes.imag))
     # The top six bits of the exponent, inverted, give a factor that is never 0 or inf. So zeros,
     # infinities and NaNs need no case of their own.
-    bits = (~lax.bitcast_convert_type(sizes, np.int32) & 0x7E000000) | (1 << _FRACTION_BITS)
-    mantissa = x.mantissa * lax.bitcast_convert_type(bits, np.float32)
-    exponent = _plus(x.exponent, _BIAS - (bits >> _FRACTION_BITS))
+    bits = (~lax.bitcast_convert_type(sizes, np.int32) & 0x7E000000) | (-255 << _FRACTION_BITS)
+    # XLA regroups the constants that it sees in a product, so it would multiply two closed-over
+    # values before either is scaled. Negating one by its bits hides it; the factor is negative too.
+    mantissa = _negated_by_bits(x.mantissa) * lax.bitcast_convert_type(bits, np.float32)
+    exponent = _plus(x.exponent, _BIAS - 256 - (bits >> _FRACTION_BITS))
     return Wide(mantissa, exponent, x.coefficient, _NORMAL_REACH, x.has_even_exponent)
 
 
