@@ -149,22 +149,16 @@ def test_a_long_list_does_not_hide_the_arrays_beside_it():
 
 
 def test_a_quantity_is_never_flattened():
-    class Huge(u.Quantity):
-        pass
-
-    def refuse(quantity):
-        raise OverflowError
-
-    jax.tree_util.register_pytree_node(Huge, refuse, lambda *_: None)
-
     @jax.tree_util.register_dataclass
     @dataclasses.dataclass
     class Private:
         _mass: object
 
-    mass = Huge([2e40], "g")
+    mass = av.Quantity(jnp.float32([2e20]), "g") * 1e20
+    with pytest.raises(OverflowError):
+        jax.tree.leaves(mass)
     tree = av.inspect({"mass": mass, "inside": Private(mass * 2)})
-    assert [each.stats.max for each in tree.summaries.values()] == [2e40, 4e40]
+    assert [each.stats.max for each in tree.summaries.values()] == pytest.approx([2e40, 4e40])
 
 
 def test_a_large_memory_map_is_read_only_when_asked(tmp_path):

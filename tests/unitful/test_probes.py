@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import pytest
 
 import arrayviz as av
+from arrayviz.jaxprs import compiling
 from arrayviz.units.unitful import control, guard, probes
 from tests.unitful.checks import check, q
 
@@ -17,7 +18,9 @@ def run(function, args, kwargs):
 def newer_jax(monkeypatch):
     monkeypatch.setattr(probes, "NEWEST_TESTED_JAX", (0, 1))
     probes.check_new_jax.cache_clear()
+    compiling._entry.cache_clear()
     yield
+    compiling._entry.cache_clear()
     probes.check_new_jax.cache_clear()
     guard.forget_traces()
 
