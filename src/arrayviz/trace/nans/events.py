@@ -23,29 +23,19 @@ class Place(NamedTuple):
     shard: Any = None
     # The names of the jitted functions around it.
     functions: tuple[str, ...] = ()
-    # The innermost of those, if it is JAX's own. JAX traces it once for everyone, so only the frames
-    # inside it are known not to be an earlier caller's.
-    jax_function: str | None = None
 
     def at(self, primitive: Any, params: Mapping[str, Any], source_info: Any) -> "Place":
         """The place of an equation in this one's body."""
         is_jit = self.primitive is not None and self.primitive.name == "jit"
-        shared = self.jax_function
-        if is_jit:
-            shared = self.params["name"] if is_cached("jit", self.params["jaxpr"]) else None
-        frames = list(compat.frames(source_info))
-        if shared:
-            names = [code.co_name for code, _ in frames]
-            frames = frames[: names.index(shared)] if shared in names else []
-        span = nearer(user_span(frames), self.span)
+        # JAX traces its own functions once. In a backward rule they keep the first caller's frames.
+        is_shared = self.backward and is_jit and is_cached("jit", self.params["jaxpr"])
+        span = self.span if is_shared else nearer(user_span(compat.frames(source_info)), self.span)
         callers = self.callers
         if self.span and span and self.span[:2] != span[:2]:
             callers += (self.span,)
         backward = self.backward or compat.in_backward_pass(source_info)
         functions = (*self.functions, self.params["name"]) if is_jit else self.functions
-        return Place(
-            primitive, params, span, backward, self.loops, callers, self.shard, functions, shared
-        )
+        return Place(primitive, params, span, backward, self.loops, callers, self.shard, functions)
 
     @property
     def operation(self) -> str:
