@@ -373,6 +373,8 @@ def test_an_earlier_caller_of_a_jax_function_is_not_blamed():
     x = -jnp.ones((1, 7, 1))
     jax.grad(lambda v: earlier(v).sum())(x)
     assert blame(custom_backward_rule, x).primitive == "sqrt"
+    jnp.sqrt(x[0])
+    assert blame(through_the_median, x[0]).primitive == "sqrt"
 
 
 def test_finite_results_have_no_culprit():

@@ -1,6 +1,7 @@
 """The moments of a run at which a NaN or an infinity can appear."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from arrayviz.jaxprs import compat
@@ -27,9 +28,13 @@ class Place(NamedTuple):
     def at(self, primitive: Any, params: Mapping[str, Any], source_info: Any) -> "Place":
         """The place of an equation in this one's body."""
         is_jit = self.primitive is not None and self.primitive.name == "jit"
-        # JAX traces its own functions once. In a backward rule they keep the first caller's frames.
-        is_shared = self.backward and is_jit and is_cached("jit", self.params["jaxpr"])
-        span = self.span if is_shared else nearer(user_span(compat.frames(source_info)), self.span)
+        frames = compat.frames(source_info)
+        if is_jit and is_cached("jit", self.params["jaxpr"]):
+            # JAX traces its own functions once, so the frames outside one are its first caller's.
+            # In a backward rule all of them can be.
+            name = self.params["name"]
+            frames = takewhile(lambda frame: not self.backward and frame[0].co_name != name, frames)
+        span = nearer(user_span(frames), self.span)
         callers = self.callers
         if self.span and span and self.span[:2] != span[:2]:
             callers += (self.span,)
