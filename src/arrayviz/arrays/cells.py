@@ -74,7 +74,7 @@ def marked(values: Values, good: Values, nan: Values, inf: Values) -> tuple[Valu
     if is_bad.any():
         has_data = good > 0
         is_crowded = bool(
-            (is_bad & has_data).sum() > _MOST_MARKED * max(has_data.sum(), _FEWEST_CELLS)
+            (is_bad & has_data).sum() > _MOST_MARKED * max(int(has_data.sum()), _FEWEST_CELLS)
         )
         is_bad = nan + inf > good if is_crowded else is_bad
         values = np.where(is_bad, np.where(nan > 0, np.nan, np.inf), values)

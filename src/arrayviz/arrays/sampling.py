@@ -76,6 +76,7 @@ def as_floats(values: Values, origin: int = 0) -> Values:
 def histogram(rising: Values, scale: Scale, is_integral: bool, sampled: bool) -> Histogram:
     bins = min(_MOST_BINS, max(5, round(1.5 * math.sqrt(len(rising)))))
     low, high, weights = scale.low, scale.high, None
+    edges: np.ndarray
     if scale.stretch == "log":
         edges = np.exp(np.linspace(math.log(low), math.log(high), bins + 1))
     elif is_integral and high - low < 2**32 and max(-low, high) < 2**52:

@@ -54,7 +54,8 @@ def _with_outliers(view: View, window: Window) -> Thinned:
     def excess(floats: Values) -> Values:
         """How far beyond twice the span of the middle 98%: noise hardly ever gets there."""
         beyond = np.abs(np.ma.filled(floats, np.nan) - (p1 / 2 + p99 / 2)) - (p99 - p1)
-        return np.where(np.isfinite(beyond), beyond, 0)
+        finite: Values = np.where(np.isfinite(beyond), beyond, 0)
+        return finite
 
     offsets = np.zeros(values.shape, np.intp)
     with np.errstate(all="ignore"):

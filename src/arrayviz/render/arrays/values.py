@@ -81,7 +81,7 @@ def _scalar(value: Values, dtype: str) -> str:
 
 def _line_width() -> int:
     """NumPy's default would wrap the corners of a matrix of floats."""
-    chosen: int = np.get_printoptions()["linewidth"]
+    chosen = int(np.get_printoptions()["linewidth"])
     return _LINE_WIDTH if chosen == _NUMPY_LINE_WIDTH else chosen
 
 
