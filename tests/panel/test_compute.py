@@ -6,7 +6,6 @@ from tests.panel.client import new_kernel, until
 
 SETUP = """%reset -f
 import time, numpy as np, jax, jax.numpy as jnp, arrayviz as av
-from flax import nnx
 x = jnp.arange(4.0); a = np.array([3, 1, 2]); tree = {'w': x, 'a': a}; q = av.Quantity(x, 'm')
 sharded = jax.device_put(np.ones(8), jax.NamedSharding(jax.make_mesh((8,), 'a'), jax.P('a')))
 weak, key, masked = jnp.asarray(2.0), jax.random.key(0), np.ma.masked_equal([3, 1, 2], 1)
@@ -36,18 +35,26 @@ def computed(client, expression, device=None):
 
 @pytest.mark.parametrize("device", [None, "cpu:0", "cpu:5"])
 def test_variables_stay_as_they_are_on_every_device(client, device):
-    client.run("norm = nnx.BatchNorm(4, rngs=nnx.Rngs(0)); huge = np.zeros(2**26)")
+    client.run("huge = np.zeros(2**26)")
     for expression in (
         *("donating(x)", "donating(tree)", "donating(q)", "donating(sharded)", "x.delete()"),
-        *("a.sort()", "tree['a'].fill(0)", "tree.clear()", "masked.fill(0)", "norm(x[None] + 1)"),
+        *("a.sort()", "tree['a'].fill(0)", "tree.clear()", "masked.fill(0)"),
         *("np.negative(a, a)", "a.max(out=a[:1].reshape(()))"),
     ):
         computed(client, expression, device)
     assert "read-only" in client.ask("compute", expression="huge.fill(1)", device=device)["error"]
-    state = "x, a, len(tree), sharded.sum(), masked, norm.mean[...].any(), huge[0]"
-    assert client.run(f"print({state})") == "[0. 1. 2. 3.] [3 1 2] 2 8.0 [3 -- 2] False 0.0"
+    state = "x, a, len(tree), sharded.sum(), masked, huge[0]"
+    assert client.run(f"print({state})") == "[0. 1. 2. 3.] [3 1 2] 2 8.0 [3 -- 2] 0.0"
     facts = "print(weak.weak_type, jax.random.key_data(key), tree['w'] is x, q.unit)"
     assert computed(client, facts, device)["printed"] == "True [0 0] True m\n"
+
+
+@pytest.mark.parametrize("device", [None, "cpu:0", "cpu:5"])
+def test_a_flax_module_keeps_its_state(client, device):
+    pytest.importorskip("flax.nnx", exc_type=ImportError)
+    client.run("from flax import nnx; norm = nnx.BatchNorm(4, rngs=nnx.Rngs(0))")
+    computed(client, "norm(x[None] + 1)", device)
+    assert client.run("print(norm.mean[...].any())") == "False"
 
 
 def test_what_only_reads_is_not_copied(client):

@@ -50,7 +50,7 @@ def array_conversions(jaxpr, turns=1):
         (lambda a, b: a * b, ("m", "km"), 0, "m km"),
         (lambda a, b: a + b, ("km", "m"), 1, "km"),
         (lambda a, b: a + b.sum(), ("km", "m"), 0, "km"),
-        (lambda a, b: jnp.hypot(a, b) + jnp.maximum(a, b) - b, ("m", "km"), 2, "m"),
+        (lambda a, b: jnp.minimum(a, b) + jnp.maximum(a, b) - b, ("m", "km"), 1, "m"),
     ],
 )
 def test_the_number_of_conversions(run, function, units, count, unit):
