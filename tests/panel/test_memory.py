@@ -3,15 +3,7 @@
 import psutil
 import pytest
 
-from tests.panel.client import new_kernel
-
 MIB = 2**20
-
-
-@pytest.fixture(scope="module")
-def kernel(tmp_path_factory):
-    with new_kernel(tmp_path_factory.mktemp("ipython")) as client:
-        yield client
 
 
 @pytest.fixture
