@@ -9,6 +9,7 @@ from arrayviz.source import SourceSpan, nearer, user_span
 from arrayviz.trace.nans.records import Iteration, Origin
 from arrayviz.trace.program.walk import is_cached
 
+# The primitive for each NumPy function whose name differs from it.
 _UFUNCS = {"divide": "div", "multiply": "mul", "power": "pow", "subtract": "sub", "log10": "log"}
 
 
