@@ -55,6 +55,11 @@ _HOMES = {
     "result_type": "trace.promotion",
     "explain": "trace.program",
     "first_nan": "trace.nans",
+    "probe": "trace.probe",
+    "compare": "comparison",
+    "save": "files",
+    "load": "files",
+    "covariance": "units.covariance",
 }
 __all__ = list(_HOMES)
 
