@@ -1,7 +1,15 @@
 import { KernelMessage } from '@jupyterlab/services';
 import { PromiseDelegate, UUID } from '@lumino/coreutils';
 
-import { Incoming, KernelEvent, Params, Reply, Requests, TARGET, VERSION } from './protocol';
+import {
+  Incoming,
+  KernelEvent,
+  Params,
+  Reply,
+  Requests,
+  TARGET,
+  VERSION,
+} from '../messages/protocol';
 import { Shell } from './shell';
 
 export type Role = 'main' | 'quick' | 'slow';

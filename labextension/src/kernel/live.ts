@@ -1,44 +1,12 @@
-/** Following a running cell. arrayviz/jupyter/panel/live_requests.py answers these requests. */
-
 import { PromiseDelegate } from '@lumino/coreutils';
 import { Signal } from '@lumino/signaling';
 
-import type { PinHistory } from './pins';
-import type { Badges, Nothing, Params, Path, Reply, Requests, Row } from './protocol';
+import { Part } from '../messages/live';
+import { Params, Reply, Requests } from '../messages/protocol';
 
 /** A cell that ends sooner than this is never followed, and costs the kernel nothing more. */
 const FIRST_DELAY_MS = 600;
 const USUAL_DELAY_MS = 1000;
-
-/** A plain number that the running cell keeps changing. */
-export interface Counter {
-  name: string;
-  text: string;
-}
-
-interface Part {
-  type: keyof Requests;
-  params: object;
-}
-
-/** `buffers` counts those of the moment's that are its own. Null if the kernel is backing off. */
-type PartReply = { result?: object; error?: string; buffers: number } | null;
-
-export interface LiveRequests {
-  moment: [
-    { parts: Part[]; pause: boolean },
-    { running: boolean; parts: PartReply[]; wait: number },
-  ];
-  resume: [Nothing, object];
-  rows: [
-    { names: string[] },
-    { revision: number; rows: Row[]; removed: string[]; counters: Counter[] },
-  ];
-  scan: [{ path: Path }, { badges: Badges | null }];
-  sample: [{ path: Path; closing?: boolean }, PinHistory];
-  pin: [{ path: Path }, PinHistory];
-  unpin: [{ path: Path }, object];
-}
 
 /**
  * Makes a request part of a moment, so it must be called before any `await`.
@@ -49,7 +17,7 @@ export type Ask = <T extends keyof Requests>(
   params: Params<T>,
 ) => Promise<Reply<T> | null>;
 
-interface Kernel {
+export interface Kernel {
   request<T extends keyof Requests>(type: T, params: Params<T>): Promise<Reply<T>>;
 }
 

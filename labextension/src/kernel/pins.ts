@@ -1,30 +1,8 @@
 import { Signal } from '@lumino/signaling';
 
-import type { Ask } from './live';
-import { keyOf, Path } from './protocol';
-import type { Session } from './session';
-
-/** `value` is a scalar's own, or else the norm. The three are null if no value is finite. */
-export type Point = [
-  age: number,
-  value: number | null,
-  low: number | null,
-  high: number | null,
-  nan: number,
-  inf: number,
-];
-
-/** Times are ages in seconds, at the time of the reply. */
-export interface PinHistory {
-  points: Point[];
-  scalar: boolean;
-  unit: string | null;
-  mixedUnits: boolean;
-  /** When the first NaN was seen, and when there was last seen to be none. `time` is Unix's. */
-  firstNan: { seen: number; clean: number | null; time: number } | null;
-  /** Goes up with each first NaN. */
-  alarms: number;
-}
+import { keyOf, Path } from '../messages/common';
+import { PinHistory } from '../messages/live';
+import { Ask, Kernel, Live } from './live';
 
 export interface Pin {
   path: Path;
@@ -41,7 +19,7 @@ export class Pins {
   private readonly shown = new Map<string, Pin>();
   private readonly alarms = new Map<string, number>();
 
-  constructor(private readonly session: Session) {}
+  constructor(private readonly session: Kernel & { live: Live }) {}
 
   get all(): Pin[] {
     return [...this.shown.values()];

@@ -2,14 +2,14 @@ import { ISessionContext } from '@jupyterlab/apputils';
 import { Kernel, KernelMessage } from '@jupyterlab/services';
 import { Signal } from '@lumino/signaling';
 
+import { SLOW_MEMORY_REQUESTS } from '../messages/memory';
+import { KernelEvent, Params, Reply, Requests, Scan } from '../messages/protocol';
+import { SLOW_VIEWER_REQUESTS } from '../messages/viewing';
 import { Closed, Role } from './channel';
 import { Link } from './link';
 import { Live } from './live';
-import { SLOW_MEMORY_REQUESTS } from './memory';
 import { Pins } from './pins';
-import { KernelEvent, Params, Reply, Requests, Scan } from './protocol';
 import { Variables } from './variables';
-import { SLOW_VIEWER_REQUESTS } from './viewing';
 
 export type State =
   | { is: 'kernelless' | 'dead' | 'connecting' | 'unloaded' | 'loading' | 'missing' | 'ready' }

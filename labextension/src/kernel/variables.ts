@@ -1,4 +1,4 @@
-import { Row } from './protocol';
+import { Row } from '../messages/common';
 
 /** Cards of mutable arrays up to this size are read again after every cell. */
 const REREAD_BYTES = 2 ** 25;

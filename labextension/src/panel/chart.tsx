@@ -1,6 +1,6 @@
 import React, { PointerEvent } from 'react';
 
-import { Point } from '../kernel/pins';
+import { Point } from '../messages/live';
 import { span } from '../status';
 
 /** Values that span more than this ratio are drawn on a logarithmic scale. */

@@ -2,7 +2,7 @@ import React, { useEffect } from 'react';
 
 import { Tabs } from '../controls';
 import { useSignal } from '../hooks';
-import { PageProps } from './panel';
+import { PageProps } from './page';
 import { perSession } from './per-session';
 import { Python } from './python';
 import { Runner } from './runner';

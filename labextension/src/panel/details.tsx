@@ -4,10 +4,10 @@ import React, { KeyboardEvent, PointerEvent, useState } from 'react';
 import { Card, Problem, Progress, ToolButton } from '../controls';
 import { useFollow, useLatest, useSignal } from '../hooks';
 import { pinIcon } from '../icons';
-import { Reply } from '../kernel/protocol';
+import { Reply } from '../messages/protocol';
 import { Age } from '../status';
 import { readPanelState } from '../stored';
-import { PageProps } from './panel';
+import { PageProps } from './page';
 import { togglePin } from './pinned';
 import { Line, Tree } from './tree';
 

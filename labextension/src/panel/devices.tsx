@@ -3,9 +3,9 @@ import React, { useReducer, useState } from 'react';
 
 import { Notice, Problem, Progress, ToolButton } from '../controls';
 import { useLatest, useSignal } from '../hooks';
-import { DeviceMemory, Holders } from '../kernel/memory';
+import { DeviceMemory, Holders } from '../messages/memory';
 import { Age } from '../status';
-import { PageProps } from './panel';
+import { PageProps } from './page';
 
 const DELAY_MS = 100;
 const GROUPS = [

@@ -1,6 +1,6 @@
 import React, { KeyboardEvent, useEffect, useId, useRef, useState } from 'react';
 
-import { Completions } from '../kernel/protocol';
+import { Completions } from '../messages/protocol';
 
 const MOST_MATCHES = 200;
 

@@ -1,5 +1,5 @@
-import { keyOf, Row } from '../kernel/protocol';
 import { Session } from '../kernel/session';
+import { keyOf, Row } from '../messages/common';
 
 interface Matches {
   text: string;

@@ -11,9 +11,9 @@ import React, {
 
 import { useLatest, useSignal, useSize } from '../hooks';
 import { pinIcon } from '../icons';
-import { Badges, keyOf, Row } from '../kernel/protocol';
+import { Badges, keyOf, Row } from '../messages/common';
 import { Age } from '../status';
-import { PageProps } from './panel';
+import { PageProps } from './page';
 import { togglePin } from './pinned';
 import { Line, Tree } from './tree';
 

@@ -4,13 +4,14 @@ import React, { useEffect, useRef } from 'react';
 import { Notice, Tabs, ToolButton } from '../controls';
 import { useSignal } from '../hooks';
 import { arraysIcon } from '../icons';
-import { Path } from '../kernel/protocol';
 import { Session } from '../kernel/session';
+import { Path } from '../messages/common';
 import { LiveBar, NotReady, Waiting } from '../status';
 import { PanelState, readPanelState, Update } from '../stored';
 import { SessionWidget } from '../widget';
 import { Compute } from './compute';
 import { Devices } from './devices';
+import { PageProps } from './page';
 import { usePinRecording } from './pinned';
 import { VariablesTab } from './variables';
 
@@ -76,14 +77,6 @@ export class ArraysPanel extends SessionWidget {
       />
     );
   }
-}
-
-export interface PageProps {
-  session: Session;
-  state: PanelState;
-  setState: Update<PanelState>;
-  badges: boolean;
-  openViewer: Actions['openViewer'];
 }
 
 interface ContentProps extends Omit<PageProps, 'session'> {

@@ -5,9 +5,10 @@ import React, { useEffect, useState } from 'react';
 
 import { ToolButton } from '../controls';
 import { useSignal } from '../hooks';
-import { Pin, Point } from '../kernel/pins';
-import { keyOf, Path } from '../kernel/protocol';
+import { Pin } from '../kernel/pins';
 import { Session } from '../kernel/session';
+import { keyOf, Path } from '../messages/common';
+import { Point } from '../messages/live';
 import { Age, span } from '../status';
 import { Chart, short } from './chart';
 

@@ -2,7 +2,7 @@ import React, { useEffect, useState } from 'react';
 
 import { Card, Problem, Select, Tabs, ToolButton } from '../controls';
 import { useLatest } from '../hooks';
-import { Computed, DeviceChoice } from '../kernel/protocol';
+import { Computed, DeviceChoice } from '../messages/protocol';
 import { Editor } from './editor';
 import { Run, Runner, STILL_RUNNING } from './runner';
 import { Hint, ModeProps, Phase, Picks, remembered, RunBar, Unstoppable } from './running';

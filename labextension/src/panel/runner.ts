@@ -1,8 +1,8 @@
 import { Signal } from '@lumino/signaling';
 
 import { Lost } from '../kernel/channel';
-import { Computed, Params, Reply, Running } from '../kernel/protocol';
 import { Session } from '../kernel/session';
+import { Computed, Params, Reply, Running } from '../messages/protocol';
 
 const MOST_CALCULATIONS = 20;
 /** Python answers an interrupt at once, so code that takes this long is not Python. */

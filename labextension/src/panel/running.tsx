@@ -5,7 +5,7 @@ import React, { ReactNode } from 'react';
 
 import { Problem, Progress, ToolButton } from '../controls';
 import { MOST_HISTORY } from '../stored';
-import { PageProps } from './panel';
+import { PageProps } from './page';
 import { Runner } from './runner';
 
 const PHASES = {

@@ -1,8 +1,9 @@
 import { Signal } from '@lumino/signaling';
 
-import { Ask, Counter } from '../kernel/live';
-import { Badges, keyOf, Path, Row } from '../kernel/protocol';
+import { Ask } from '../kernel/live';
 import { Session } from '../kernel/session';
+import { Badges, keyOf, Path, Row } from '../messages/common';
+import { Counter } from '../messages/live';
 import { PanelState } from '../stored';
 import { Filter } from './filter';
 

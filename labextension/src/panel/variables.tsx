@@ -2,10 +2,10 @@ import React, { useEffect, useMemo, useRef, useState } from 'react';
 
 import { Notice, Problem, Progress, Select } from '../controls';
 import { useFollow, useLatest, useSignal } from '../hooks';
-import { keyOf } from '../kernel/protocol';
+import { keyOf } from '../messages/common';
 import { Details } from './details';
 import { List } from './list';
-import { PageProps } from './panel';
+import { PageProps } from './page';
 import { perSession } from './per-session';
 import { Pinned, togglePin } from './pinned';
 import { Line, Tree } from './tree';

@@ -2,12 +2,13 @@ import { Clipboard } from '@jupyterlab/apputils';
 import { RefObject, useRef, useState } from 'react';
 
 import { useLatest } from '../hooks';
-import { Sought } from '../kernel/viewing';
+import { Session } from '../kernel/session';
+import { Sought } from '../messages/viewing';
+import { Update, ViewerState } from '../stored';
 import { tableOf, tabSeparated, TOO_MANY } from './copying';
 import { covers, Plane } from './plane';
 import { Reading } from './screen';
 import { Surface } from './surface';
-import { ViewProps } from './view';
 
 const NOTHING_FOUND = {
   bad: 'There is no NaN or inf.',
@@ -17,7 +18,10 @@ const NOTHING_FOUND = {
 
 export type Action = Sought | 'copy';
 
-interface Context extends Pick<ViewProps, 'session' | 'state' | 'setState'> {
+interface Context {
+  session: Session;
+  state: ViewerState;
+  setState: Update<ViewerState>;
   reading: Reading;
   surface: RefObject<Surface | null>;
   say: (message: string) => void;

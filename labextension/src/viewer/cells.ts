@@ -1,4 +1,4 @@
-import { Span, ValuesRead } from '../kernel/viewing';
+import { Span, ValuesRead } from '../messages/viewing';
 import { floatText, shifted, singleDigits } from './numbers';
 import { both, Cell, Pair, Plane } from './plane';
 

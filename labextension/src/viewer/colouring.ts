@@ -1,4 +1,4 @@
-import { Layout, Scale } from '../kernel/viewing';
+import { Layout, Scale } from '../messages/viewing';
 import { clamp } from './plane';
 
 export type Rgb = readonly [number, number, number];

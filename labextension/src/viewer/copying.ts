@@ -1,4 +1,4 @@
-import { Span } from '../kernel/viewing';
+import { Span } from '../messages/viewing';
 import { Cells } from './cells';
 import { both, Pair } from './plane';
 

@@ -11,7 +11,7 @@ import {
 import { Message, MessageLoop } from '@lumino/messaging';
 import { Widget } from '@lumino/widgets';
 
-import { Span } from '../kernel/viewing';
+import { Span } from '../messages/viewing';
 import { blitByRegion } from './blit';
 import { inkOn } from './colouring';
 import { both, Cell, clamp, Pair } from './plane';

@@ -1,4 +1,4 @@
-import { Span } from '../kernel/viewing';
+import { Span } from '../messages/viewing';
 import { blockAt, both, Cell, clamp, Pair } from './plane';
 import { readTheme, Scene, Surface, SurfaceEvents } from './surface';
 import { MARGINS, Viewport } from './viewport';

@@ -1,4 +1,4 @@
-import { Layout, Mode, Span, Start } from '../kernel/viewing';
+import { Layout, Mode, Span, Start } from '../messages/viewing';
 import { ViewerState } from '../stored';
 
 /** A pair of things: that of the rows, then that of the columns. */

@@ -1,4 +1,4 @@
-import { Scale } from '../kernel/viewing';
+import { Scale } from '../messages/viewing';
 import { Cells } from './cells';
 import { fractionOn } from './colouring';
 import { floatText, roundStep } from './numbers';

@@ -2,9 +2,9 @@ import { useMemo, useRef, useState } from 'react';
 
 import { useFollow, useLatest, useSignal } from '../hooks';
 import { Ask } from '../kernel/live';
-import { Params, Reply } from '../kernel/protocol';
 import { Session } from '../kernel/session';
-import { Layout, Scale, Span, Start } from '../kernel/viewing';
+import { Params, Reply } from '../messages/protocol';
+import { Layout, Scale, Span, Start } from '../messages/viewing';
 import { ViewerState } from '../stored';
 import { Cells } from './cells';
 import { useKeyed } from './keyed';

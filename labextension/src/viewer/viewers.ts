@@ -3,8 +3,8 @@ import { IThemeManager, WidgetTracker } from '@jupyterlab/apputils';
 import { UUID } from '@lumino/coreutils';
 
 import { Hosts } from '../hosts';
-import { keyOf, Path } from '../kernel/protocol';
 import { Session } from '../kernel/session';
+import { keyOf, Path } from '../messages/common';
 import { readOpenViewers, readViewerState, ViewerState } from '../stored';
 import { Viewer } from './widget';
 

@@ -1,4 +1,4 @@
-import { Span } from '../kernel/viewing';
+import { Span } from '../messages/viewing';
 import { both, Cell, clamp, Pair } from './plane';
 
 /** The room for labels, above and to the left. */

@@ -1,4 +1,4 @@
-"""Following a running cell. labextension/src/kernel/live.ts asks, and has the types.
+"""Following a running cell. labextension/src/messages/live.ts has the types of the messages.
 
 The panel asks for a `moment` about once a second. That is a bundle of requests, which are all
 answered while the cell waits at the top of its loop. The kernel does nothing unasked.

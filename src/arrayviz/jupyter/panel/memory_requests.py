@@ -1,4 +1,4 @@
-"""What the Devices tab can ask. labextension/src/kernel/memory.ts has the types of the messages.
+"""What the Devices tab can ask. labextension/src/messages/memory.ts has the types of the messages.
 
 This loads with the extension, so it imports what it needs when it is asked.
 """

@@ -1,7 +1,7 @@
 /** The viewer's messages. arrayviz/jupyter/panel/viewer_requests.py answers them. */
 
-import type { ViewerState } from '../stored';
-import type { Path } from './protocol';
+import { ViewerState } from '../stored';
+import { Path } from './common';
 
 /** Indices along one axis. */
 export type Span = [start: number, count: number, step: number];

@@ -1,6 +1,6 @@
 /** The messages of the Devices tab. arrayviz/jupyter/panel/memory_requests.py answers them. */
 
-import type { Nothing } from './protocol';
+import { Nothing } from './common';
 
 export interface Amount {
   nbytes: number;

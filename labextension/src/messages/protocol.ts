@@ -1,39 +1,12 @@
 /** The messages of the comm. arrayviz/jupyter/panel/requests.py answers them. */
 
-import { LiveRequests } from './live';
+import { Badges, Nothing, Path, Row } from './common';
+import { LiveRequests, PinHistory } from './live';
 import { MemoryRequests } from './memory';
-import type { PinHistory } from './pins';
 import { ViewerRequests } from './viewing';
 
 export const TARGET = 'arrayviz.panel';
 export const VERSION = 2;
-
-/** A variable's name, then the step to each child. */
-export type Path = string[];
-export const keyOf = (path: Path) => JSON.stringify(path);
-
-export interface Row {
-  name: string;
-  shape: string;
-  dtype: string;
-  unit: string | null;
-  device: string;
-  nbytes: number;
-  size: string;
-  /** Why it has no values, if it has none. */
-  note: string;
-  expands: boolean;
-  viewable: boolean;
-  mutable: boolean;
-}
-
-export interface Badges {
-  nan: number;
-  inf: number;
-  digest: string;
-  /** The number in an array of one. */
-  value: string | null;
-}
 
 export interface Scan {
   name: string;
@@ -87,8 +60,6 @@ export interface Computed {
 
 /** The requests that run the user's code. */
 export type Running = 'compute' | 'jaxpr' | 'calculate';
-
-export type Nothing = Record<string, never>;
 
 /** For each type of request, its params and its result. */
 export interface Requests extends LiveRequests, ViewerRequests, MemoryRequests {
