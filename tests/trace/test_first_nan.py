@@ -15,6 +15,7 @@ import numpy as np
 import optax
 import pytest
 from jax import lax
+from jax.extend import source_info_util
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
@@ -609,3 +610,16 @@ def test_bad_input():
 def test_a_gradient_at_a_repeated_value_of_the_spectrum(vectors, spectrum):
     culprit = av.first_nan(jax.grad(lambda a: vectors(a).sum()), np.eye(3, dtype=np.float32))
     assert f"Two {spectrum} are equal" in culprit.reason
+
+
+def test_a_jax_function_first_traced_under_another_stack_is_blamed_at_its_caller():
+    """JAX's interpreters run each equation's rules under that equation's stack."""
+    x = -jnp.ones((1, 13, 1, 3))
+    earlier = jax.make_jaxpr(lambda v: lax.sin(v))(x).eqns[0]
+    with source_info_util.user_context(earlier.source_info.traceback):
+        jnp.sqrt(x)
+
+    def later(v):
+        return jnp.sqrt(v)  # sqrt
+
+    assert blame(later, x).primitive == "sqrt"
