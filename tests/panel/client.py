@@ -11,6 +11,11 @@ from jupyter_client.manager import start_new_kernel
 from arrayviz.jupyter.panel.protocol import TARGET, VERSION
 
 
+def _cell(code):
+    # By default the kernel drops cells that arrive just after one has failed or been interrupted.
+    return {"code": code, "silent": False, "stop_on_error": False}
+
+
 class Client:
     def __init__(self, client, manager=None, subshell=None):
         self.client, self.manager, self.subshell = client, manager, subshell
@@ -33,7 +38,7 @@ class Client:
 
     def start(self, code):
         """Gives a function that waits for the cell, and returns the content of its reply."""
-        sent = self.post("execute_request", {"code": code, "silent": False})["header"]["msg_id"]
+        sent = self.post("execute_request", _cell(code))["header"]["msg_id"]
 
         def finish():
             while True:
@@ -83,7 +88,7 @@ class Client:
                 self.events.append(message["content"]["data"])
 
     def run(self, code):
-        messages = self.exchange("execute_request", {"code": code, "silent": False})
+        messages = self.exchange("execute_request", _cell(code))
         return "".join(each["content"].get("text", "") for each in messages).strip()
 
     def open(self, **changes):
