@@ -11,6 +11,7 @@ from tests.browser.lab import notebook_of
 
 ROOT = Path(__file__).parents[1]
 PYTHON = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+NEEDS_TORCH = re.compile(r"^(import|from) torch\b", re.MULTILINE)
 PAGES = {
     page.name: PYTHON.findall(page.read_text())
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
@@ -18,6 +19,8 @@ PAGES = {
 
 
 def assert_runs_cleanly(notebook, folder):
+    if any(NEEDS_TORCH.search(cell.source) for cell in notebook.cells):
+        pytest.importorskip("torch")
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": folder}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert not [output.text for output in outputs if output.get("name") == "stderr"]
