@@ -18,7 +18,9 @@ ON_FLOORS := tests/arrays/test_statistics.py tests/trace/test_promotion.py tests
 lab: $(VENV)/.has-lab panel
 	$(BIN)/jupyter lab --allow-root --notebook-dir=notebooks --LabApp.default_url=/lab/tree/01_tour.ipynb $(ARGS)
 
+# Many tests start a kernel, which would compile the source anew wherever bytecode is not written.
 test: $(VENV)/.has-test panel
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python $(PYTEST) --ignore=tests/backends $(ARGS)
 
 # Needs PYTHON to be 3.11, since not every floor has a build for later ones.

@@ -25,12 +25,24 @@ def diffeqsolve(
     solver: Any = None,
     **options: Any,
 ) -> Any:
-    """The states at the times `ts`, from `y0` at `ts[0]`, where `field(t, y, args)` is dy/dt.
+    """The states of an ordinary differential equation at the times `ts`, solved by diffrax.
 
-    `field` is written for bare arrays, and `y0` is a pytree of quantities. `atol` is a pytree like
-    it; by default each part gets `rtol` times its largest initial value, or for a part that starts
-    at zero, times the change that its initial rate would bring. `solver` is `diffrax.Tsit5()` by
-    default, and `options` go to `diffrax.diffeqsolve`.
+    Args:
+        field: `field(t, y, args)` is dy/dt. It is written for bare arrays.
+        y0: The state at `ts[0]`: a pytree of quantities.
+        ts: The times, as a quantity.
+        args: Passed on to `field`. It may hold quantities.
+        rtol: The relative tolerance.
+        atol: The absolute tolerances, as a pytree like `y0`. By default each part gets `rtol`
+            times its largest initial value, or for a part that starts at zero, times the change
+            that its initial rate would bring.
+        solver: A solver of diffrax, by default `diffrax.Tsit5()`.
+        **options: Those of `diffrax.diffeqsolve`.
+
+    >>> decay = lambda t, mass, lifetime: -mass / lifetime
+    >>> masses = diffeqsolve(decay, 1 * u.kg, [0, 1] * u.hr, 60 * u.min)
+    >>> print(f"{masses[-1]:.3f}")
+    0.368 kg
     """
     import diffrax
 

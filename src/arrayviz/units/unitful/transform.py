@@ -253,8 +253,11 @@ def _with_units(function: Function, args: Any, kwargs: Any) -> Any:
 class _Unitful:
     """Runs a function that was written for bare JAX arrays on quantities.
 
-    It works out the unit of every value, puts in the conversions, and returns quantities. Arrays
-    and quantities among the arguments are traced, and all else reaches the function as it is.
+    It works out the unit of every value, puts in the conversions, and returns quantities.
+
+    Args:
+        function: Any function of JAX arrays. Arrays and quantities among its arguments are traced,
+            and all else reaches it as it is.
 
     >>> unitful(jnp.hypot)(Quantity(3.0, "m"), Quantity(400.0, "cm"))
     Quantity(5.0, 'm')
