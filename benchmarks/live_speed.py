@@ -35,8 +35,11 @@ import jax, jax.numpy as jnp
 params = {f"w{i}": jnp.ones((BYTES // LEAVES // 4096, 1024)) + i for i in range(LEAVES)}
 @functools.partial(jax.jit, donate_argnums=0)
 def train(params, work):
+    # `.at[0, 0].add` would pass over the whole of each parameter.
+    patch = jnp.full((1, 1), 1 + work * 1e-6)
+    params = {name: jax.lax.dynamic_update_slice(w, patch, (0, 0)) for name, w in params.items()}
     x = jax.lax.fori_loop(0, work, lambda _, x: jnp.tanh(x @ x), jnp.eye(64) * params["w1"][0, 0])
-    return {name: w.at[0, 0].add(1e-3) for name, w in params.items()}, x.mean()
+    return params, x.mean()
 def once(work):
     global params
     params, loss = train(params, work)
