@@ -149,7 +149,18 @@ def value_and_grad(
     holomorphic: bool = False,
     allow_int: bool = False,
 ) -> Function:
-    """As `jax.value_and_grad`, with the gradient in physical units."""
+    """As `jax.value_and_grad`, with the gradient in physical units.
+
+    Args:
+        fun: A function that returns one number or quantity.
+        argnums: The position of the argument to differentiate by, or a tuple of positions.
+        has_aux: Whether `fun` returns a pair, whose second item is passed on as it is.
+        holomorphic: Whether `fun` is promised to be holomorphic.
+        allow_int: Whether an argument may hold integers.
+
+    >>> print(*value_and_grad(lambda side: side**3)(Quantity(2, "m")))
+    8.0 m3 12.0 m2
+    """
     run = _differentiate(
         jax.grad, fun, argnums, has_aux, holomorphic=holomorphic, allow_int=allow_int
     )
@@ -169,7 +180,18 @@ def grad(
     holomorphic: bool = False,
     allow_int: bool = False,
 ) -> Function:
-    """As `jax.grad`, in physical units. An optimiser needs `jax.grad`, which keeps the units."""
+    """As `jax.grad`, in physical units. An optimiser needs `jax.grad`, which keeps the units.
+
+    Args:
+        fun: A function that returns one number or quantity.
+        argnums: The position of the argument to differentiate by, or a tuple of positions.
+        has_aux: Whether `fun` returns a pair, whose second item is passed on as it is.
+        holomorphic: Whether `fun` is promised to be holomorphic.
+        allow_int: Whether an argument may hold integers.
+
+    >>> print(grad(lambda t: Quantity(6, "m") / t)(Quantity(2, "s")))
+    -1.5 m / s2
+    """
     options = {"holomorphic": holomorphic, "allow_int": allow_int}
     return _derivatives_only(jax.grad, fun, argnums, has_aux, **options)
 
@@ -177,7 +199,17 @@ def grad(
 def jacfwd(
     fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False
 ) -> Function:
-    """As `jax.jacfwd`, in physical units."""
+    """As `jax.jacfwd`, in physical units.
+
+    Args:
+        fun: A function that returns arrays or quantities.
+        argnums: The position of the argument to differentiate by, or a tuple of positions.
+        has_aux: Whether `fun` returns a pair, whose second item is passed on as it is.
+        holomorphic: Whether `fun` is promised to be holomorphic.
+
+    >>> print(jacfwd(lambda t: Quantity([1, 2], "m/s2") * t**2)(Quantity(3, "s")))
+    [ 6. 12.] m / s
+    """
     return _derivatives_only(jax.jacfwd, fun, argnums, has_aux, holomorphic=holomorphic)
 
 
@@ -188,7 +220,18 @@ def jacrev(
     holomorphic: bool = False,
     allow_int: bool = False,
 ) -> Function:
-    """As `jax.jacrev`, in physical units."""
+    """As `jax.jacrev`, in physical units.
+
+    Args:
+        fun: A function that returns arrays or quantities.
+        argnums: The position of the argument to differentiate by, or a tuple of positions.
+        has_aux: Whether `fun` returns a pair, whose second item is passed on as it is.
+        holomorphic: Whether `fun` is promised to be holomorphic.
+        allow_int: Whether an argument may hold integers.
+
+    >>> print(jacrev(lambda sides: sides[0] * sides[1])(Quantity([2, 3], "m")))
+    [3. 2.] m
+    """
     options = {"holomorphic": holomorphic, "allow_int": allow_int}
     return _derivatives_only(jax.jacrev, fun, argnums, has_aux, **options)
 
@@ -196,5 +239,15 @@ def jacrev(
 def hessian(
     fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False
 ) -> Function:
-    """As `jax.hessian`, in physical units."""
+    """As `jax.hessian`, in physical units.
+
+    Args:
+        fun: A function that returns arrays or quantities.
+        argnums: The position of the argument to differentiate by, or a tuple of positions.
+        has_aux: Whether `fun` returns a pair, whose second item is passed on as it is.
+        holomorphic: Whether `fun` is promised to be holomorphic.
+
+    >>> print(hessian(lambda side: side**3)(Quantity(2, "m")))
+    12.0 m
+    """
     return jacfwd(jacrev(fun, argnums, has_aux, holomorphic), argnums, has_aux, holomorphic)

@@ -39,9 +39,11 @@ class Stored(NamedTuple):
 class Quantity(ArrayMethods):
     """An immutable array with an astropy unit, for JAX's transformations and NumPy's functions.
 
-    `value` is a number, a list, an array of NumPy, JAX, torch, dpnp or CuPy, or something with a
-    unit of its own (a quantity, a table column), which is converted to `unit`. It stays where it
-    is, and integers become floats.
+    Args:
+        value: A number, a list, an array of NumPy, JAX, torch, dpnp or CuPy, or something with a
+            unit of its own, such as a quantity or a table's column. It stays where it is, and
+            integers become floats.
+        unit: An astropy unit or its name. A value that has a unit is converted to this one.
 
     >>> (Quantity(3, "km") / Quantity(2, "s")).to("m/s")
     Quantity(1500.0, 'm / s')
@@ -277,7 +279,15 @@ def _with_floats(operand: Tagged, tag: Tag) -> Any:
 
 
 def with_unit(x: Any, unit: Any) -> Quantity:
-    """Tag a bare array with a unit. To convert something that has one, use `.to(unit)`."""
+    """Tag a bare array with a unit. To convert something that has one, use `.to(unit)`.
+
+    Args:
+        x: A number or an array. It raises TypeError if that has a unit already.
+        unit: An astropy unit or its name.
+
+    >>> with_unit(np.array([1.0, 2.0]), "km")
+    Quantity([1., 2.], 'km')
+    """
     if has_unit(x) or isinstance(x, str):
         present: Tag = Quantity(x)._tag
         raise TypeError(
