@@ -27,7 +27,7 @@ def test_leaves_come_worst_first_beside_what_could_not_be_paired():
     actual = {
         "same": X.copy(),
         "off": (X + 1e-3, X * 2e-6),
-        "nan": np.where(X == X.max(), np.nan, X),
+        "nan": np.where(X.max() == X, np.nan, X),
         "turned": X.T,
         "new": X,
         "metres": X,

@@ -23,7 +23,10 @@ _DOUBT = 2.0**-20
 LEAST_SCREENED = 2**14
 # Short rows keep float32 sums accurate, and BLAS leaves them in the calling thread.
 _ROW = 1024
-_EXPONENT_BITS = {4: np.uint32(0xFF << 23), 8: np.uint64(0x7FF << 52)}
+_EXPONENT_BITS: dict[int, np.unsignedinteger] = {
+    4: np.uint32(0xFF << 23),
+    8: np.uint64(0x7FF << 52),
+}
 _Result = TypeVar("_Result")
 
 
@@ -149,7 +152,7 @@ class Errors:
 
     def _integer_peak(self, near: Values) -> tuple[int, int]:
         """Differences past 2**53 can tie as floats, so Python's integers decide among those."""
-        where = np.flatnonzero(near) if self.largest >= 2**53 else near.argmax(keepdims=True)
+        where = np.flatnonzero(near) if self.largest >= 2**53 else np.array([near.argmax()])
         exact = np.abs(self._actual[where].astype(object) - self._expected[where].astype(object))
         return int(where[exact.argmax()]), int(exact.max())
 
@@ -195,7 +198,8 @@ class Errors:
         nbytes = self._actual.size * dtype.itemsize
         if name not in self._buffers or self._buffers[name].size < nbytes:
             self._buffers[name] = np.empty(nbytes, np.uint8)
-        return self._buffers[name][:nbytes].view(dtype)
+        buffer: Values = self._buffers[name][:nbytes].view(dtype)
+        return buffer
 
 
 def _remainder(values: Values, floats: Values) -> Values | float:
