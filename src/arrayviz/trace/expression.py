@@ -41,6 +41,9 @@ class Expression:
     variables: dict[str, Any]
 
     def source_of(self, node: ast.expr) -> str:
+        if self.text.isprintable():
+            # One line, for which this is ten times as fast.
+            return self.text.encode()[node.col_offset : node.end_col_offset].decode()
         lines = (ast.get_source_segment(self.text, node) or "").splitlines()
         return " ".join(line.strip() for line in lines)
 

@@ -69,6 +69,13 @@ class Evaluation:
         value, _ = self.attempt(node, depth, [], lambda: self.expression.evaluate(node, self.scope))
         return value
 
+    def operate(self, node: ast.expr, function: Callable[..., Any], *values: Any) -> Any:
+        """Applies an operator, reads an attribute or indexes."""
+        return function(*values)
+
+    def operation(self, name: str, terms: list[Term], result: Term, call: Call | None) -> Operation:
+        return Operation(name, terms, result, call)
+
     def call(self, node: ast.expr, depth: int, call: Call) -> Any:
         inside = None
         if "jax" in sys.modules and call.runs_users_code:
@@ -127,7 +134,7 @@ class Evaluation:
             reason = f"The result, of type {type(value).__name__}, has no dtype."
             self.steps.append(Step(source, operands, None, reason, depth=depth, notes=notes))
             return
-        operation = Operation(name, terms, Term(result, value), call)
+        operation = self.operation(name, terms, Term(result, value), call)
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             hazards = (*hazards_of(operation), *self._order_hazards(node, result))
             values = "" if operation.output is None else printed(operation.output)
@@ -139,13 +146,13 @@ class Evaluation:
         self.steps.append(Step(source, operands, result, reason, hazards, depth, values, notes))
 
     def _value(self, node: ast.expr, depth: int) -> Any:
-        value = self._evaluate(node, depth)
+        value = self.evaluate(node, depth)
         if node in self._kept:
             self._kept[node] = value
         self._operands[node] = operand_of(value, self.expression.source_of(node))
         return value
 
-    def _evaluate(self, node: ast.expr, depth: int) -> Any:
+    def evaluate(self, node: ast.expr, depth: int) -> Any:
         below = depth + 1
         match node:
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
@@ -158,10 +165,12 @@ class Evaluation:
                 return self.call(node, depth, self._prepare(node, depth))
             case ast.Attribute(owner, name):
                 value = self._value(owner, below)
-                return self.part(node, depth, value, name, lambda: getattr(value, name))
+                get = partial(self.operate, node, getattr, value, name)
+                return self.part(node, depth, value, name, get)
             case ast.Subscript(owner, index):
                 value, key = self._value(owner, below), self._value(index, below)
-                return self.part(node, depth, value, "indexing", lambda: value[key])
+                get = partial(self.operate, node, operator.getitem, value, key)
+                return self.part(node, depth, value, "indexing", get)
             case ast.List(items) | ast.Tuple(items) if not any(map(_is_starred, items)):
                 values = [self._value(item, max(depth, 1)) for item in items]
                 return values if isinstance(node, ast.List) else tuple(values)
@@ -187,7 +196,7 @@ class Evaluation:
         values = [self._value(each, depth + 1) for each in nodes]
         terms = [t for pair in zip(nodes, values, strict=True) for t in self._terms(*pair)]
         value, notes = self.attempt(
-            node, depth, terms, partial(getattr(operator, function), *values)
+            node, depth, terms, partial(self.operate, node, getattr(operator, function), *values)
         )
         # Python's own arithmetic, as in `2**40 + 1`, only spells a number.
         if not depth or any(term.operand.library != "python" for term in terms):
@@ -220,7 +229,7 @@ class Evaluation:
                 value = self._value(each.value, depth + 1)
                 items, _ = self.attempt(each, depth + 1, [], partial(list, value))
                 args += items
-                terms += self._terms(each.value, items)
+                terms += terms_of(items, self.expression.source_of(each.value), ())
             else:
                 args.append(self._value(each, depth + 1))
                 terms += self._terms(each, args[-1])
@@ -238,6 +247,8 @@ class Evaluation:
         return function
 
     def _terms(self, node: ast.expr, value: Any) -> list[Term]:
+        if operand := self._operands.get(node):
+            return [Term(operand, value)]
         items = node.elts if isinstance(node, ast.List | ast.Tuple) else []
         source_of = self.expression.source_of
         return terms_of(value, source_of(node), [source_of(item) for item in items])
@@ -304,7 +315,6 @@ def _inner_links(tree: ast.expr) -> set[ast.AST]:
         links.update(
             c for n, c in pairs if _chain_symbol(n) and _chain_symbol(n) == _chain_symbol(c)
         )
-        level = [child for _, child in pairs]
-    if level:
-        raise BadSyntax(f"The expression is more than {MAX_DEPTH} operations deep.")
-    return links
+        if not (level := [child for _, child in pairs]):
+            return links
+    raise BadSyntax(f"The expression is more than {MAX_DEPTH} operations deep.")
