@@ -6,11 +6,11 @@ from typing import TypeVar
 from arrayviz.arrays import boxes
 from arrayviz.arrays.boxes import Box
 from arrayviz.arrays.records import Values
-from arrayviz.arrays.threads import map_in_threads
+from arrayviz.arrays.threads import THREADS, map_in_threads
 from arrayviz.comparison.operands import Operand
 
 # Few enough elements that a thread's buffers stay in the cache, and enough to outweigh Python.
-CHUNK = 2**18
+CHUNK = 2**19 // max(THREADS, 2)
 # What is fetched at once from a device, a file or a lazy array.
 SLAB = 2**21
 _Result = TypeVar("_Result")

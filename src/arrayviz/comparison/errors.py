@@ -7,8 +7,9 @@ its rounding leaves in doubt are measured again in float64.
 
 import math
 import threading
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -30,13 +31,24 @@ _EXPONENT_BITS: dict[int, np.unsignedinteger] = {
 _Result = TypeVar("_Result")
 
 
+class Position(NamedTuple):
+    """An error, and how far into the chunk it is."""
+
+    at: int
+    error: float
+
+
 class Scratch(threading.local):
     """Buffers that a thread reuses. Fresh ones would cost more in page faults than the work."""
 
     def __init__(self) -> None:
-        self.buffers: dict[str, Values] = {}
-        # For measuring again while the screen's buffers are still in use.
-        self.spare_buffers: dict[str, Values] = {}
+        self._buffers: dict[tuple[str, object], Values] = {}
+
+    def take(self, name: str, size: int, dtype: type) -> Values:
+        buffer = self._buffers.get((name, dtype))
+        if buffer is None or buffer.size < size:
+            buffer = self._buffers[name, dtype] = np.empty(size, dtype)
+        return buffer[:size]
 
 
 def measured(
@@ -46,15 +58,13 @@ def measured(
     actual, expected = actual.reshape(-1), expected.reshape(-1)
     numbers = as_numbers(actual, expected)
 
-    def attempt(dtype: type[np.floating]) -> _Result:
+    def attempt(dtype: type) -> _Result:
         if not can_hide_gaps(actual, expected):
-            errors = Errors(*numbers, dtype, scratch.buffers, scratch.spare_buffers)
+            errors = Errors(*numbers, dtype, scratch)
             if math.isfinite(errors.largest):
                 return use(errors, Gaps())
-        *filled, gaps = without_gaps(actual, expected, numbers)
-        return use(
-            Errors(filled[0], filled[1], dtype, scratch.buffers, scratch.spare_buffers), gaps
-        )
+        first, second, gaps = without_gaps(actual, expected, numbers)
+        return use(Errors(first, second, dtype, scratch), gaps)
 
     if actual.size >= LEAST_SCREENED and all(np.can_cast(n.dtype, np.float32) for n in numbers):
         try:
@@ -68,138 +78,144 @@ def measured(
 
 
 class Errors:
-    """Between two flat arrays of numbers, worked out in `dtype`. It overwrites `buffers`."""
+    """Between two flat arrays of numbers, worked out in float32 (the screen) or float64.
 
-    def __init__(
-        self,
-        actual: Values,
-        expected: Values,
-        dtype: type[np.floating],
-        buffers: dict[str, Values],
-        spare_buffers: dict[str, Values],
-    ) -> None:
-        self._actual, self._expected, self._dtype = actual, expected, dtype
-        self._buffers, self._spare_buffers = buffers, spare_buffers
+    Its arrays are in `scratch`, and last until the thread makes another of the same dtype.
+    """
+
+    def __init__(self, actual: Values, expected: Values, dtype: type, scratch: Scratch) -> None:
+        self._actual, self._expected, self._dtype, self._scratch = actual, expected, dtype, scratch
         self._is_screen = dtype is np.float32
         self._magnitudes: Values | None = None
-        first, self._wide = self._widened("actual", actual), self._widened("expected", expected)
-        signed = self._buffer("signed", np.result_type(first, self._wide))
-        self.signed: Values = np.subtract(first, self._wide, out=signed)
+        # The absolute errors take the place of the signed ones, to keep the cache for the rest.
+        first, self._wide = self._widened("errors", actual), self._widened("expected", expected)
         remainders = _remainder(actual, first), _remainder(expected, self._wide)
+        signed = self._buffer("errors", np.promote_types(first.dtype, self._wide.dtype).type)
+        np.subtract(first, self._wide, out=signed)
         if any(map(np.ndim, remainders)):
-            self.signed += remainders[0] - remainders[1]
-        self.absolute: Values = np.abs(signed, out=self._buffer("absolute"))
+            signed += remainders[0] - remainders[1]
+        # The sum of the errors, with their signs.
+        self.total = complex(np.einsum("i->", signed))
+        self.absolute: Values = np.abs(signed, out=self._buffer("errors"))
         self.largest = float(self.absolute.max())
 
     @property
     def magnitudes(self) -> Values:
         """Of `expected`."""
         if self._magnitudes is None:
-            self._magnitudes = np.abs(self._wide, out=self._buffer("magnitudes"))
+            self._magnitudes = np.abs(self._wide, out=self._buffer("expected"))
         return self._magnitudes
 
     def norm(self) -> float:
-        return _norm(self.absolute) if self.largest else 0.0
+        return _norm(self.absolute)
 
     def expected_norm(self) -> float:
         return _norm(self._wide if self._wide.dtype == self._dtype else self.magnitudes)
 
-    def total(self) -> complex:
-        """The sum of the errors, with their signs."""
-        return complex(np.einsum("i->", self.signed))
-
     def different(self) -> Values:
-        flags: Values = np.greater(self.absolute, 0, out=self._buffer("different", np.bool_))
+        flags: Values = np.greater(self.absolute, 0, out=self._flags("different"))
         return flags
 
     def beyond(self, tolerance: Tolerance) -> Values | None:
         """Flags of the errors that exceed the tolerance. None if it is plain that none does."""
         if self.largest <= tolerance.atol * (1 - _DOUBT):
             return None
-        if not self._is_screen:
-            return self._exceeding(tolerance, 1, "beyond")
-        surely = self._exceeding(tolerance, 1 + _DOUBT, "beyond")
-        perhaps = self._exceeding(tolerance, 1 - _DOUBT, "flags")
-        if (doubtful := np.flatnonzero(np.not_equal(perhaps, surely, out=perhaps))).size:
-            surely[doubtful] = self._again(doubtful)._exceeding(tolerance, 1, "beyond")
+        margin = 1 + _DOUBT * self._is_screen
+        rtol, atol = np.array([tolerance.rtol * margin, tolerance.atol * margin]).astype(
+            self._dtype
+        )
+        limits = np.multiply(self.magnitudes, rtol, out=self._buffer("scores"))
+        limits += atol
+        surely: Values = np.greater(self.absolute, limits, out=self._flags("beyond"))
+        if self._is_screen:
+            limits *= 1 - 2 * _DOUBT
+            doubtful = np.greater(self.absolute, limits, out=self._flags("near"))
+            doubtful ^= surely
+            if doubtful.any():
+                where = np.flatnonzero(doubtful)
+                flags = self._again(where).beyond(tolerance)
+                surely[where] = False if flags is None else flags
         return surely
 
-    def peak(
-        self, metric: Metric, precision: Precision | None, to_beat: float
-    ) -> tuple[int, float] | None:
-        """The position and size of the first largest error. None if it is under `to_beat`."""
-        scores = self._scores(metric, precision)
-        # Zero over zero is NaN, which fmax passes over.
-        largest = self.largest if metric == "absolute" else float(np.fmax.reduce(scores))
-        if not largest * (1 + _DOUBT) >= to_beat:
-            return None
-        least = largest * (1 - _DOUBT) if self._is_screen else largest
-        near = np.greater_equal(scores, least, out=self._buffer("flags", np.bool_))
-        if self._is_screen and largest < math.inf:
+    def peaks(
+        self, precision: Precision | None, to_beat: Mapping[Metric, float]
+    ) -> Iterator[tuple[Metric, Position]]:
+        """The first largest error by each metric, unless it is under the one `to_beat`."""
+        for metric in ("absolute", "relative", "ulps") if precision else ("absolute", "relative"):
+            scores = self._scores(metric, precision)
+            # Zero over zero is NaN, which fmax passes over.
+            largest = self.largest if metric == "absolute" else float(np.fmax.reduce(scores))
+            if largest * (1 + _DOUBT) >= to_beat[metric]:
+                yield metric, self._peak(metric, precision, scores, largest)
+            # Relative errors bound those in ULPs, which so need measuring in few chunks.
+            most_ulps = precision and largest * 2.0 ** (precision.mantissa_bits + 1)
+            if metric == "relative" and most_ulps and most_ulps * (1 + _DOUBT) < to_beat["ulps"]:
+                return
+
+    def _peak(
+        self, metric: Metric, precision: Precision | None, scores: Values, largest: float
+    ) -> Position:
+        is_in_doubt = self._is_screen and largest < math.inf
+        least = largest * (1 - _DOUBT) if is_in_doubt else largest
+        near = np.greater_equal(scores, least, out=self._flags("near"))
+        if is_in_doubt:
             # Picking out most of the elements would cost more than to measure them all.
-            is_few = np.count_nonzero(near) < near.size // 8
-            where = np.flatnonzero(near) if is_few else slice(None)
-            found = self._again(where).peak(metric, precision, to_beat)
-            return found and (
-                found[0] if isinstance(where, slice) else int(where[found[0]]),
-                found[1],
-            )
+            where = np.flatnonzero(near) if np.count_nonzero(near) < near.size // 8 else None
+            again = self._again(slice(None) if where is None else where)
+            scores = again._scores(metric, precision)
+            at, error = again._peak(metric, precision, scores, float(np.fmax.reduce(scores)))
+            return Position(at if where is None else int(where[at]), error)
         if metric == "absolute" and {self._actual.dtype.kind, self._expected.dtype.kind} <= {
             *"biu"
         }:
             return self._integer_peak(near)
-        return int(near.argmax()), largest
+        return Position(int(near.argmax()), largest)
 
-    def _integer_peak(self, near: Values) -> tuple[int, int]:
+    def _integer_peak(self, near: Values) -> Position:
         """Differences past 2**53 can tie as floats, so Python's integers decide among those."""
         where = np.flatnonzero(near) if self.largest >= 2**53 else np.array([near.argmax()])
         exact = np.abs(self._actual[where].astype(object) - self._expected[where].astype(object))
-        return int(where[exact.argmax()]), int(exact.max())
+        return Position(int(where[exact.argmax()]), int(exact.max()))
 
     def _scores(self, metric: Metric, precision: Precision | None) -> Values:
         if metric == "absolute":
             return self.absolute
-        scores, divisors = self._buffer("scores"), self.magnitudes
-        if metric == "ulps":
-            assert precision
-            # With its mantissa cleared, a float is the power of two at or under it.
-            bits = _EXPONENT_BITS[scores.itemsize]
-            np.bitwise_and(divisors.view(bits.dtype), bits, out=scores.view(bits.dtype))
-            divisors = np.maximum(scores, max(precision.tiny, 2.0**-1022), out=scores)
-        np.divide(self.absolute, divisors, out=scores)
-        if metric == "ulps" and precision:
-            scores *= 2.0**precision.mantissa_bits
+        scores = self._buffer("scores")
+        if metric == "relative" or not precision:
+            np.divide(self.absolute, self.magnitudes, out=scores)
+            return scores
+        # With its mantissa cleared, a float is the power of two at or under it.
+        bits = _EXPONENT_BITS[scores.itemsize]
+        np.bitwise_and(self.magnitudes.view(bits.dtype), bits, out=scores.view(bits.dtype))
+        if scores.min() < (tiny := max(precision.tiny, 2.0**-1022)):
+            np.maximum(scores, tiny, out=scores)
+        np.divide(self.absolute, scores, out=scores)
+        scores *= 2.0**precision.mantissa_bits
         return scores
 
-    def _exceeding(self, tolerance: Tolerance, factor: float, name: str) -> Values:
-        rtol, atol = (np.array([tolerance.rtol, tolerance.atol]) * factor).astype(self._dtype)
-        limits = np.multiply(self.magnitudes, rtol, out=self._buffer("scores"))
-        limits += atol
-        flags: Values = np.greater(self.absolute, limits, out=self._buffer(name, np.bool_))
-        return flags
-
     def _again(self, where: Values | slice) -> "Errors":
-        actual, expected = self._actual[where], self._expected[where]
-        return Errors(actual, expected, np.float64, self._spare_buffers, {})
+        return Errors(self._actual[where], self._expected[where], np.float64, self._scratch)
 
     def _widened(self, name: str, values: Values) -> Values:
-        if "complex" in values.dtype.name:
-            dtype = np.dtype(np.clongdouble if values.itemsize > 16 else np.complex128)
-        else:
-            dtype = np.dtype(np.longdouble if values.itemsize > 8 else self._dtype)
+        dtype = _wide_type(values.dtype, self._dtype)
         if values.dtype == dtype and values.flags.aligned:
             return values
         widened = self._buffer(name, dtype)
         np.copyto(widened, values, "unsafe")
         return widened
 
-    def _buffer(self, name: str, dtype: Any = None) -> Values:
-        dtype = np.dtype(self._dtype if dtype is None else dtype)
-        nbytes = self._actual.size * dtype.itemsize
-        if name not in self._buffers or self._buffers[name].size < nbytes:
-            self._buffers[name] = np.empty(nbytes, np.uint8)
-        buffer: Values = self._buffers[name][:nbytes].view(dtype)
-        return buffer
+    def _buffer(self, name: str, dtype: type | None = None) -> Values:
+        return self._scratch.take(name, self._actual.size, dtype or self._dtype)
+
+    def _flags(self, name: str) -> Values:
+        return self._buffer(name + " in the screen" * self._is_screen, np.bool_)
+
+
+@lru_cache(maxsize=128)
+def _wide_type(dtype: np.dtype[Any], real: type) -> type:
+    if "complex" in dtype.name:
+        return np.clongdouble if dtype.itemsize > 16 else np.complex128
+    return np.longdouble if dtype.itemsize > 8 else real
 
 
 def _remainder(values: Values, floats: Values) -> Values | float:

@@ -22,6 +22,9 @@ from arrayviz.comparison.pictures import MapMaker, Sample, sample_of
 from arrayviz.comparison.records import Gap, GapKind, Metric, Peak, Place, Tolerance
 from arrayviz.comparison.tolerances import Precision
 
+# Where most elements differ, this many on each face of a chunk show that the region fills it.
+_GLANCE = 16
+
 
 @dataclass
 class Findings:
@@ -86,7 +89,7 @@ class Scan:
         if not (errors.largest or gaps.strays):
             return found
         if errors.largest:
-            found.norm, found.total = errors.norm(), errors.total()
+            found.norm, found.total = errors.norm(), errors.total
             found.peaks = self._peaks(box, pair, errors)
             found.different = int(np.count_nonzero(different := errors.different()))
             share = errors.absolute.size / self._operands[0].size
@@ -105,12 +108,9 @@ class Scan:
 
     def _peaks(self, box: Box, pair: Sequence[Values], errors: Errors) -> dict[Metric, Peak]:
         peaks: dict[Metric, Peak] = {}
-        for metric, to_beat in self._to_beat.items():
-            if metric == "ulps" and not self._precision:
-                continue
-            if peak := errors.peak(metric, self._precision, to_beat):
-                peaks[metric] = Peak(**vars(_place(box, pair, peak[0])), error=peak[1])
-                self._to_beat[metric] = max(peak[1], self._to_beat[metric])
+        for metric, (at, error) in errors.peaks(self._precision, self._to_beat):
+            peaks[metric] = Peak(**vars(_place(box, pair, at)), error=error)
+            self._to_beat[metric] = max(error, self._to_beat[metric])
         return peaks
 
 
@@ -131,6 +131,10 @@ def _element(values: Values, index: Index) -> object:
 
 def _region(box: Box, flags: Values) -> tuple[range, ...]:
     """The least box around the flags. Each axis is folded away in turn, which leaves ever less."""
+    shaped = flags.reshape(boxes.shape_of(box))
+    faces = (shaped.swapaxes(0, axis)[end, ...] for axis in range(len(box)) for end in (0, -1))
+    if all(any(face.flat[:_GLANCE]) for face in faces):
+        return tuple(range(cut.start, cut.stop) for cut in box)
     spans = []
     for cut in box:
         rows = flags.reshape(cut.stop - cut.start, -1)
