@@ -33,7 +33,9 @@ def details(record: Comparison, *, with_pictures: bool) -> list[Block]:
     blocks: list[Block] = [Line([Span(cause.text, "highlight")]) for cause in record.causes]
     blocks.append(Line([_side("actual", record.actual), _side("expected", record.expected)]))
     if rows := _rows(record):
-        blocks.append(Table(["", "", "at", "actual", "expected"], rows, "lrlrr"))
+        blocks.append(
+            Table(["", "", "at" * bool(record.expected.shape), "actual", "expected"], rows, "lrlrr")
+        )
     if _are_numbers(record) and not record.problem:
         blocks.append(Line(_tolerance_and_rms(record)))
     return blocks + (pictures(record) if with_pictures and record.size > _TINY else [])
@@ -98,9 +100,7 @@ def _rows(record: Comparison) -> list[list[Phrase]]:
         names |= {"relative": "largest relative", "ulps": f"most ULPs of {record.ulp_dtype}"}
     for metric, name in names.items():
         if peak := record.peaks.get(metric):
-            error = (
-                absolute_error(record) if metric == "absolute" else numbers.number(peak.error, 3)
-            )
+            error = absolute_error(record) if metric == "absolute" else numbers.number(peak.error)
             rows.append(
                 [
                     Span(name if error else "first", "muted"),
@@ -119,7 +119,7 @@ def absolute_error(record: Comparison) -> str:
     if is_time(record.expected.dtype) and "absolute" in record.peaks:
         peak = record.peaks["absolute"]
         return str(abs(peak.actual - peak.expected))  # type: ignore[operator]
-    return _with_unit(numbers.number(record.max_abs, 3), record)
+    return _with_unit(numbers.number(record.max_abs), record)
 
 
 def _with_unit(text: str, record: Comparison) -> str:
@@ -155,9 +155,9 @@ def _tolerance_and_rms(record: Comparison) -> list[Phrase]:
     tolerance = record.tolerance
     facts = {}
     if record.size > 1 and record.peaks:
-        facts["rms error"] = _with_unit(numbers.number(record.rms, 3), record)
+        facts["rms error"] = _with_unit(numbers.number(record.rms), record)
         if record.expected_rms:
-            facts["rms error"] += f" ({numbers.number(record.relative_rms, 2)} of expected's)"
+            facts["relative rms"] = numbers.number(record.relative_rms, 3)
     facts["rtol"] = numbers.number(tolerance.rtol, 6)
     facts["atol"] = _with_unit(numbers.number(tolerance.atol, 6), record)
     items: list[Phrase] = [(Span(f"{name} ", "muted"), text) for name, text in facts.items()]

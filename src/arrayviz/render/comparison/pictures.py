@@ -43,7 +43,10 @@ def _caption(record: Comparison, errors: ErrorMap) -> str:
         spans.append(f"in each block of {' × '.join(f'{step:,}' for step in errors.steps)}")
     if others:
         spans.append(f"along {layouts.axes_named(others)}")
-    return "absolute error" + f", the largest {' and '.join(spans)}" * bool(spans)
+    caption = "absolute error" + f", the largest {' and '.join(spans)}" * bool(spans)
+    return caption + "; an unmatched mask is marked as inf" * any(
+        gap.kind == "masked" for gap in record.gaps
+    )
 
 
 def _line(errors: ErrorMap, stats: Stats, wording: Wording, alt: str) -> Picture:
@@ -51,8 +54,7 @@ def _line(errors: ErrorMap, stats: Stats, wording: Wording, alt: str) -> Picture
     highs = np.where(np.isfinite(cells), cells, np.nan)
     flags = {"nan": np.isnan(cells), "inf": np.isinf(cells)}
     gaps = {kind: each for kind, each in flags.items() if each.any()}
-    # A block is a bar from zero, and a single element a point.
-    curve = Curve("", highs * 0 if errors.steps[0] > 1 else highs, highs)
+    curve = Curve("", highs, highs)
     lane = Lane((None,), (curve,), gaps, Scale(0.0, top or 1.0), (0.0, top), stats)
     thumbnail = replace(wording.thumbnail, lanes=(lane,), lane_size=errors.size)
     wording = replace(wording, thumbnail=thumbnail)

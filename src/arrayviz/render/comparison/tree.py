@@ -113,7 +113,7 @@ def _cells(leaf: Comparison) -> list[Phrase]:
         f"{leaf.mismatched:,} ({labels.share(leaf.mismatched, leaf.size)})" * (not leaf.close),
         Span(error, "strong"),
         numbers.index(leaf.max_abs_at) if leaf.max_abs_at else "",
-        numbers.number(leaf.relative_rms, 2) if error and leaf.ulp_dtype else "",
+        numbers.number(leaf.relative_rms, 3) if error and leaf.ulp_dtype else "",
         spaced[:-1],
     ]
 
