@@ -4,13 +4,16 @@ import reprlib
 
 import numpy as np
 
-from arrayviz.arrays.source import adapter_for, source_of
+from arrayviz.arrays.source import CLOSED, ClosedFile, adapter_for, source_of
 
 
 def is_array(obj: object) -> bool:
     """NumPy's scalars can be inspected, but in a cell or a container they are plain numbers."""
     cls: type = type(obj)
-    return adapter_for(cls) is not None and not issubclass(cls, np.generic)
+    if adapter_for(cls) is None:
+        return False
+    # astropy's distribution of one number is a NumPy scalar too.
+    return not issubclass(cls, np.generic) or hasattr(cls, "pdf_mean")
 
 
 class _Brief(reprlib.Repr):
@@ -40,5 +43,7 @@ def brief(obj: object) -> str:
 
 def reason(error: BaseException) -> str:
     """One line on why something could not be read."""
+    if isinstance(error, ClosedFile):
+        return CLOSED
     first_line = str(error).partition("\n")[0][:200]
     return f"could not be read ({type(error).__name__}: {first_line})"

@@ -33,6 +33,11 @@ def means_and_outliers(cells: Cells) -> Values:
     return np.where(stands_out, np.where(over >= under, cells.high, cells.low), cells.mean)
 
 
+def largest(cells: Cells) -> Values:
+    """Of each block, the element that is furthest from zero."""
+    return np.where(cells.high >= -cells.low, cells.high, cells.low)
+
+
 def lone_outliers(values: Values, rising: Values) -> Values | None:
     """The cells that are far beyond the middle 98% among ordinary neighbours, if they are few."""
     if len(rising) < _FEWEST_CELLS:

@@ -1,4 +1,4 @@
-"""One step into a container: dict, list, tuple, namedtuple, dataclass, pytree or torch module."""
+"""One step into a container: dict, list, tuple, dataclass, pytree, torch module or group."""
 
 import dataclasses
 import re
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from arrayviz.arrays.brief import brief, is_array
+from arrayviz.arrays.source import is_group, opener_for
 from arrayviz.record import Record
 
 _BARE_KEY = re.compile(r"\w[\w./-]{0,199}")
@@ -19,12 +20,14 @@ _BARE_KEY = re.compile(r"\w[\w./-]{0,199}")
 def is_container(cls: type) -> bool:
     if issubclass(cls, (dict, list, tuple, deque)) or _is_pytree(cls) or is_torch_module(cls):
         return True
-    return _is_dataclass(cls) and not issubclass(cls, Record)
+    return is_group(cls) or (_is_dataclass(cls) and not issubclass(cls, Record))
 
 
 def children(container: Any) -> Iterator[tuple[str, object]]:
     """Each child with the step that leads to it, such as `.weight` or `[0]`."""
-    cls = type(container)
+    cls: Any = type(container)
+    if opener := opener_for(cls):
+        return opener(container)
     if issubclass(cls, dict):
         return ((key_step(key), child) for key, child in container.items())
     if issubclass(cls, tuple) and hasattr(cls, "_asdict"):
@@ -52,7 +55,7 @@ def children(container: Any) -> Iterator[tuple[str, object]]:
 def children_with_static_fields(container: Any) -> Iterator[tuple[str, object]]:
     """As `children`, with the fields that a dataclass keeps from JAX but prints in its repr."""
     cls = type(container)
-    if not (_is_dataclass(cls) and _is_pytree(cls)):
+    if not (_is_dataclass(cls) and _is_pytree(cls)) or is_group(cls):
         return children(container)
     return iter((dict(_dataclass_children(container)) | dict(children(container))).items())
 

@@ -61,7 +61,7 @@ def cut_from(selection: Selection, box: Box) -> Selection:
 
 def _cropped(part: Part, selection: Selection) -> Iterator[Part]:
     """What `part` holds of `selection`, as parts of the sliced array."""
-    spans = [_overlap(*each) for each in zip(selection, part.start, part.shape, strict=True)]
+    spans = [overlap(*each) for each in zip(selection, part.start, part.shape, strict=True)]
     local = tuple(
         range(taken.start - start, taken.stop - start, taken.step)
         for taken, start in zip(cut_from(selection, tuple(spans)), part.start, strict=True)
@@ -95,7 +95,7 @@ class _GatheredPart:
         return tuple(map(len, self.selection))
 
     def gather(self, indices: Sequence[Values]) -> Values:
-        return self.part.gather(_within(self.selection, indices))
+        return self.part.gather(within(self.selection, indices))
 
     def tally(self, grid: Grid | None = None) -> Tally:
         values = self.gather(np.ix_(*(np.arange(length) for length in self.shape)))
@@ -106,11 +106,11 @@ class _GatheredPart:
         )
 
 
-def _within(selection: Selection, indices: Sequence[Values]) -> list[Values]:
+def within(selection: Selection, indices: Sequence[Values]) -> list[Values]:
     return [r.start + r.step * along for r, along in zip(selection, indices, strict=True)]
 
 
-def _overlap(taken: range, start: int, length: int) -> slice:
+def overlap(taken: range, start: int, length: int) -> slice:
     """Which items of `taken` are among the `length` indices from `start`."""
     rising = taken if taken.step > 0 else taken[::-1]
     first, last = bisect_left(rising, start), bisect_left(rising, start + length)
@@ -137,7 +137,7 @@ class _CroppedEngine:
         return self.launch(Job(kernels.copy, tuple(slice(0, len(r)) for r in self.selection)))
 
     def gather(self, indices: Sequence[Values]) -> Values:
-        return self.engine.gather(_within(self.selection, indices))
+        return self.engine.gather(within(self.selection, indices))
 
 
 @dataclass(frozen=True)

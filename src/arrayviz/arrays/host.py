@@ -32,6 +32,12 @@ class HostPart:
     start: Index
     mask: Values | None = None
 
+    @classmethod
+    def of(cls, values: Values, start: Index) -> "HostPart":
+        """For values that may be a masked array."""
+        mask = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
+        return cls(np.asarray(values), start, mask)
+
     @property
     def shape(self) -> Index:
         return self.data.shape

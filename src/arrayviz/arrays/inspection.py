@@ -1,14 +1,16 @@
 """From an object to its record."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from arrayviz.arrays.brief import is_array
+from arrayviz.arrays.containers import children
 from arrayviz.arrays.layers import boxed_array
 from arrayviz.arrays.records import Summary
 from arrayviz.arrays.series import series_in
-from arrayviz.arrays.source import Source, source_of
+from arrayviz.arrays.source import CLOSED, ClosedFile, Source, is_group, source_of, without_values
 from arrayviz.arrays.summaries import Depth, source_or_excuse, summarise
 from arrayviz.arrays.tabulation import tabulate
 from arrayviz.arrays.trees import Tree
@@ -21,7 +23,8 @@ _MOST_SCALARS = 100
 def inspect(x: object, *, compute: bool = False) -> Summary | Tree:
     """The summary of an array or quantity, or the tree of summaries of a container with some.
 
-    A lazy array, such as Dask's or a large memory map, has statistics only with `compute=True`.
+    Labelled arrays, tables, sparse matrices and open files count too: see docs/data.md. What is
+    lazy, such as a Dask array or an HDF5 dataset, has statistics only with `compute=True`.
 
     >>> inspect(np.arange(5.0)).stats.mean
     2.0
@@ -37,17 +40,25 @@ def describe(array: object) -> Summary:
     return source_of(array).summary
 
 
-def record_of(obj: object, depth: Depth = Depth.PICTURES) -> Summary | Tree | None:
-    """None if `obj` is not an array and holds none."""
+def record_of(
+    obj: object, depth: Depth = Depth.PICTURES, counts: Callable[[object], bool] = is_array
+) -> Summary | Tree | None:
+    """None if `obj` is not an array or a group, and holds no array that `counts`."""
     if source := lone_source(obj):
         return summarise(source, depth)
-    return tabulate(obj, depth) if walk(obj).arrays or _is_numpy_history(obj) else None
+    is_wanted = is_group(type(obj)) or any(counts(each) for _, each in walk(obj).found)
+    return tabulate(obj, depth) if is_wanted or _is_numpy_history(obj) else None
 
 
 def lone_source(obj: object) -> Source | None:
-    """The source of an array, or of a variable that only wraps one. None for anything else."""
+    """The source of an array, or of a variable that only wraps one, or of a closed file."""
     if is_array(obj):
         return source_or_excuse(obj)
+    if is_group(type(obj)):
+        try:
+            children(obj)
+        except ClosedFile:
+            return without_values(obj, CLOSED)
     if (array := boxed_array(obj)) is None:
         return None
     source = source_or_excuse(array)

@@ -59,8 +59,21 @@ def kind_of(kind: object) -> Kind | None:
     return None if kind is None else cast(Kind, _name("kind", kind, get_args(Kind)))
 
 
-def is_flipped(origin: object) -> bool:
-    return origin is not None and _name("origin", origin, ("upper", "lower")) == "lower"
+def is_flipped(origin: object) -> bool | None:
+    return None if origin is None else _name("origin", origin, ("upper", "lower")) == "lower"
+
+
+def numbered(option: str, given: Any, dims: tuple[str, ...] | None) -> Any:
+    """An axis, a sequence of axes or a dict by axis, with numbers in place of their names."""
+    if isinstance(given, Mapping):
+        return {numbered(option, axis, dims): item for axis, item in given.items()}
+    if isinstance(given, tuple | list):
+        return tuple(numbered(option, axis, dims) for axis in given)
+    if not isinstance(given, str) or not dims:
+        return given
+    if given not in dims:
+        raise ValueError(f"{option}= names the axis {given[:50]!r}, but they are {_listed(dims)}")
+    return dims.index(given)
 
 
 def axes_of(axes: object, shape: Index) -> Index:

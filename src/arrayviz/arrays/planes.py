@@ -104,14 +104,19 @@ def _reduced(
     steps = steps | dict(zip(subject.layout.axes, frame.steps, strict=True))
     stack = read_stack(subject, count, steps, components, tally)
     blocks, phases = stack.blocks, None
-    values = cells.means_and_outliers(blocks.cells["value"])
+    is_pattern = _is_pattern(subject)
+    values = (cells.largest if is_pattern else cells.means_and_outliers)(blocks.cells["value"])
     values, marks_most = cells.marked(values, blocks.good, blocks.nan, blocks.inf)
     if subject.is_complex:
         phases = np.arctan2(blocks.cells["imag"].mean, blocks.cells["real"].mean)
     wheres = [] if is_projection else [subject.where(item) for item in stack.items]
-    return _Drawn(
-        values, phases, wheres, frame, stack.tally, blocks.cells["value"].mean, marks_most
-    )
+    means = None if is_pattern else blocks.cells["value"].mean
+    return _Drawn(values, phases, wheres, frame, stack.tally, means, marks_most)
+
+
+def _is_pattern(subject: Subject) -> bool:
+    """A mean would hide the few elements of a sparse array among its zeros."""
+    return subject.sparse_part is not None and subject.layout.channel is None
 
 
 def _usual_means(subject: Subject, means: Values, tally: Tally) -> Values:
@@ -131,6 +136,8 @@ def _scaled(
     is_colour = subject.layout.channel is not None
     # A colour's alpha has no say in how bright the image is.
     rising = scales.finite_sorted(drawn.values[..., :3])
+    if is_pattern := _is_pattern(subject):
+        rising = rising[rising != 0]
     ends = (float(rising[0]), float(rising[-1])) if len(rising) else (0.0, 0.0)
     if is_colour:
         chosen = scales.colour_scale(subject.sample.rising, *subject.ends(tally), subject.dtype)
@@ -139,7 +146,7 @@ def _scaled(
         chosen = scales.choose_scale(usual, *ends)
     scale = request.scale(chosen, rising, subject.ends(tally), subject.sample.origin, not is_colour)
     has_rings = (
-        not is_colour
+        not (is_colour or is_pattern)
         and scale.stretch == "linear"
         and framing.has_small_cells(frame.size, drawn.values.shape)
     )
@@ -154,6 +161,7 @@ def _scaled(
         is_projection=is_projection,
         marks_most=drawn.marks_most,
         lone_outliers=cells.lone_outliers(drawn.values[..., 0], rising) if has_rings else None,
+        is_pattern=is_pattern,
     )
     if drawn.phases is None:
         return [planes]

@@ -1,6 +1,7 @@
 """Reading an array through its parts, wherever they are."""
 
 from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.records import Index, Values
 from arrayviz.arrays.source import Part, Source
 from arrayviz.arrays.tally import Tally, merge
+
+
+@runtime_checkable
+class BoxReader(Protocol):
+    """A part that can give a box of itself for less than its elements one by one."""
+
+    def values_in(self, box: Box) -> Values: ...
 
 
 class Reader:
@@ -84,6 +92,8 @@ class Reader:
 def _all_of(part: Part) -> Values:
     if isinstance(part, HostPart):
         return part.data if part.mask is None else np.ma.MaskedArray(part.data, part.mask)
+    if isinstance(part, BoxReader):
+        return part.values_in(boxes.box_at((0,) * len(part.shape), part.shape))
     return part.gather(np.ix_(*(np.arange(length) for length in part.shape)))
 
 

@@ -15,6 +15,10 @@ Values: TypeAlias = NDArray[Any]
 # A slice of an array: an index for each axis that is held, None for each that is shown.
 Where: TypeAlias = tuple[int | None, ...]
 Kind: TypeAlias = Literal["line", "heatmap", "image", "sheet", "cube", "projection", "histogram"]
+# The dtype of a table, whose columns have their own.
+TABLE = "table"
+# The dtype of an object that could not be described.
+UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,32 @@ class Stats:
     p99: float | None = None
     # Whether the median and the 1% and 99% points come from a sample.
     sampled: bool = False
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Of values that are neither numbers nor dates. `count` and `missing` are exact."""
+
+    count: int
+    missing: int
+    # How many were looked at for the rest, which for a long array is a sample.
+    seen: int
+    distinct: int
+    commonest: tuple[tuple[str, int], ...]
+
+    @property
+    def sampled(self) -> bool:
+        return self.seen < self.count
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    """By index along an axis, the coordinates that a card names, as text."""
+
+    labels: Mapping[int, str]
+    unit: str | None
+    # Whether they are names, such as those of stations, and all there.
+    are_names: bool
 
 
 @dataclass(frozen=True)
@@ -156,8 +186,8 @@ class Style:
 
     # The colours from low to high, as "#rrggbb".
     cmap: tuple[str, ...] = ()
-    # Whether row 0 is at the bottom.
-    flipped: bool = False
+    # Whether row 0 is at the bottom. None leaves that to `Summary.upward`.
+    flipped: bool | None = None
     # For an axis, a name for each of its indices.
     labels: Mapping[int, Sequence[str]] = field(default_factory=dict)
     # Either of these lets the picture pass the 32 kB of a card.
@@ -211,6 +241,8 @@ class Planes:
     marks_most: bool = False
     # By plane, row and column, if there are a few small cells that are far from all the others.
     lone_outliers: Values | None = None
+    # Whether it is of a sparse array: a cell has its block's largest element, and zero is blank.
+    is_pattern: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,6 +272,10 @@ class Histogram:
     below: int
     above: int
     sampled: bool
+    # For a sparse array it counts no zeros, and these are the least and greatest of the rest.
+    nonzero_ends: tuple[float, float] | None = None
+    # That of a table's column, which has no thumbnail.
+    origin: int = 0
 
 
 @dataclass(frozen=True, repr=False)
@@ -269,6 +305,32 @@ class Summary(Record):
     excerpt: Excerpt | None = field(default=None, compare=False)
     thumbnail: Thumbnail | None = field(default=None, compare=False)
     histogram: Histogram | None = field(default=None, compare=False)
+    # The name of each axis, if any has one.
+    dims: tuple[str, ...] | None = None
+    coords: Mapping[int, Coordinate] = field(default_factory=dict, compare=False)
+    # The axes whose indices run up the page when they are the rows of a picture.
+    upward: Index = ()
+    # Its own name and description.
+    title: str = ""
+    # The unit as a file or an attribute wrote it. If there is an error, `unit` is that text too.
+    unit_text: str = ""
+    unit_error: str = ""
+    # The names of a table's columns. Once they are described, `fields` has a leaf for each.
+    columns: tuple[str, ...] = ()
+    texts: Texts | None = None
+    # For a sparse array, how many elements it stores.
+    stored: int | None = None
+
+    @property
+    def is_table(self) -> bool:
+        return self.dtype == TABLE
+
+    def __getitem__(self, name: str) -> "Summary":
+        """The summary of a column or a field."""
+        return {each.path: each.summary for each in self.fields if each.summary}[name]
+
+    # Without this, Python would take `__getitem__` for a way to iterate.
+    __iter__ = None
 
     @property
     def size(self) -> int:

@@ -41,6 +41,15 @@ def sample_of(reader: Reader) -> Values:
     return reader.gather(np.unravel_index(sample_positions(size), reader.shape))
 
 
+def share_of_sample(rows: Reader, first_row: int, size: int) -> Values:
+    """What a batch of rows has of the sample of a whole array of `size` elements, flattened."""
+    if size <= _READ_WHOLE:
+        return rows.whole().flatten()
+    positions = sample_positions(size) - first_row * math.prod(rows.shape[1:])
+    inside = positions[(positions >= 0) & (positions < math.prod(rows.shape))]
+    return rows.gather(np.unravel_index(inside, rows.shape))
+
+
 def sample_positions(size: int) -> Values:
     """Up to 8,192 rising positions under `size`."""
     if size <= _SAMPLES:

@@ -1,6 +1,7 @@
 """`av.show`: a card whose picture the user chooses."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from arrayviz.arrays.inspection import inspect
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Style, Summary
 from arrayviz.arrays.request import Request
-from arrayviz.arrays.source import adapter_for, source_of
+from arrayviz.arrays.source import CLOSED, adapter_for, source_of
 from arrayviz.arrays.summaries import Depth, read, summarise
 from arrayviz.arrays.thumbnails import default_layout
 from arrayviz.arrays.trees import Tree
@@ -26,7 +27,7 @@ def show(
     stretch: Any = None,
     limits: Any = None,
     cmap: Any = None,
-    axes: int | tuple[int, ...] | None = None,
+    axes: int | str | tuple[int | str, ...] | None = None,
     index: Any = None,
     labels: Any = None,
     origin: str | None = None,
@@ -44,12 +45,13 @@ def show(
         limits: The ends of the scale: `(low, high)`, of which either may be None or a quantity;
             "minmax", "robust", "symmetric" or "zscale"; or an astropy interval.
         cmap: "gray", a list of colours, or a matplotlib colour map or its name.
-        axes: The axis along a line, or `(rows, columns)`.
+        axes: The axis along a line, or `(rows, columns)`. An axis with a name can go by that,
+            here and in a dict for `index` or `labels`.
         index: The slice to show: integers for the axes that are not in `axes`, a dict by axis, or
             NumPy's `np.s_[0, 10:20]`. The statistics are then of that slice.
         labels: Names for the lines, the planes of a sheet, or a heat map's rows and columns.
             A dict gives them by axis.
-        origin: "upper" or "lower": where row 0 is.
+        origin: "upper" or "lower": where row 0 is. A FITS image has it at the bottom.
         size: The width of the picture in pixels, or `(width, height)`.
 
     >>> cube = np.arange(24000.0).reshape(40, 20, 30)
@@ -77,10 +79,19 @@ def show(
         return record
     source = source_of(x)
     summary = source.summary
+    if used and summary.is_table:
+        raise TypeError(f"{used[0]}= is for one array, such as one column of this {cls.__name__}")
+    if used and source.parts is None and summary.unread == CLOSED:
+        raise ValueError(f"this {cls.__name__} cannot be drawn: {CLOSED}")
     if used and not has_statistics(summary.dtype):
         raise TypeError(f"{used[0]}= is for numbers or dates, but the dtype is {summary.dtype}")
     if used and not summary.shape:
         raise ValueError(f"{used[0]}= needs an array with axes, but this is a scalar")
+    axes = options.numbered("axes", axes, summary.dims)
+    index, labels = (
+        options.numbered(option, each, summary.dims) if isinstance(each, Mapping) else each
+        for option, each in (("index", index), ("labels", labels))
+    )
     asked, drawn = options.kind_of(kind), options.axes_of(axes, summary.shape)
     selection = options.selection_of(index, summary.shape, drawn)
     name, curve = options.stretch_of(stretch)

@@ -25,6 +25,38 @@ class SparsePart:
         self._positions = np.add.outer(firsts, np.arange(block)).ravel()
         self._values = values.ravel()
 
+    @classmethod
+    def of_entries(
+        cls, shape: Index, coordinates: Sequence[Values], values: Values
+    ) -> "SparsePart":
+        """For entries in any order. Those at the same place are added, as SciPy has it."""
+        positions = np.ravel_multi_index(tuple(coordinates), shape)
+        if not (positions[1:] > positions[:-1]).all():
+            order = np.argsort(positions, kind="stable")
+            positions = positions[order]
+            firsts = np.flatnonzero(np.diff(positions, prepend=-1))
+            positions = positions[firsts]
+            values = np.add.reduceat(values[order], firsts, dtype=values.dtype)
+        part = cls(shape, np.zeros((len(shape), 0), np.intp), values[:0])
+        part._positions, part._values = positions, values
+        return part
+
+    @property
+    def stored(self) -> Values:
+        return self._values
+
+    def sliced(self, cuts: Box, start: Index) -> "SparsePart":
+        taken = [range(length)[cut] for length, cut in zip(self.shape, cuts, strict=False)]
+        places, is_kept = [], np.ones(self._positions.size, bool)
+        for along, each in zip(np.unravel_index(self._positions, self.shape), taken, strict=True):
+            place, remainder = np.divmod(along - each.start, each.step)
+            is_kept &= (remainder == 0) & (place >= 0) & (place < len(each))
+            places.append(place)
+        kept = [place[is_kept] for place in places]
+        part = SparsePart.of_entries(tuple(map(len, taken)), kept, self._values[is_kept])
+        part.start = start
+        return part
+
     def tally(self, grid: Grid | None = None) -> Tally:
         if not grid:
             return self._tally()

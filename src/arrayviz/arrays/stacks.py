@@ -17,6 +17,7 @@ from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Index, Layout, Values, Where
 from arrayviz.arrays.request import Request
 from arrayviz.arrays.sampling import Sample
+from arrayviz.arrays.sparse import SparsePart
 from arrayviz.arrays.tally import Tally
 
 # Planes with no more elements than this, all together, are reduced on the host.
@@ -37,6 +38,11 @@ class Subject:
     @property
     def is_complex(self) -> bool:
         return "complex" in self.dtype
+
+    @property
+    def sparse_part(self) -> SparsePart | None:
+        part = self.reader.parts[0]
+        return part if isinstance(part, SparsePart) else None
 
     @property
     def stack_shape(self) -> Index:
@@ -132,8 +138,7 @@ def read_stack(
         # One read for all, which for a lazy array is one computation.
         values = subject.elements(items)
         canvas = canvas_for(values.shape, (1, *(steps[axis] for axis in subject.layout.axes), 1))
-        mask = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
-        HostPart(np.asarray(values), (0,) * values.ndim, mask).tally(canvas.grid)
+        HostPart.of(values, (0,) * values.ndim).tally(canvas.grid)
         return Stack(items, _joined([canvas], components, np.asarray), tally)
     crops = [cropped(reader, _selection(subject, item)) for item in items]
     canvases = [canvas_for(crop.shape, all_steps, factor=reader.scale) for crop in crops]

@@ -5,15 +5,16 @@ from enum import IntEnum
 
 import numpy as np
 
-from arrayviz.arrays import excerpts, layouts, progress
+from arrayviz.arrays import columns, excerpts, layouts, progress
 from arrayviz.arrays.brief import reason
+from arrayviz.arrays.coordinates import coordinates_of
 from arrayviz.arrays.dtypes import has_statistics
 from arrayviz.arrays.reading import Reader
-from arrayviz.arrays.records import Leaf, Placement, Stats, Summary
+from arrayviz.arrays.records import Leaf, Stats, Summary
 from arrayviz.arrays.request import Request
-from arrayviz.arrays.source import Source, source_of
+from arrayviz.arrays.source import Source, source_of, without_values
+from arrayviz.arrays.stored import BoxPart
 from arrayviz.arrays.thumbnails import read_with_pictures
-from arrayviz.backends.recognition import package_of
 
 _BY_THE_RULES = Request()
 
@@ -30,8 +31,13 @@ class Depth(IntEnum):
 
 
 def summarise(source: Source, depth: Depth) -> Summary:
-    with progress.task(source.summary.size * max(len(source.fields), 1)):
+    with progress.task(elements_in(source)):
         return summary_of(source, depth)
+
+
+def elements_in(source: Source) -> int:
+    """About how many there are to read."""
+    return source.summary.size * (len(source.fields) or source.parts is not None)
 
 
 def statistics_of(source: Source) -> Stats | None:
@@ -46,23 +52,55 @@ def source_or_excuse(array: object) -> Source:
     try:
         return source_of(array)
     except Exception as error:
-        cls = type(array)
-        blank = Summary(package_of(cls), (), "unknown", 0, Placement(), kind=cls.__name__)
-        return Source(replace(blank, unread=reason(error)))
+        return without_values(array, reason(error))
 
 
 def summary_of(source: Source, depth: Depth) -> Summary:
     summary = source.summary
-    if depth == Depth.LAYOUT or source.parts is None or not summary.size:
+    if depth == Depth.LAYOUT:
         return summary
-    if source.lazy and depth < Depth.COMPUTED:
+    is_put_off = source.lazy and depth < Depth.COMPUTED and bool(summary.size)
+    if is_put_off and not summary.unread:
         state = "computed" if summary.chunks else "read"
-        return replace(summary, unread=f"not {state}: av.inspect(x, compute=True) reads it")
+        summary = replace(summary, unread=f"not {state}: av.inspect(x, compute=True) reads it")
+    if summary.is_table:
+        return _with_coordinates(source, _with_columns(source, summary, depth), depth)
+    if is_put_off or source.parts is None or not summary.size:
+        return _with_coordinates(source, summary, depth)
     try:
         with np.errstate(all="ignore"):
             return read(source, depth)
     except Exception as error:
         return replace(summary, unread=reason(error))
+
+
+def _with_columns(table: Source, summary: Summary, depth: Depth) -> Summary:
+    try:
+        sources = [source_or_excuse(column) for column in table.fields.values()]
+    except Exception as error:
+        return replace(summary, unread=reason(error))
+    found = [each.summary for each in sources]
+    if summary.size and not summary.unread:
+        if depth < Depth.COMPUTED:
+            # A table in memory can have a column that is not.
+            sources = [
+                Source(summary_of(each, depth)) if each.lazy and not table.batch_rows else each
+                for each in sources
+            ]
+        with np.errstate(all="ignore"):
+            found = columns.read_columns(
+                table,
+                sources,
+                with_values=depth >= Depth.VALUES,
+                with_histograms=depth >= Depth.PICTURES,
+            )
+    return replace(summary, fields=tuple(map(Leaf, table.fields, found)))
+
+
+def _with_coordinates(source: Source, summary: Summary, depth: Depth) -> Summary:
+    if not source.coords or depth < Depth.VALUES:
+        return summary
+    return replace(summary, coords=coordinates_of(source, summary, may_load=not summary.unread))
 
 
 def _attached(array: object) -> Summary:
@@ -74,20 +112,23 @@ def _attached(array: object) -> Summary:
 def read(source: Source, depth: Depth, request: Request = _BY_THE_RULES) -> Summary:
     """The summary of a source that has values, raising whatever goes wrong."""
     summary, reader = source.summary, Reader(source)
-    stats = excerpt = thumbnail = histogram = None
+    stats = texts = excerpt = thumbnail = histogram = None
     if has_statistics(summary.dtype):
         if depth >= Depth.PICTURES and summary.size > 1:
             stats, thumbnail, histogram = read_with_pictures(reader, summary.dtype, request)
         else:
             stats = reader.tally().stats()
+    elif isinstance(reader.parts[0], BoxPart) and not source.fields:
+        # A file's or a column's text can have missing values, which its corners would not show.
+        texts = columns.texts_of(source)
     fields = tuple(Leaf(name, _attached(column)) for name, column in source.fields.items())
     gradient = None if source.gradient is None else _attached(source.gradient)
     if depth >= Depth.VALUES and not request.selection:
         first_bad = stats and (stats.first_nan or stats.first_inf)
         drawn = thumbnail.layout.axes if thumbnail else ()
         where = layouts.printed_slice(summary.shape, first_bad or reader.parts[0].start, drawn)
-        excerpt = excerpts.excerpt(reader, summary, where)
-    return replace(
+        excerpt = excerpts.excerpt(source, reader, where)
+    summary = replace(
         summary,
         stats=stats,
         fields=fields,
@@ -95,4 +136,6 @@ def read(source: Source, depth: Depth, request: Request = _BY_THE_RULES) -> Summ
         excerpt=excerpt,
         thumbnail=thumbnail,
         histogram=histogram,
+        texts=texts,
     )
+    return _with_coordinates(source, summary, depth)

@@ -15,7 +15,7 @@ from arrayviz.arrays.fetching import read_ahead
 from arrayviz.arrays.memory import bytes_by_device
 from arrayviz.arrays.series import Series, series_in
 from arrayviz.arrays.source import Source, source_of
-from arrayviz.arrays.summaries import Depth, source_or_excuse, summary_of
+from arrayviz.arrays.summaries import Depth, elements_in, source_or_excuse, summary_of
 from arrayviz.arrays.trees import MOST_LISTED, Branch, Row, Tree
 from arrayviz.arrays.walk import MOST_VISITS, Entered, Walk, walk
 
@@ -51,19 +51,19 @@ class _Reading:
 
     def row(self, path: str, source: Source) -> Row:
         size = source.summary.size
+        if self.depth == Depth.COMPUTED:
+            source = replace(source, lazy=False)
         unfolds = self.unfolds and size > 1 and not source.lazy
         wanted = Depth.VALUES if size <= self.most_printed else Depth.STATISTICS
         if unfolds:
             wanted = Depth.PICTURES if size > _ALWAYS_PRINTED else Depth.VALUES
-        if self.depth == Depth.COMPUTED:
-            source = replace(source, lazy=False)
         summary = summary_of(source, min(self.depth, wanted))
         return Row(
             path,
             summary,
             bad=tuple(bad_values_of(summary, path)),
             prints_values=size <= self.most_printed and summary.excerpt is not None,
-            unfolds=unfolds and summary.excerpt is not None,
+            unfolds=unfolds and (summary.excerpt is not None or summary.is_table),
         )
 
 
@@ -99,7 +99,7 @@ def tree_of(kind: str, walked: Walk, depth: Depth, *, with_cards: bool = False) 
     texts = count()
     held = list(sources.values())
     unread = reading.ahead(_untied(walked, sources))
-    with progress.task(sum(each.summary.size for each in held if each.parts)):
+    with progress.task(sum(map(elements_in, held))):
         for position, (path, obj) in enumerate(_distinct(walked.found)):
             starts.append(len(rows))
             if type(obj) is _Steps:

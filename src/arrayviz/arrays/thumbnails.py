@@ -5,6 +5,7 @@ from dataclasses import replace
 from arrayviz.arrays import layouts, sampling, scales
 from arrayviz.arrays.cropping import cropped
 from arrayviz.arrays.dtypes import is_constant_magnitude
+from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.lanes import with_lanes
 from arrayviz.arrays.planes import with_planes
 from arrayviz.arrays.reading import Reader
@@ -68,6 +69,13 @@ def _statistics(subject: Subject, tally: Tally) -> Stats:
 
 def _histogram(subject: Subject, tally: Tally, sampled: bool) -> Histogram | None:
     sample, ends = subject.sample, subject.ends(tally)
+    if part := subject.sparse_part:
+        # Of its elements that are not zero, which a sample of them all would miss.
+        stored = part.stored[part.stored != 0]
+        chosen = stored[sampling.sample_positions(stored.size)]
+        sample, sampled = sampling.sorted_sample(chosen), chosen.size < stored.size
+        own = HostPart(stored, (0,)).tally()
+        ends = (float(own.low), float(own.high)) if own.count and not sample.origin else (0, 0)
     is_asked = subject.layout.kind == "histogram"
     is_flat = ends[0] == ends[1] or is_constant_magnitude(subject.dtype, *ends)
     if not len(sample.rising) or (is_flat and not is_asked):
@@ -75,4 +83,5 @@ def _histogram(subject: Subject, tally: Tally, sampled: bool) -> Histogram | Non
     scale = scales.fitted_scale(sample.rising, *ends)
     if is_asked:
         scale = subject.request.scale(scale, sample.rising, ends, sample.origin, is_map=False)
-    return sampling.histogram(sample.rising, scale, isinstance(tally.low, int), sampled)
+    histogram = sampling.histogram(sample.rising, scale, isinstance(tally.low, int), sampled)
+    return replace(histogram, nonzero_ends=ends) if part else histogram

@@ -27,6 +27,7 @@ def record_for(obj: object, settings: ArrayViz, formatter: DisplayFormatter) -> 
     from arrayviz.arrays.brief import is_array
     from arrayviz.arrays.inspection import record_of
     from arrayviz.arrays.records import Summary
+    from arrayviz.arrays.source import keeps_display
     from arrayviz.arrays.summaries import Depth
     from arrayviz.backends.recognition import package_of
 
@@ -37,10 +38,15 @@ def record_for(obj: object, settings: ArrayViz, formatter: DisplayFormatter) -> 
             return program
     if not (settings.cards if is_array(obj) else settings.trees) or _has_own_display(obj):
         return None
+
+    def counts(leaf: object) -> bool:
+        """A container of nothing but data frames and the like keeps its repr, as they do."""
+        return is_array(leaf) and not keeps_display(type(leaf))
+
     try:
-        return record_of(obj, Depth.PICTURES if settings.pictures else Depth.VALUES)
+        return record_of(obj, Depth.PICTURES if settings.pictures else Depth.VALUES, counts)
     except KeyboardInterrupt:
-        layout = record_of(obj, Depth.LAYOUT)
+        layout = record_of(obj, Depth.LAYOUT, counts)
         if isinstance(layout, Summary):
             return replace(layout, unread=_INTERRUPTED)
         return layout and replace(layout, incomplete=_INTERRUPTED)
@@ -72,8 +78,10 @@ def _has_printer(cls: type, formatter: DisplayFormatter) -> bool:
 def _has_own_display(obj: object) -> bool:
     """Whether the author of the class has chosen how it looks."""
     from arrayviz.arrays.brief import is_array
-    from arrayviz.arrays.source import unadapted_bases
+    from arrayviz.arrays.source import keeps_display, unadapted_bases
 
+    if keeps_display(type(obj)):
+        return True
     # A subclass of an array with its own repr may carry something, such as a unit, that the
     # adapter knows nothing of.
     methods = (*_DISPLAY_METHODS, "__repr__") if is_array(obj) else _DISPLAY_METHODS

@@ -165,8 +165,7 @@ def _sparse_source(tensor: Any, summary: Summary) -> Source:
     else:
         buffers = [tensor.ccol_indices(), tensor.row_indices(), tensor.values()]
     nbytes = sum(each.nbytes for each in buffers)
-    details = (("stored elements", f"{buffers[-1].numel():,}"),)
-    summary = replace(summary, placement=_placement(tensor, nbytes), details=details)
+    summary = replace(summary, placement=_placement(tensor, nbytes), stored=buffers[-1].numel())
     if any(map(is_freed, buffers)):
         return Source(replace(summary, unread="storage freed: that of its indices or values"))
     if not tensor.is_cpu:

@@ -1,17 +1,18 @@
 """The labels around a picture: its indices, the ends of its scale and the key to its marks."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from arrayviz.arrays.cropping import slice_text
 from arrayviz.arrays.dtypes import is_time
+from arrayviz.arrays.layouts import axes_named
 from arrayviz.arrays.records import Scale, Style, Summary, Thumbnail, Where
 from arrayviz.render import numbers, svg
 from arrayviz.render.arrays import colours, labels
 
 MARKS = {"nan": colours.NAN, "inf": colours.INF, "masked": "url(#m)"}
-_LONGEST_NAME = 16
+_LONGEST_NAME, _LONGEST_END = 16, 24
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,30 @@ class Wording:
     @property
     def style(self) -> Style:
         return self.thumbnail.style or Style()
+
+    @property
+    def is_flipped(self) -> bool:
+        """Whether the first row is at the bottom."""
+        asked = self.style.flipped
+        return self.thumbnail.layout.axes[0] in self.summary.upward if asked is None else asked
+
+    def names(self, axis: int) -> Sequence[str] | Mapping[int, str] | None:
+        """By index, what the user or the array's coordinates call those that are drawn."""
+        along = self.summary.coords.get(axis)
+        return self.style.labels.get(axis) or (along and along.labels)
+
+    def axis_title(self, axis: int) -> str:
+        """Its name, with the unit of its coordinates. Empty if it has no name."""
+        name, along = labels.axis_name(self.summary, axis), self.summary.coords.get(axis)
+        if not along or not along.unit or axis in self.style.labels:
+            return name
+        unit = labels.shortened(along.unit, 30)
+        return f"{name} ({unit if unit.isprintable() else repr(unit)[1:-1]})"
+
+    def along(self, axes: tuple[int, ...]) -> str:
+        """For a caption: "axis 0", or "time"."""
+        titles = list(map(self.axis_title, axes))
+        return ", ".join(titles) if all(titles) else axes_named(axes)
 
     def ends(self, scale: Scale, low: float, high: float) -> tuple[str, str]:
         """The bottom and the top of `scale`, with a sign if `low` or `high` is beyond it."""
@@ -40,7 +65,9 @@ class Wording:
 
     def ticks(self, axis: int, pixels: int, pitch: int) -> list[tuple[float, str]]:
         """Shares of an axis with their names, `pitch` pixels apart. Empty if it has no names."""
-        names, indices = self.style.labels.get(axis), self.thumbnail.indices[axis]
+        along, indices = self.summary.coords.get(axis), self.thumbnail.indices[axis]
+        has_all = axis in self.style.labels or (along and along.are_names)
+        names = self.names(axis) if has_all else None
         every = math.ceil(pitch * len(indices) / pixels)
         return (
             [
@@ -53,13 +80,17 @@ class Wording:
 
     def first_and_last(self, axis: int) -> tuple[str, str]:
         indices = self.thumbnail.indices[axis]
-        return f"{indices[0]:,}", f"{indices[-1]:,}" * (len(indices) > 1)
+        names = self.names(axis)
+        first, last = (
+            labels.shortened(names[end], _LONGEST_END) if names else f"{end:,}"
+            for end in (indices[0], indices[-1])
+        )
+        return first, last * (len(indices) > 1)
 
     def item(self, where: Where) -> str:
         """What sets one line or plane apart from the others of its stack."""
-        names = self.style.labels
         return ", ".join(
-            names[axis][held] if axis in names else str(held)
+            names[held] if (names := self.names(axis)) else str(held)
             for axis in self.thumbnail.layout.stack
             if (held := where[axis]) is not None
         )
@@ -78,6 +109,19 @@ class Wording:
             body += svg.label(x + 12, 0, name)
             x += 22 + svg.text_width(name)
         return body, x
+
+
+def under_axis(ends: tuple[str, str], title: str, width: int, y: int) -> tuple[str, int]:
+    """The ends of an axis with its title between them, or under them. Also the rows taken."""
+    first, last = ends
+    if svg.text_width(first + last) > width + 20 and title:
+        # Long coordinates under a narrow picture would run into each other.
+        return svg.label(0, y, f"{first} …") + svg.label(0, y + 12, last) + svg.label(
+            0, y + 24, title
+        ), 3
+    rows = 1 if not title or 2 * svg.text_width(first, last) + svg.text_width(title) <= width else 2
+    middle = svg.label(width / 2, y + 12 * (rows - 1), title, "middle") * bool(title)
+    return svg.label(0, y, first) + svg.label(width, y, last, "end") + middle, rows
 
 
 def column_names(ticks: Sequence[tuple[float, str]], width: int, y: int) -> tuple[str, int]:

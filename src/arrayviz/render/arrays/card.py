@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from arrayviz.arrays.bad_values import has_bad_values
 from arrayviz.arrays.dtypes import is_time
-from arrayviz.arrays.records import Summary
+from arrayviz.arrays.records import UNKNOWN, Summary
 from arrayviz.render import html, numbers
 from arrayviz.render.arrays import flags, labels, values
+from arrayviz.render.arrays.columns import column_blocks
 from arrayviz.render.arrays.pictures import pictures
 from arrayviz.render.arrays.placement import chunk_layout, placement_details, placement_title
 from arrayviz.render.arrays.tree import field_table
@@ -37,6 +38,8 @@ _MOST_FIELDS = 40
 
 def card(summary: Summary, most_bytes: int = _CARD_BYTES) -> Block:
     """Its pictures get coarser, as far as they can, to keep its HTML within `most_bytes`."""
+    if summary.dtype == UNKNOWN:
+        return Line([Span(f"{summary.library} {summary.kind}", "muted"), summary.unread])
     if not summary.shape and summary.excerpt and not summary.fields:
         line, gradient = _scalar(summary), flags.gradient_lines(summary.gradient)
         return Stack([line, *gradient]) if gradient else line
@@ -62,10 +65,15 @@ def _text_parts(summary: Summary) -> tuple[list[Block], list[Fold]]:
     """What stands above the pictures, and what is folded away under them."""
     badges = [*labels.badges(summary, with_index=True), *flags.field_badges(summary)]
     blocks: list[Block] = [Line([*_header(summary), *badges])]
+    if names := _title_and_coordinates(summary):
+        blocks.append(Line(names))
     if summary.unread or not summary.size:
         blocks.append(Line([Span(summary.unread or "empty: no elements", "muted")]))
     if summary.chunks:
         blocks.append(chunk_layout(summary))
+    if summary.is_table:
+        in_view, folded = column_blocks(summary)
+        return [*blocks, *in_view], folded
     folds: list[Fold] = []
     fields, field_bytes = _fields(summary)
     if summary.excerpt:
@@ -77,6 +85,8 @@ def _text_parts(summary: Summary) -> tuple[list[Block], list[Fold]]:
             blocks.append(code)
         else:
             folds.append(Fold([Span(title, "muted")], [code], open=not summary.thumbnail))
+    if summary.texts:
+        blocks.append(Line([labels.texts_label(summary.texts, 100)]))
     if summary.stats:
         blocks.append(Line(_statistics(summary)))
         if summary.size > _TINY and (order := _order_statistics(summary)):
@@ -84,9 +94,21 @@ def _text_parts(summary: Summary) -> tuple[list[Block], list[Fold]]:
     return [*blocks, *flags.gradient_lines(summary.gradient), *fields], folds
 
 
+def _title_and_coordinates(summary: Summary) -> list[Phrase]:
+    items: list[Phrase] = [Span(labels.shortened(summary.title, 100), "strong")] * bool(
+        summary.title
+    )
+    for axis, along in summary.coords.items():
+        first, last = (along.labels[end] for end in (0, summary.shape[axis] - 1))
+        extent = " … ".join(labels.shortened(end, 32) for end in dict.fromkeys((first, last)))
+        unit = f" {labels.shortened(along.unit, 40)}" if along.unit else ""
+        items.append((Span(f"{labels.axis_name(summary, axis)} ", "muted"), extent + unit))
+    return items
+
+
 def _placement(summary: Summary) -> tuple[list[Block], list[Fold]]:
     """In view if the array is split, which is too important to hide, and else folded away."""
-    if not (details := placement_details(summary)):
+    if summary.is_table or not (details := placement_details(summary)):
         return [], []
     placement = summary.placement
     in_text = len(placement.shards) > 1 or summary.size > _TINY
@@ -120,9 +142,12 @@ def _header(summary: Summary) -> list[Phrase]:
     placement = summary.placement
     header: list[Phrase] = [
         Span(f"{summary.library} {labels.shortened(summary.kind, 60)}".rstrip(), "muted"),
-        Span(labels.dtype_label(summary), "strong"),
-        Span(numbers.shape(summary.shape), "strong"),
     ]
+    if summary.is_table:
+        header.append(Span(labels.table_size(summary), "strong"))
+    else:
+        header.append(Span(labels.dtype_label(summary), "strong"))
+        header.append(Span(labels.shape_label(summary), "strong"))
     if summary.unit is not None:
         header.append(_unit(summary))
     size = numbers.size(summary.nbytes)
@@ -132,8 +157,9 @@ def _header(summary: Summary) -> list[Phrase]:
 
 
 def _unit(summary: Summary) -> Phrase:
-    chip = Span(labels.unit_label(summary), "unit")
-    return (chip, Span(f" {summary.physical_type}", "muted")) if summary.physical_type else chip
+    chip = labels.unit_chip(summary)
+    remark = "not read as a unit" if summary.unit_error else summary.physical_type
+    return (chip, Span(f" {remark}", "muted")) if remark else chip
 
 
 def _whereabouts(summary: Summary) -> list[Phrase]:
@@ -143,6 +169,8 @@ def _whereabouts(summary: Summary) -> list[Phrase]:
         memory = f" {placement.memory}" * (placement.memory.endswith("_host"))
         chips.append(Span(labels.devices_label(placement.devices) + memory, "info"))
     chips += [Span(trait, "neutral") for trait in summary.traits]
+    if summary.stored is not None:
+        chips.append(Span(labels.density(summary), "neutral"))
     if placement.partial:
         chips.append(Span("partial: local shards only", "warn"))
     return chips
@@ -158,7 +186,7 @@ def _scalar(summary: Summary) -> Line:
         items.append(f"± {uncertainty}")
     if summary.unit is not None:
         items.append(_unit(summary))
-    if name := details.get("name"):
+    if name := details.get("name") or summary.title:
         items.append(Span(labels.shortened(name, 80), tooltip=details.get("reference", "")[:200]))
     what = " ".join(filter(None, (summary.library, summary.kind, labels.dtype_label(summary))))
     return Line([*items, Span(what, "muted"), *_whereabouts(summary)])

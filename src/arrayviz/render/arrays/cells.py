@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from arrayviz.arrays.dtypes import is_time
 from arrayviz.arrays.records import Summary
+from arrayviz.arrays.source import CLOSED
 from arrayviz.arrays.trees import Row
 from arrayviz.render import fitting, numbers
 from arrayviz.render.arrays import flags, labels, values
@@ -38,11 +39,11 @@ def cells_of(row: Row) -> Cells:
     if summary is None:
         return {}
     cells: Cells = {
-        "shape": numbers.shape(summary.shape),
+        "shape": labels.shape_label(summary),
         "dtype": fitting.span(dtype, 24)
         if len(dtype := labels.dtype_label(summary)) > 24
         else dtype,
-        "unit": "" if summary.unit is None else Span(labels.unit_label(summary), "unit"),
+        "unit": "" if summary.unit is None else labels.unit_chip(summary),
         "device": labels.devices_label(summary.placement.devices)
         + _PARTIAL * summary.placement.partial,
         "bytes": numbers.size(summary.nbytes),
@@ -54,19 +55,24 @@ def cells_of(row: Row) -> Cells:
     if (gradient := summary.gradient) and (length := flags.norm(gradient)) is not None:
         # With a NaN or inf, the norm is one too, and the count says more.
         cells["grad norm"] = spaced(labels.badges(gradient, False)) or numbers.number(length, 3)
-    return cells if row.prints_values else cells | _statistics(summary)
+    return cells if row.prints_values else cells | statistics(summary)
 
 
 def spaced(phrases: Sequence[Phrase]) -> Phrase:
     return [inline for phrase in phrases for inline in ("  ", *inlines(phrase))][1:]
 
 
-def _statistics(summary: Summary) -> Cells:
+def statistics(summary: Summary) -> Cells:
     stats = summary.stats
+    if summary.is_table and summary.unread != CLOSED:
+        names = ", ".join(summary.columns)
+        listed = f"{numbers.counted(len(summary.columns), 'column')}: {names}"
+        return {"range": Span(fitting.clipped(listed, 60), "muted", names[:1000])}
     if summary.unread:
         # What follows a colon is advice, which the tooltip has.
         brief = summary.unread.partition(": av.")[0]
-        said = brief if brief != summary.unread else summary.kind or brief
+        is_plain = brief != summary.unread or summary.library != "jax"
+        said = brief if is_plain else summary.kind or brief
         return {"range": Span(fitting.clipped(said, 60), "muted", summary.unread)}
     cells: Cells = {"range": labels.range_label(summary)}
     if stats and stats.min == stats.max and 1 < stats.count == summary.size:

@@ -10,6 +10,9 @@ from arrayviz.arrays.records import Scale, Values
 NAN, INF = "#ff00c8", "#ff8a00"
 SEQUENTIAL = ("#3b1a63", "#3d4e8c", "#25808e", "#2bb07f", "#8bd44a", "#f8e632")
 DIVERGING = ("#1d4f9c", "#4f93cf", "#b0d1e8", "#f1f0ee", "#f3bda3", "#da6a52", "#9e1b2b")
+# For the few cells of a sparse array. Each colour stands out on a light page and on a dark one.
+PATTERN = ("#6f5fd8", "#2f8fc8", "#22a884", "#c9a800")
+PATTERN_SIGNED = ("#2f6fd0", "#5fa8d8", "#8f8f9a", "#e08a66", "#d0302f")
 GREYS = ("#000000", "#ffffff")
 # For phases: its ends meet, and none of it is near the magenta of a NaN.
 CYCLIC = ("#e8e4e6", "#7fa6c4", "#5a55ad", "#2f1a3c", "#8c3350", "#c98a68", "#e8e4e6")

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from arrayviz.arrays.dtypes import is_constant_magnitude, is_time
-from arrayviz.arrays.records import Summary
-from arrayviz.render import numbers
+from arrayviz.arrays.dtypes import is_constant_magnitude, is_time, time_texts
+from arrayviz.arrays.records import Summary, Texts
+from arrayviz.render import fitting, numbers
 from arrayviz.render.nodes import Span
 
 Formatter = Callable[[float], str]
@@ -24,6 +24,57 @@ def dtype_label(summary: Summary) -> str:
 
 def unit_label(summary: Summary) -> str:
     return shortened(summary.unit or "dimensionless", 120)
+
+
+def unit_chip(summary: Summary) -> Span:
+    """A unit that could not be read stands out, with the cause as its tooltip."""
+    return Span(unit_label(summary), "warn" if summary.unit_error else "unit", summary.unit_error)
+
+
+def axis_name(summary: Summary, axis: int) -> str:
+    """Empty if the axis has none."""
+    name = shortened(summary.dims[axis], 24) if summary.dims else ""
+    return name if name.isprintable() else repr(name)[1:-1]
+
+
+def shape_label(summary: Summary) -> str:
+    """With the names of the axes, if they have any: "(time: 12, lat: 90)"."""
+    if summary.is_table or not summary.dims:
+        return numbers.shape(summary.shape)
+    names = (axis_name(summary, axis) for axis in range(len(summary.shape)))
+    pairs = zip(names, summary.shape, strict=True)
+    return f"({', '.join(f'{name}: {length}' if name else str(length) for name, length in pairs)})"
+
+
+def table_size(summary: Summary) -> str:
+    columns, shape = numbers.counted(len(summary.columns), "column"), summary.shape
+    rows = numbers.counted(shape[0], "row") if len(shape) == 1 else numbers.shape(shape)
+    return f"{rows} × {columns}"
+
+
+def density(summary: Summary) -> str:
+    """Of a sparse array."""
+    assert summary.stored is not None
+    percent = numbers.number(100 * summary.stored / max(summary.size, 1), 3)
+    return f"{summary.stored:,} stored, density {percent}%"
+
+
+def texts_label(texts: Texts, longest: int = 56) -> str:
+    """The commonest values with their shares, or a few examples if none comes twice."""
+    if not texts.commonest:
+        return "all missing" if not texts.count else ""
+    seen = max(texts.seen, 1)
+    repeats = texts.commonest[0][1] > 1
+    items = (
+        f"{text or repr('')} {share(count, seen) if count == seen else f'{count / seen:.0%}'}"
+        if repeats and 100 * count >= seen
+        else text or repr("")
+        for text, count in texts.commonest
+    )
+    listed = ", ".join(items) + ", …" * (texts.distinct > len(texts.commonest))
+    listed = listed if listed.isprintable() else repr(listed)[1:-1]
+    where = " in a sample" * texts.sampled
+    return f"{texts.distinct:,} distinct{where}: {fitting.clipped(listed, longest)}"
 
 
 def devices_label(devices: Sequence[str]) -> str:
@@ -57,6 +108,8 @@ def value_formatter(summary: Summary) -> Formatter:
 
 def range_label(summary: Summary) -> str:
     stats = summary.stats
+    if summary.texts:
+        return texts_label(summary.texts)
     if not stats:
         return "empty" if not summary.unread and not summary.size else ""
     if stats.min is None or stats.max is None:
@@ -64,6 +117,10 @@ def range_label(summary: Summary) -> str:
         return "all " + " or ".join(name for name, count in causes.items() if count)
     if summary.dtype == "bool":
         return f"{stats.count - stats.zeros:,} true"
+    if is_time(summary.dtype) and summary.library != "numpy":
+        # pandas and xarray keep whole days in nanoseconds.
+        ends = np.array([stats.min, stats.max], np.int64).astype(summary.dtype)
+        return " … ".join(dict.fromkeys(time_texts(ends)))
     text = value_formatter(summary)
     if stats.min == stats.max or is_flat(summary):
         return text(stats.min)
@@ -76,6 +133,8 @@ def nan_name(summary: Summary) -> str:
 
 def badges(summary: Summary, with_index: bool) -> list[Span]:
     stats = summary.stats
+    if summary.texts and summary.texts.missing:
+        return [Span(f"{summary.texts.missing:,} missing", "warn")]
     if not stats:
         return []
     found = []

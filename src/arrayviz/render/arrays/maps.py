@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from arrayviz.arrays import cells, framing, layouts
+from arrayviz.arrays import cells, framing
 from arrayviz.arrays.records import Planes, Values
 from arrayviz.render import svg
 from arrayviz.render.arrays import axes, colours, labels, rasters
@@ -37,11 +37,13 @@ def planes_picture(
     size = (left + widest, top + bottom + _ROW * bool(key))
 
     def draw() -> str:
-        values = planes.values[:, ::-1] if wording.style.flipped else planes.values
+        values = planes.values[:, ::-1] if wording.is_flipped else planes.values
+        if planes.is_pattern:
+            values = np.ma.masked_equal(values, 0)
         body = (
             rasters.CHEQUER * ("masked" in gaps)
             + _tiles(planes, corners, "masked" in gaps)
-            + _rings(planes, gaps, corners, wording.style.flipped)
+            + _rings(planes, gaps, corners, wording.is_flipped)
             + _title_labels(planes, titles, corners)
             + ticks
             + svg.shifted(across, 0, bar)
@@ -79,6 +81,8 @@ def _stops(planes: Planes, wording: Wording) -> tuple[str, ...]:
         return wording.style.cmap
     if planes.part == "phase":
         return colours.CYCLIC
+    if planes.is_pattern:
+        return colours.PATTERN_SIGNED if planes.scale.diverging else colours.PATTERN
     return colours.stops_for(planes.scale, wording.summary.dtype)
 
 
@@ -86,7 +90,8 @@ def _tiles(planes: Planes, corners: list[tuple[int, int]], has_mask: bool) -> st
     """Each is a window on the one image, in which the planes stand one above the other."""
     width, height = planes.size
     behind = "".join(f"M{x} {y}h{width}v{height}H{x}" for x, y in corners)
-    return f'<path d="{behind}" fill="url(#m)"/>' * has_mask + "".join(
+    ground = "#8882" if planes.is_pattern else "url(#m)" if has_mask else ""
+    return f'<path d="{behind}" fill="{ground}"/>' * bool(ground) + "".join(
         f'<svg x="{x}" y="{y}" width="{width}" height="{height}">'
         f'<use href="#p" y="{-number * height}"/></svg>'
         for number, (x, y) in enumerate(corners)
@@ -95,7 +100,8 @@ def _tiles(planes: Planes, corners: list[tuple[int, int]], has_mask: bool) -> st
 
 def _titles(planes: Planes, wording: Wording) -> list[str]:
     if planes.is_projection:
-        return [f"mean along {layouts.axes_named(wording.thumbnail.layout.stack)}"]
+        what = "largest" if planes.is_pattern else "mean"
+        return [f"{what} along {wording.along(wording.thumbnail.layout.stack)}"]
     if len(planes.wheres) == 1:
         return [planes.part]
     longest = max(3, (planes.size[0] + 2) // 6)
@@ -118,7 +124,7 @@ def _title_labels(planes: Planes, titles: list[str], corners: list[tuple[int, in
 def _index_labels(planes: Planes, wording: Wording) -> tuple[str, int, int]:
     """The labels of the rows and columns, and the room that they take on the left and below."""
     (width, height), (row_axis, column_axis) = planes.size, wording.thumbnail.layout.axes
-    is_flipped = wording.style.flipped
+    is_flipped = wording.is_flipped
     if named := wording.ticks(row_axis, height, 10):
         rows = [(height * (1 - at if is_flipped else at) + 4, name) for at, name in named]
     else:
@@ -126,12 +132,21 @@ def _index_labels(planes: Planes, wording: Wording) -> tuple[str, int, int]:
         rows = list(zip(places, wording.first_and_last(row_axis), strict=True))
     body = "".join(svg.label(-5, y, name, "end") for y, name in rows)
     left = svg.text_width(*(name for _, name in rows)) + 6
+    if (title := wording.axis_title(row_axis)) and not named and height >= 3 * _ROW:
+        if svg.text_width(title) > max(left, height - 2 * _ROW):
+            title = labels.axis_name(wording.summary, row_axis)
+        if max(left, 26) < svg.text_width(title) <= height - 2 * _ROW:
+            turned = f'<g transform="rotate(-90)">{svg.label(-height / 2, -6, title, "middle")}</g>'
+            body, left = body + turned, max(left, _ROW + 4)
+        else:
+            body += svg.label(-5, height / 2 + 4, title, "end")
+            left = max(left, svg.text_width(title) + 6)
     if named := wording.ticks(column_axis, width, 10):
         columns, below = axes.column_names(named, width, height)
         return body + columns, max(left, below // 2), below
-    first, last = wording.first_and_last(column_axis)
-    columns = svg.label(0, height + 12, first) + svg.label(width, height + 12, last, "end")
-    return body + columns, left, _ROW
+    ends, title = wording.first_and_last(column_axis), wording.axis_title(column_axis)
+    columns, lines = axes.under_axis(ends, title, width, height + 12)
+    return body + columns, left, _ROW + 12 * (lines - 1)
 
 
 def _colour_bar(planes: Planes, wording: Wording, height: int) -> tuple[str, int]:

@@ -6,7 +6,7 @@ from arrayviz.arrays.brief import reason
 from arrayviz.arrays.dtypes import is_time
 from arrayviz.arrays.glance import glance
 from arrayviz.arrays.inspection import lone_source
-from arrayviz.arrays.records import Stats, Summary
+from arrayviz.arrays.records import UNKNOWN, Leaf, Stats, Summary
 from arrayviz.arrays.source import Source
 from arrayviz.arrays.summaries import Depth, summary_of
 from arrayviz.arrays.tabulation import tabulate
@@ -47,6 +47,8 @@ def brief(x: object) -> str:
 
 def _of_array(source: Source) -> str:
     summary = source.summary
+    if summary.dtype == UNKNOWN:
+        return f"{summary.kind}: {summary.unread}"
     if summary.size > _MOST_VALUES and not source.fields and source.gradient is None:
         try:
             with np.errstate(all="ignore"):
@@ -66,16 +68,24 @@ def _line(summary: Summary, contents: list[str]) -> str:
 
 def _title(summary: Summary) -> str:
     unit = "" if summary.unit is None else f" {labels.unit_label(summary)}"
-    return f"{labels.dtype_label(summary)} {summary.shape}{unit}"
+    if summary.is_table:
+        return f"{summary.kind} of {labels.table_size(summary)}"
+    sparse = "" if summary.stored is None else f"  {labels.density(summary)}"
+    return f"{labels.dtype_label(summary)} {labels.shape_label(summary)}{unit}{sparse}"
 
 
 def _contents(summary: Summary) -> list[str]:
     stats = summary.stats
-    if summary.excerpt and summary.size <= _MOST_VALUES:
+    if summary.is_table:
+        said = [fitting.clipped(", ".join(map(_of_column, summary.fields)), _LONGEST)]
+        said += [summary.unread] * bool(summary.unread)
+    elif summary.excerpt and summary.size <= _MOST_VALUES:
         said = [fitting.clipped(values.one_line(summary), _LONGEST)]
         said += _counts(summary, stats) if stats else []
     elif stats:
         said = _statistics(summary, stats)
+    elif summary.texts:
+        said = [labels.range_label(summary), *(each.text for each in labels.badges(summary, False))]
     else:
         said = [f"{summary.kind}: " * bool(summary.kind) + summary.unread] * bool(summary.unread)
     said += [badge.text for badge in flags.field_badges(summary)]
@@ -83,6 +93,15 @@ def _contents(summary: Summary) -> list[str]:
         said.append(f"grad norm {numbers.number(flags.norm(gradient) or 0.0)}")
         said += [f"grad: {count}" for count in _counts(gradient, gradient.stats)]
     return said
+
+
+def _of_column(column: Leaf) -> str:
+    summary = column.summary
+    assert summary
+    unit = "" if summary.unit is None else labels.unit_label(summary)
+    extent = labels.range_label(summary) if summary.stats else summary.dtype
+    gaps = [f"({each.text})" for each in labels.badges(summary, False) if each.tone == "warn"]
+    return " ".join(filter(None, (column.path, extent, unit, *gaps)))
 
 
 def _statistics(summary: Summary, stats: Stats) -> list[str]:

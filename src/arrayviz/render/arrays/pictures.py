@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache
 
 from arrayviz.arrays.dtypes import is_time
-from arrayviz.arrays.layouts import axes_named
 from arrayviz.arrays.records import Lane, Planes, Scale, Summary
 from arrayviz.render import numbers
 from arrayviz.render.arrays import labels, maps, plots
@@ -69,7 +68,7 @@ def _lane_table(plotted: list[Picture], wording: Wording) -> Table:
 
 
 def _lane_name(lane: Lane, wording: Wording) -> str:
-    is_named = any(axis in wording.style.labels for axis in wording.thumbnail.layout.stack)
+    is_named = any(map(wording.names, wording.thumbnail.layout.stack))
     return labels.shortened(wording.item(lane.where) if is_named else wording.slice(lane.where), 30)
 
 
@@ -93,7 +92,7 @@ def _lanes_caption(wording: Wording) -> list[str]:
     if total > 1:
         shown = f"{count} of {total:,}" if count < total else count
         caption.append(
-            f"{shown} lines along axis {thumbnail.layout.axes[0]}, each on its own scale"
+            f"{shown} lines along {wording.along(thumbnail.layout.axes)}, each on its own scale"
         )
     for lane in thumbnail.lanes:
         if said := _scale_caption(lane.scale):
@@ -105,19 +104,26 @@ def _planes_caption(wording: Wording) -> list[str]:
     layout, groups = wording.thumbnail.layout, wording.thumbnail.planes
     last, total = groups[-1], _stack_size(wording)
     what = "heat map" if layout.channel is None else "colour image"
+    what = "pattern of non-zeros" if last.is_pattern else what
     if last.is_projection:
         caption = ["projection"]
     elif len(last.wheres) > 1:
         shown = f"{len(last.wheres)} of {total:,}" if len(last.wheres) < total else total
         noun = "planes" if layout.channel is None else "colour images"
-        sheet = f"{shown} {noun} along {axes_named(layout.stack)}"
+        sheet = f"{shown} {noun} along {wording.along(layout.stack)}"
         caption = [f"projection, and {sheet}" if layout.kind == "cube" else sheet]
     else:
         caption = [f"{what} of {wording.slice(last.wheres[0])}" if total > 1 else what]
     if last.part and (len(last.wheres) > 1 or last.is_projection):
         caption.append(last.part)
+    if len(last.wheres) > 1 and wording.summary.dims:
+        # The planes of a sheet have no room for their axes.
+        rows, columns = (wording.along((axis,)) for axis in layout.axes)
+        caption.append(f"{rows} {'up' if wording.is_flipped else 'down'}, {columns} across")
     if last.steps != (1, 1):
-        caption.append(f"means of {last.steps[0]:,} × {last.steps[1]:,} blocks, outliers kept")
+        blocks = f"{last.steps[0]:,} × {last.steps[1]:,} blocks"
+        kept = f"largest of {blocks}" if last.is_pattern else f"means of {blocks}, outliers kept"
+        caption.append(kept)
     elif groups[0].is_projection:
         caption.append("outliers kept")
     if any(planes.marks_most for planes in groups):

@@ -6,14 +6,14 @@ from collections.abc import Callable
 import numpy as np
 
 from arrayviz.arrays import framing
-from arrayviz.arrays.records import Curve, Histogram, Lane, Scale, Values
+from arrayviz.arrays.records import Curve, Histogram, Lane, Scale, Summary, Values
 from arrayviz.render import svg
 from arrayviz.render.arrays import axes, colours, rasters
 from arrayviz.render.arrays.axes import Wording
-from arrayviz.render.nodes import Picture
+from arrayviz.render.nodes import Phrase, Picture, Span
 from arrayviz.render.theme import ACCENTS, CATEGORIES, INK
 
-_HISTOGRAM_SIZE = (160, 84)
+_HISTOGRAM_SIZE, _SMALL_HISTOGRAM_SIZE = (160, 84), (96, 15)
 # Room above a plot for its top label, and below it for a row of text.
 _TOP, _ROW = 6, 14
 _MOST_DOTS, _MOST_SHARP_MARKS = 60, 12
@@ -92,7 +92,9 @@ def _footer(wording: Wording, axis: int) -> tuple[str, int]:
         ticks = [((at * length - 0.5) / max(length - 1, 1), name) for at, name in named]
         body, below = axes.column_names(ticks, width, height + 2)
     else:
-        body, below = _axis_ends(width, height, *wording.first_and_last(axis)), _ROW + 2
+        title = wording.axis_title(axis)
+        body, rows = axes.under_axis(wording.first_and_last(axis), title, width, height + _ROW)
+        below = _ROW + 2 + 12 * (rows - 1)
     kinds = [kind for kind in axes.MARKS if any(kind in lane.gaps for lane in thumbnail.lanes)]
     key, key_width = wording.key(kinds)
     for curve, ink in zip(thumbnail.lanes[0].curves, _INKS, strict=False):
@@ -101,7 +103,7 @@ def _footer(wording: Wording, axis: int) -> tuple[str, int]:
             key_width += 50
     if not key:
         return body, below
-    below += _ROW * bool(named)
+    below += _ROW * bool(named or wording.axis_title(axis))
     return body + svg.shifted((width - key_width) // 2, height + below - 2, key), below
 
 
@@ -112,9 +114,50 @@ def histogram(record: Histogram, wording: Wording) -> Picture:
         height = style.height or width // 3
     stats, origin = wording.summary.stats, wording.thumbnail.origin
     assert stats and stats.min is not None and stats.max is not None
-    low, high = float(stats.min - origin), float(stats.max - origin)
+    low, high = record.nonzero_ends or (float(stats.min - origin), float(stats.max - origin))
     ends = wording.ends(scale, low, high)
-    counts = record.counts.copy()
+    heights, tails, notes = _bars(record, low, high)
+    note = ", ".join(notes)
+    width = max(width, svg.text_width("".join(ends)) + 12, svg.text_width(note))
+    note_row = 1 if svg.text_width(note) + 2 * svg.text_width(*ends) <= width else 2
+    full_height = _TOP + height + 2 + _ROW * (note_row if note else 1)
+    title = f"histogram, {note}" if note else "histogram"
+
+    def draw() -> str:
+        body = (
+            _strokes(heights, tails, width, height)
+            + _rule(height + 2, width)
+            + _axis_ends(width, height, *ends)
+            + svg.label(width / 2, height + note_row * _ROW, note, "middle") * bool(note)
+        )
+        return svg.image(width, full_height, svg.shifted(0, _TOP, body))
+
+    return Picture(draw, width, full_height, title, lambda: f"{_sketch(heights)}  {title}")
+
+
+def small_histogram(summary: Summary) -> Phrase:
+    """For a row of a table. What is unusual about its bars is said beside it."""
+    record, stats = summary.histogram, summary.stats
+    assert record and stats and stats.min is not None and stats.max is not None
+    low, high = float(stats.min - record.origin), float(stats.max - record.origin)
+    heights, tails, notes = _bars(record, low, high)
+    (width, height), said = _SMALL_HISTOGRAM_SIZE, [each for each in notes if each != "sampled"]
+    # Text has room for half as many bars.
+    halved = np.maximum.reduceat(heights, np.arange(0, len(heights), 1 + len(heights) // 18))
+    picture = Picture(
+        lambda: svg.image(width, height + 2, _strokes(heights, tails, width, height)),
+        width,
+        height + 2,
+        ", ".join(["histogram", *notes]),
+        lambda: _sketch(halved),
+    )
+    is_log = any(each.startswith("log") for each in said)
+    return [picture, *[Span(" log", "muted", ", ".join(said))] * is_log]
+
+
+def _bars(record: Histogram, low: float, high: float) -> tuple[Values, list[int], list[str]]:
+    """Their heights from 0 to 1, how many values are clipped at each end, and remarks."""
+    scale, counts = record.scale, record.counts.copy()
     if record.sampled:
         # The least and the greatest value are there, even if the sample missed them.
         counts[0], counts[-1] = (
@@ -129,36 +172,28 @@ def histogram(record: Histogram, wording: Wording) -> Picture:
     bars = np.array([tails[0]] * bool(tails[0]) + counts.tolist() + [tails[1]] * bool(tails[1]))
     bars = np.log1p(bars) if is_log else bars
     heights = bars / max(bars.max(), 1e-9)
-    notes = ["sampled"] * record.sampled + ["log bins"] * (scale.stretch == "log")
-    notes += ["clipped"] * any(tails) + ["log counts"] * is_log
-    note = ", ".join(notes)
-    width = max(width, svg.text_width("".join(ends)) + 12, svg.text_width(note))
-    note_row = 1 if svg.text_width(note) + 2 * svg.text_width(*ends) <= width else 2
-    full_height = _TOP + height + 2 + _ROW * (note_row if note else 1)
-    title = f"histogram, {note}" if note else "histogram"
+    notes = ["non-zeros"] * bool(record.nonzero_ends) + ["sampled"] * record.sampled
+    notes += ["log bins"] * (scale.stretch == "log") + ["clipped"] * any(tails)
+    return heights, tails, notes + ["log counts"] * is_log
 
-    def draw() -> str:
-        step = width / len(heights)
-        strokes = [
-            f"M{(slot + 0.5) * step:.1f} {height + 2}v-{1 + int(height * share)}" * (share > 0)
-            for slot, share in enumerate(heights.tolist())
-        ]
-        pale = (strokes.pop(0) if tails[0] else "") + (strokes.pop() if tails[1] else "")
-        body = (
-            f'<g stroke-width="{max(step - 1, step * 0.7):.1f}" opacity=".6">'
-            f'<path d="{"".join(strokes)}" stroke="{ACCENTS["info"]}"/>'
-            + f'<path d="{pale}" stroke="{ACCENTS["warn"]}"/>' * bool(pale)
-            + "</g>"
-            + _rule(height + 2, width)
-            + _axis_ends(width, height, *ends)
-            + svg.label(width / 2, height + note_row * _ROW, note, "middle") * bool(note)
-        )
-        return svg.image(width, full_height, svg.shifted(0, _TOP, body))
 
-    def sketch() -> str:
-        return f"{''.join(_BARS[math.ceil(8 * share)] for share in heights.tolist())}  {title}"
+def _strokes(heights: Values, tails: list[int], width: int, height: int) -> str:
+    step = width / len(heights)
+    strokes = [
+        f"M{(slot + 0.5) * step:.1f} {height + 2}v-{1 + int(height * share)}" * (share > 0)
+        for slot, share in enumerate(heights.tolist())
+    ]
+    pale = (strokes.pop(0) if tails[0] else "") + (strokes.pop() if tails[1] else "")
+    return (
+        f'<g stroke-width="{max(step - 1, step * 0.7):.1f}" opacity=".6">'
+        f'<path d="{"".join(strokes)}" stroke="{ACCENTS["info"]}"/>'
+        + f'<path d="{pale}" stroke="{ACCENTS["warn"]}"/>' * bool(pale)
+        + "</g>"
+    )
 
-    return Picture(draw, width, full_height, title, sketch)
+
+def _sketch(heights: Values) -> str:
+    return "".join(_BARS[math.ceil(8 * share)] for share in heights.tolist())
 
 
 def _rule(y: float, width: int, style: str = "") -> str:

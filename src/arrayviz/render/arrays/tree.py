@@ -132,7 +132,7 @@ def _scalar(row: Row) -> list[Inline]:
         return [Span(row.text, "strong")]
     value: list[Inline] = [Span(values.one_line(row.summary), "strong")]
     if row.summary.unit is not None:
-        value += [" ", Span(labels.unit_label(row.summary), "unit")]
+        value += [" ", labels.unit_chip(row.summary)]
     return value
 
 

@@ -1,0 +1,44 @@
+"""Units that a file or a labelled array holds as text."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+_UNIT_KEYS = ("units", "unit", "bunit")
+
+
+def as_text(value: object) -> str:
+    """An attribute as text. HDF5 also gives bytes, and arrays of one string."""
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+
+
+def unit_in(attributes: Mapping[Any, Any]) -> str | None:
+    """The text under `units`, `unit` or `BUNIT`, in any case. None if there is none."""
+    keys = {str(key).lower(): key for key in attributes}
+    found = (attributes[keys[name]] for name in _UNIT_KEYS if name in keys)
+    return next((text for each in found if each is not None and (text := as_text(each))), None)
+
+
+@lru_cache(maxsize=256)
+def labels_for(text: str | None) -> Mapping[str, Any]:
+    """The fields of a summary for this unit. One that cannot be read stays as it was written."""
+    if not text:
+        return {}
+    from arrayviz.arrays.adapters.astropy import unit_labels
+    from arrayviz.units.vocabulary import parse_unit
+
+    try:
+        return {**unit_labels(parse_unit(text)), "unit_text": text}
+    except ValueError as error:
+        return {"unit": text, "unit_text": text, "unit_error": str(error)}
+
+
+def title_in(attributes: Mapping[Any, Any], name: object = None) -> str:
+    """An array's name, with the description that CF's attributes give."""
+    described = (attributes[key] for key in ("long_name", "standard_name") if key in attributes)
+    parts = (as_text(each) for each in (name, next(described, None)) if each is not None)
+    return ": ".join(dict.fromkeys(filter(None, parts)))
