@@ -130,8 +130,8 @@ def test_paths_that_read_alike_lose_no_array():
 
 
 def test_a_repr_of_several_lines_takes_one_row():
-    tree = av.inspect({"x": np.ones(1), "where": SkyCoord(1, 2, unit="deg")})
-    assert tree.leaves[1].text == "<SkyCoord (ICRS): (ra, dec) in deg (1., 2.)>"
+    tree = av.inspect({"x": np.ones(1), "where": SkyCoord(1, 2, unit="deg").frame})
+    assert tree.leaves[1].text == "<ICRS Coordinate: (ra, dec) in deg (1., 2.)>"
 
 
 def test_windows_and_views_of_one_buffer_count_once():

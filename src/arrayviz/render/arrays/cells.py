@@ -65,6 +65,8 @@ def spaced(phrases: Sequence[Phrase]) -> Phrase:
 def statistics(summary: Summary) -> Cells:
     stats = summary.stats
     if summary.is_table and summary.unread != CLOSED:
+        if summary.size == 1 and (row := _only_row(summary)):
+            return {"range": fitting.span(row, 80)}
         names = ", ".join(summary.columns)
         listed = f"{numbers.counted(len(summary.columns), 'column')}: {names}"
         return {"range": Span(fitting.clipped(listed, 60), "muted", names[:1000])}
@@ -82,6 +84,17 @@ def statistics(summary: Summary) -> Cells:
         mean = labels.value_formatter(summary)(stats.mean)
         cells["mean ± std"] = f"{mean} ± {numbers.number(stats.std, 3)}"
     return cells
+
+
+def _only_row(table: Summary) -> str:
+    """The values of a table with one row, such as a point on the sky. Empty if they are unread."""
+    read = [(each.path, each.summary) for each in table.fields if each.summary]
+    said = [
+        f"{name} {values.one_line(column).strip('[]')} {column.unit or ''}".rstrip()
+        for name, column in read
+        if column.excerpt
+    ]
+    return ", ".join([*said, *table.traits]) if said and len(said) == len(read) else ""
 
 
 def columns_of(cells: Sequence[Cells], omit: Collection[str], room: int) -> dict[str, int]:
