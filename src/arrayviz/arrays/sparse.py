@@ -45,6 +45,11 @@ class SparsePart:
     def stored(self) -> Values:
         return self._values
 
+    @property
+    def positions(self) -> Values:
+        """The rising flat index of each stored element."""
+        return self._positions
+
     def sliced(self, cuts: Box, start: Index) -> "SparsePart":
         taken = [range(length)[cut] for length, cut in zip(self.shape, cuts, strict=False)]
         places, is_kept = [], np.ones(self._positions.size, bool)
