@@ -140,7 +140,8 @@ def test_include_and_exclude(shell):
 def test_loading_twice_then_unloading_restores_everything(shell):
     def state():
         line_magics = dict(shell.magics_manager.magics["line"])
-        return line_magics, list(shell.configurables), set(vars(shell.display_formatter))
+        wrapped = {*vars(shell.display_formatter), *vars(shell.displayhook)}
+        return line_magics, list(shell.configurables), wrapped
 
     shell.run_line_magic("unload_ext", "arrayviz")
     shell.register_magic_function(lambda line: "mine", magic_name="arrays")
@@ -212,12 +213,15 @@ print(imported())
 import numpy
 shell.display_formatter.format({"a": numpy.ones((50, 50))})
 shell.display_formatter.format(numpy.ones((50, 50)))
+shell.displayhook.write_output_prompt = lambda: None
+shell.displayhook.write_format_data = lambda data, _: print("widened" in data["text/plain"])
+shell.run_cell("import numpy as np; np.ones(2, 'float16') * np.sqrt(2)")
 print(imported())
 import jax
 shell.display_formatter.format([jax.ShapeDtypeStruct((2,), "float32"), numpy.ones(2)])
 jax.config.update("jax_num_cpu_devices", 3)  # Raises once a backend has started.
 print(imported(), "text/html" in shell.display_formatter.format(jax.numpy.ones(2))[0])
-""") == ["none", "numpy", "numpy,jax", "True"]
+""") == ["none", "True", "numpy", "numpy,jax", "True"]
 
 
 def test_terminal_ipython_shows_colour(tmp_path, monkeypatch):

@@ -13,3 +13,6 @@ class ArrayViz(Configurable):
         False, help="Show cards and tables even where a printer is registered, such as treescope's."
     ).tag(config=True)
     pictures = Bool(True, help="Draw a plot and a histogram on each card.").tag(config=True)
+    history = Bool(
+        True, help="Show on the card of a cell's output its dtype steps, jaxpr and hazards."
+    ).tag(config=True)
