@@ -2,7 +2,6 @@
 
 import dataclasses
 import gc
-import linecache
 import math
 import weakref
 from functools import partial
@@ -20,28 +19,10 @@ from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import arrayviz as av
+from tests.trace.blaming import Cases, blame
 
 X = np.array([4.0, -1.0, 0.0, 9.0], np.float32)
-CASES = {}
-
-
-def case(**expected):
-    def register(function):
-        CASES[function.__name__] = function, expected
-        return function
-
-    return register
-
-
-def marked(culprit):
-    return linecache.getline(culprit.span.file, culprit.line).partition("# ")[2].strip()
-
-
-def blame(function, *args, **kwargs):
-    culprit = av.first_nan(function, *args, **kwargs)
-    assert marked(culprit) == culprit.primitive, culprit
-    assert culprit.reason in repr(culprit)
-    return culprit
+case = Cases()
 
 
 @case(index=(1,), count=1, reaches="result[1]")
@@ -357,11 +338,9 @@ def loop_in_shards(x):
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, jax.jit], ids=["eager", "jit"])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", case)
 def test_blame(name, wrap):
-    function, expected = CASES[name]
-    culprit = blame(wrap(function), jnp.asarray(X))
-    assert {key: getattr(culprit, key) for key in expected} == expected
+    case.check(name, jnp.asarray(X), wrap=wrap)
 
 
 def test_an_earlier_caller_of_a_jax_function_is_not_blamed():
@@ -442,7 +421,7 @@ def test_masked_argument_is_not_blamed():
 def test_python_and_numpy_arguments():
     assert av.first_nan(lambda x, rate: x * rate, jnp.ones(2), math.nan).argument == "rate"
     assert av.first_nan(lambda x: 1 / x, X).primitive == "div"
-    assert av.first_nan(lambda x: np.sqrt(x), X).origin == "constant"
+    assert av.first_nan(lambda x: np.sqrt(x), X).primitive == "sqrt"
     static = jax.jit(lambda x, mode, n: jnp.sqrt(x[:n]), static_argnums=(1, 2))
     assert av.first_nan(static, X, "fast", 2).shape == (2,)
 

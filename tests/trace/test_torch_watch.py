@@ -24,7 +24,7 @@ def test_operations_have_their_module_and_line_in_both_passes():
     assert (str(forward.site.module), forward.site.span.text) == ("model.1.0", "x.sqrt()")
     assert forward.gradient is None
     backward = next(each for each in seen if each.name == "div")
-    assert (backward.site, backward.gradient) == (forward.site, ("SqrtBackward0", "sqrt"))
+    assert (backward.site, backward.gradient[:2]) == (forward.site, ("SqrtBackward0", "sqrt"))
     assert next(each for each in seen if each.name == "sum").site.module is None
     assert {each.site.module.path for each in seen if each.name in ("addmm", "mm")} == {"0"}
 

@@ -15,7 +15,21 @@ _MOST_OPERANDS = 6
 @view.register
 def all_finite_view(record: AllFinite) -> Block:
     expression = Span(clipped(record.expression, 120), "code")
-    return Card([Line([Span("finite", "good"), ["No NaN or infinity in ", expression]])], "good")
+    return Card(
+        [
+            Line(
+                [
+                    Span("finite", "good"),
+                    [
+                        "No NaN or infinity in ",
+                        expression,
+                        Span(", nor in what it changed", "muted"),
+                    ],
+                ]
+            )
+        ],
+        "good",
+    )
 
 
 @view.register
@@ -42,7 +56,10 @@ def _blocks(culprit: Culprit, cause: Culprit | None = None) -> list[Block]:
     header: list[Phrase] = [Span(kind, "bad" if is_nan else "warn"), _title(culprit, link)]
     if culprit.backward and not cause:
         hint = "It reaches the result through the backward pass. The line is the forward one."
-        header.append(Span("in the gradient", "info", hint))
+        of = f" of {culprit.derivative_of}" if culprit.derivative_of else ""
+        header.append(Span(f"in the gradient{of}", "info", hint))
+    if culprit.module and not (cause and cause.module == culprit.module):
+        header.append(["in ", Span(clipped(culprit.module, 120), "code")])
     header += map(_turn, culprit.loops)
     if culprit.shard is not None:
         header.append(Span(f"shard {culprit.shard}", "neutral"))
@@ -54,7 +71,8 @@ def _blocks(culprit: Culprit, cause: Culprit | None = None) -> list[Block]:
 
 def _title(culprit: Culprit, link: str) -> Phrase:
     if culprit.argument is not None:
-        return ["from the argument ", Span(clipped(culprit.argument, 120), "strong")]
+        kind = "argument" if culprit.origin == "argument" else "variable"
+        return [f"from the {kind} ", Span(clipped(culprit.argument, 120), "strong")]
     if culprit.origin == "constant":
         return ["from ", Span("a constant", "strong")]
     return [f"{link} ", Span(culprit.primitive or "", "strong")]

@@ -46,7 +46,7 @@ _OF_INFINITY = {
     "div": "inf / inf",
 }
 _SPECTRA = {"eigh": "eigenvalues", "svd": "singular values"}
-_GIVEN = {
+GIVEN = {
     "argument": "It came in with an argument.",
     "constant": (
         "It is a constant here: a literal, an array that was closed over or computed outside "
@@ -57,10 +57,15 @@ _ROUNDING = (
     "It appears only in compiled code, where fused operations round differently. Run one at a "
     "time, they stay finite."
 )
-_GUARD = (
-    "The backward pass uses this value even where jnp.where masks it, and 0 × NaN and 0 × inf "
-    "are NaN. Keep the input away from this point, as in f(jnp.where(ok, x, 1.0))."
-)
+MASKED_ROW = "Every element of this row is -inf, as when all are masked, so its softmax is 0 / 0."
+
+
+def advice_in_gradient(namespace: str) -> tuple[str, ...]:
+    return (
+        f"The backward pass uses this value even where {namespace}.where masks it, and 0 × NaN and "
+        "0 × inf are NaN. Keep the input away from this point, as in "
+        f"f({namespace}.where(ok, x, 1.0)).",
+    )
 
 
 def explanation(
@@ -69,7 +74,7 @@ def explanation(
     """The reason and the advice. `parts` are the operands' elements behind `value`."""
     if event.origin != "operation":
         masking = "Masking the loss does not keep it out of the gradient: replace it before use."
-        return _GIVEN[event.origin], (masking,) * backward
+        return GIVEN[event.origin], (masking,) * backward
     name = event.place.primitive.name
     if np.isfinite(value) or name in CALLS | {"scan", "while", "cond", "shard_map"}:
         return _ROUNDING if _is_replayed(event) else f"It comes out of this {name}.", ()
@@ -78,8 +83,8 @@ def explanation(
         return _of_formula(event.place.operation, value), ()
     if reason := _degenerate(event, parts):
         return reason, ("Move them apart, or differentiate only the values and not the vectors.",)
-    if reason := _undefined(name, parts, value, backward):
-        return reason, (_GUARD,) * backward
+    if reason := undefined(name, parts, value, backward):
+        return reason, advice_in_gradient("jnp") * backward
     # Some 8-bit floats have no infinity, and overflow to NaN.
     if (np.isinf(value) or name == "convert_element_type") and (found := overflow(event, parts)):
         return found
@@ -107,7 +112,7 @@ def _is_replayed(event: Event) -> bool:
     return not compat.sub_jaxprs(place.params) or can_enter(place, event.operands)
 
 
-def _undefined(name: str, parts: Sequence[Any], value: Number, backward: bool) -> str | None:
+def undefined(name: str, parts: Sequence[Any], value: Number, backward: bool) -> str | None:
     """The reason, unless the true result is a number that is merely too large."""
     if np.isnan(value) and any(np.isinf(part).any() for part in parts):
         return f"{_OF_INFINITY.get(name, f'{name} of an infinity')} is undefined."

@@ -10,7 +10,7 @@ from arrayviz.trace.nans import flow
 from arrayviz.trace.nans.causes import explanation
 from arrayviz.trace.nans.events import Event
 from arrayviz.trace.nans.overflow import widened
-from arrayviz.trace.nans.records import Culprit, Operand
+from arrayviz.trace.nans.records import Culprit, Number, Operand
 from arrayviz.trace.nans.replay import is_key
 
 Selection = tuple[int | slice, ...]
@@ -36,16 +36,23 @@ def culprit_of(event: Event, index: tuple[int, ...], backward: bool) -> Culprit:
         str(value.dtype),
         value.shape,
         index,
-        int(np.count_nonzero(np.isnan(value) if np.isnan(number) else np.isinf(value))),
+        count_like(number, value),
         reason,
         advice,
-        tuple(map(_operand, arrays, selections, parts)),
+        tuple(
+            operand_record(str(array.dtype), array.shape, selection, part)
+            for array, selection, part in zip(arrays, selections, parts, strict=True)
+        ),
         event.argument,
         place.loops,
         place.callers,
         place.shard,
         backward,
     )
+
+
+def count_like(number: Number, values: Any) -> int:
+    return int(np.count_nonzero(np.isnan(values) if np.isnan(number) else np.isinf(values)))
 
 
 def _array(value: Any) -> Any:
@@ -74,9 +81,9 @@ def _selection(event: Event, side: int, operand: Any, index: tuple[int, ...]) ->
     return tuple(fixed.get(axis, _ALL) for axis in axes)
 
 
-def _operand(array: Any, selection: Selection, part: Any) -> Operand:
+def operand_record(dtype: str, shape: tuple[int, ...], selection: Selection, part: Any) -> Operand:
     where = tuple(each if isinstance(each, int) else ":" for each in selection)
-    operand = Operand(str(array.dtype), array.shape, where, None)
+    operand = Operand(dtype, shape, where, None)
     if part.size <= 1:
         return operand._replace(value=part.item() if part.size else None)
     part = np.abs(part) if part.dtype.kind == "c" else part

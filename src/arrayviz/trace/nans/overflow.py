@@ -19,7 +19,7 @@ OVERFLOW = "Overflow"
 ENABLE_X64 = 'jax.config.update("jax_enable_x64", True)'
 _WIDER = ("bfloat16", "float32", "float64")
 _WIDER_COMPLEX = ("complex64", "complex128")
-_IN_LOGARITHMS = "Work with logarithms, or subtract the maximum first, as jax.nn.logsumexp does."
+_IN_LOGARITHMS = "Work with logarithms, or subtract the maximum first, as logsumexp does."
 # Magnitudes from 1e-3 to 1e3 gain nothing from another unit.
 _MODERATE = 3
 
@@ -31,23 +31,30 @@ def widened(part: Any) -> Any:
 
 def overflow(event: Event, parts: Sequence[Any]) -> tuple[str, tuple[str, ...]] | None:
     """The reason and the advice, for an infinity whose operands' elements are `parts`."""
-    name, dtype = event.place.primitive.name, np.asarray(event.value).dtype
     if (magnitude := _true_magnitude(event, parts)) is None:
         return None
+    dtype = np.asarray(event.value).dtype.name
+    return overflow_of(event.place.primitive.name, dtype, magnitude, f": {ENABLE_X64}")
+
+
+def overflow_of(
+    name: str, dtype: str, magnitude: float, how_to_widen: str = ""
+) -> tuple[str, tuple[str, ...]]:
+    """The reason and the advice, for a result whose true size is `magnitude`."""
     limit = f"{float(jnp.finfo(dtype).max):.3g}"
     advice = (_IN_LOGARITHMS,) * (name in ("exp", "exp2", "expm1", "reduce_prod", "cumprod"))
     if not math.isfinite(magnitude):
         return f"{OVERFLOW}: {dtype} ends at {limit}, and no dtype would hold the result.", advice
     wider = [
         each
-        for each in (_WIDER_COMPLEX if dtype.kind == "c" else _WIDER)
+        for each in (_WIDER_COMPLEX if "complex" in dtype else _WIDER)
         if float(jnp.finfo(each).max) > max(magnitude, 2 * float(jnp.finfo(dtype).max))
     ]
     reason = f"{OVERFLOW}: the result reaches {magnitude:.3g}, and {dtype} ends at {limit}."
     if not wider:
         return reason, advice
     if wider[0] in ("float64", "complex128"):
-        remedy = f"{wider[0]} would hold it: {ENABLE_X64}."
+        remedy = f"{wider[0]} would hold it{how_to_widen}."
     else:
         remedy = f"{' or '.join(wider[:-1])} would hold it."
     return reason, (remedy, *advice)

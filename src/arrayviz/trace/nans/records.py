@@ -63,8 +63,12 @@ class Culprit(Record):
     backward: bool = False
     # For an infinity, the later operation that made a NaN of it.
     becomes_nan: "Culprit | None" = None
-    # The element of the result that it reaches, such as `result.w[0, 2]`.
+    # The element of the result or of the changed state that it reaches: `result.w[0, 2]`.
     reaches: str = ""
+    # The torch module that was running, such as `model.blocks.0.attention`.
+    module: str | None = None
+    # For a step of torch's backward pass, the forward operation.
+    derivative_of: str | None = None
 
     @property
     def line(self) -> int | None:

@@ -103,4 +103,4 @@ class _Watch(TorchDispatchMode):
         if node is not None and (maker := self._nodes.maker_of(node)):
             return maker[1], Gradient(node.name(), maker[0])
         site = Site(current_frames(), *self._modules.current)
-        return site, None if node is None else Gradient(node.name(), None)
+        return site, node and Gradient(node.name(), None, getattr(node, "variable", None))

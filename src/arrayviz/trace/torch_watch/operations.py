@@ -27,6 +27,8 @@ class Gradient(NamedTuple):
     # The forward operation that it differentiates. None if that ran before the watch began, and
     # for the step that adds a gradient into `.grad`.
     of: str | None
+    # In that step, the tensor whose `.grad` it is.
+    leaf: torch.Tensor | None = None
 
 
 class Signature(NamedTuple):
@@ -90,6 +92,8 @@ class Operation:
 def signature_of(function: Any) -> Signature:
     name = function.__name__.partition(".")[0]
     name = name if name.endswith("__") else name.removesuffix("_")
+    # The operator behind `to`, `half` and autocast.
+    name = "to" if name == "_to_copy" else name
     if not hasattr(function, "_schema"):
         # An operator that takes functions, such as `cond`.
         return Signature(name, (), (), False)
