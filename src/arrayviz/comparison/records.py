@@ -192,7 +192,7 @@ class TreeComparison(Record):
     # Paths that only `expected` has, and that only `actual` has.
     missing: tuple[str, ...] = ()
     extra: tuple[str, ...] = ()
-    # Paths of functions, such as a layer's activation, which have no values to compare.
+    # Paths of leaves that have no values to compare, such as a layer's activation function.
     skipped: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:

@@ -1,6 +1,5 @@
 """Comparing two containers, leaf by leaf."""
 
-import numbers
 from collections.abc import Iterator
 
 from arrayviz.arrays.containers import children, is_container, key_step
@@ -22,9 +21,11 @@ def compare_trees(
             given(name, tolerance)
     _check_containers(actual, expected)
     ours, theirs = _leaves(actual, "actual"), _leaves(expected, "expected")
-    skipped = [path for side in (theirs, ours) for path, leaf in side.items() if _is_function(leaf)]
+    skipped = [
+        path for side in (theirs, ours) for path, leaf in side.items() if _has_no_values(leaf)
+    ]
     ours, theirs = (
-        {path: leaf for path, leaf in side.items() if not _is_function(leaf)}
+        {path: leaf for path, leaf in side.items() if not _has_no_values(leaf)}
         for side in (ours, theirs)
     )
     partners = paths.matched(ours, theirs)
@@ -75,8 +76,12 @@ def _has_children(obj: object) -> bool:
     return bool(fields_of(obj)) if adapter_for(cls) else is_container(cls) and cls is not Remark
 
 
-def _is_function(leaf: object) -> bool:
-    return callable(leaf) and not isinstance(leaf, type | numbers.Number) and not is_one_array(leaf)
+def _has_no_values(leaf: object) -> bool:
+    """Whether it is a function, or what JAX gives as the gradient of an integer."""
+    cls: type = type(leaf)
+    if adapter_for(cls):
+        return source_for(leaf).summary.dtype == "float0"
+    return callable(leaf) and not isinstance(leaf, type) and not is_one_array(leaf)
 
 
 def _leaves(root: object, name: str) -> dict[str, object]:

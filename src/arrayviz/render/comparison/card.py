@@ -133,10 +133,8 @@ def _pair(place: Place, record: Comparison) -> list[Phrase]:
 def values(place: Place, record: Comparison) -> list[str]:
     """Both, with enough digits to tell them apart."""
     pair = place.actual, place.expected
-    for digits in range(4, 18):
-        texts = [_value(each, digits) for each in pair]
-        if texts[0] != texts[1]:
-            break
+    telling = (n for n in range(4, 17) if _value(pair[0], n) != _value(pair[1], n))
+    digits = 17 if any(isinstance(each, str) for each in pair) else next(telling, 17)
     texts = [_value(each, min(digits + 1, 17)) for each in pair]
     return [text if text == "masked" else _with_unit(text, record) for text in texts]
 

@@ -37,7 +37,7 @@ def tree_card(record: TreeComparison) -> Block:
         blocks.append(_folded(record, passing, f"{len(passing):,} close"))
     if record.skipped:
         paths = labels.shortened(", ".join(record.skipped), 200)
-        blocks.append(Line([Span(f"functions, not compared: {paths}", "muted")]))
+        blocks.append(Line([Span(f"no values to compare: {paths}", "muted")]))
     if stated := _tolerances(record):
         blocks.append(Line(stated))
     return Card(blocks, card.tone_of(record.close))
