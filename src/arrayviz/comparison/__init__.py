@@ -31,7 +31,7 @@ def compare(
         expected: The reference. `actual` is converted to its unit.
         rtol: The relative tolerance. By default it follows the coarser dtype: 1.3e-6 for float32.
         atol: The absolute tolerance: a quantity, or a number in the unit of `expected`. By default
-            it is 1e-5 (1e-7 for float64), and less for data whose median magnitude is under 1.
+            it is 1e-5 (1e-7 for float64), and less for data that is mostly smaller than 1.
 
     Returns:
         For arrays, a record with `close`, `mismatched`, `max_abs`, `max_abs_at`, `max_rel`,

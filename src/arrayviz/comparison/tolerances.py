@@ -49,9 +49,9 @@ def default_tolerance(precision: Precision | None, sample: Values, shift: float 
     # A fixed atol would call any two arrays of small numbers close.
     sizes = np.abs(np.ma.compressed(sample).astype(np.complex128))
     sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
-    median = float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 0.0
+    size = float(sizes[(len(sizes) - 1) * 9 // 10]) if len(sizes) else 0.0
     # Rounded, so that the number on the card is the very one that was used.
-    return Tolerance(rtol, float(f"{atol * min(median, 1) + rtol * shift:.2g}"), precision.name)
+    return Tolerance(rtol, float(f"{atol * min(size, 1) + rtol * shift:.2g}"), precision.name)
 
 
 def chosen_tolerance(

@@ -19,7 +19,8 @@ def tree_card(record: TreeComparison) -> Block:
     unpaired = {path: each for path, each in leaves.items() if each.problem}
     failing = [path for path, each in leaves.items() if not (each.close or each.problem)]
     passing = [path for path, each in leaves.items() if each.close]
-    blocks: list[Block] = [Line(_headline(record, len(failing), len(passing)))]
+    closes = len(passing)
+    blocks: list[Block] = [Line(_headline(record, len(failing), closes))]
     blocks += _listed("missing", "only in expected", "bad", [[path] for path in record.missing])
     blocks += _listed("extra", "only in actual", "bad", [[path] for path in record.extra])
     for name, is_misshapen in (("misshapen", True), ("not comparable", False)):
@@ -33,8 +34,10 @@ def tree_card(record: TreeComparison) -> Block:
         blocks.append(_table(record, failing[:_IN_VIEW], unfolds=True))
     if rest := failing[_IN_VIEW:]:
         blocks.append(_folded(record, rest, f"{len(rest):,} more that differ"))
+    if not failing and (worst := record.worst) and leaves[worst].close:
+        blocks.append(_table(record, [passing.pop(0)], unfolds=True))
     if passing:
-        blocks.append(_folded(record, passing, f"{len(passing):,} close"))
+        blocks.append(_folded(record, passing, f"{len(passing):,} close" + " besides" * (len(passing) < closes)))
     if record.skipped:
         paths = labels.shortened(", ".join(record.skipped), 200)
         blocks.append(Line([Span(f"no values to compare: {paths}", "muted")]))
