@@ -13,6 +13,9 @@ from arrayviz.comparison.operands import source_for
 if TYPE_CHECKING:
     from arrayviz.units.tags import Tag
 
+# In these libraries a symbol can mean another unit than in ours, so their definitions decide.
+_OWN_SYMBOLS = ("pint", "saiunit")
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -36,8 +39,7 @@ class Measured:
 
         if self.summary.unit is None:
             return None, 1.0
-        if self.summary.library in ("pint", "saiunit") and foreign.is_foreign(self.array):
-            # Their symbols can mean other things than ours, so their own definitions decide.
+        if self.summary.library in _OWN_SYMBOLS and foreign.is_foreign(self.array):
             one = type(self.array)(1.0, getattr(self.array, "units", None) or self.array.unit)
             size, unit = foreign.value_and_unit(one)
             return tag_of(unit), float(size)
@@ -55,7 +57,8 @@ class Conversion:
 def conversion_between(actual: Measured, expected: Measured) -> Conversion | None:
     """None if the numbers can be compared as they are. Raises if the units do not convert."""
     first, second = actual.summary, expected.summary
-    if first.unit == second.unit and (first.unit is None or first.library == second.library):
+    libraries = {first.library, second.library}
+    if first.unit == second.unit and (len(libraries) == 1 or libraries.isdisjoint(_OWN_SYMBOLS)):
         return None
     import astropy.units as u
 

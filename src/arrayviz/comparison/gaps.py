@@ -23,7 +23,10 @@ def as_numbers(actual: Values, expected: Values) -> tuple[Values, Values]:
     """Times become ticks of the finer unit. Text and objects differ by 1 or by nothing."""
     pair = np.asarray(actual), np.asarray(expected)
     if actual.dtype.kind in _NOT_NUMBERS or expected.dtype.kind in _NOT_NUMBERS:
-        differs = np.asarray(pair[0] != pair[1], bool)
+        # What is under a mask, such as pandas' NA, may refuse to be compared.
+        shown = ~(np.ma.getmaskarray(actual) | np.ma.getmaskarray(expected))
+        differs = np.zeros(shown.shape, bool)
+        differs[shown] = pair[0][shown] != pair[1][shown]
         return differs, np.zeros_like(differs)
     if actual.dtype.kind in _TIMES:
         finer = np.result_type(actual.dtype, expected.dtype)

@@ -118,7 +118,7 @@ def _is_numbers(obj: object, depth: int = 0) -> bool:
     return is_rectangle and depth < 32 and all(_is_numbers(row, depth + 1) for row in obj)
 
 
-def source_for(obj: object) -> Source:
+def source_for(obj: Any) -> Source:
     """The source of an array, of what stands for one, or else of the object as one element."""
     cls: type = type(obj)
     if not adapter_for(cls):
@@ -127,6 +127,14 @@ def source_for(obj: object) -> Source:
     source = source_of(obj)
     if source.summary.kind == "PRNG key":
         return source_of(sys.modules["jax"].random.key_data(obj))
+    if source.spread is not None:
+        # The source of astropy's distribution has only the means of its samples.
+        return source_of(obj.distribution)
+    if (source.summary.library, source.summary.kind) == ("astropy", "Time"):
+        # Its source has the digits that it prints, which by default end at a millisecond.
+        finest = obj.replicate()
+        finest.precision = 9
+        return source_of(finest)
     return source
 
 

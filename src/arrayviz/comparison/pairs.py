@@ -10,6 +10,7 @@ from arrayviz.arrays import progress
 from arrayviz.arrays.dtypes import has_statistics, is_time
 from arrayviz.arrays.records import Index, Summary, Values
 from arrayviz.arrays.sampling import sample_positions
+from arrayviz.arrays.source import Source
 from arrayviz.comparison import causes
 from arrayviz.comparison.conversion import Measured, conversion_between
 from arrayviz.comparison.operands import Operand, operand_of
@@ -57,6 +58,8 @@ def compare_arrays(
         if first.shape != second.shape:
             problem = f"the shapes differ: {first.shape} against {second.shape}"
             return replace(unpaired(record, problem), causes=_shape_causes(case) if explain else ())
+        if problem := _unlike_labels(*(side.source for side in sides)):
+            return unpaired(record, problem)
         if not second.size:
             return record
         scan = Scan(ours, theirs, record.tolerance, precision)
@@ -75,6 +78,39 @@ def compare_arrays(
 def unpaired(record: Comparison, problem: str) -> Comparison:
     count = max(record.actual.size, record.expected.size)
     return replace(record, problem=problem, mismatched=count, different=count, rms=math.nan)
+
+
+def _unlike_labels(actual: Source, expected: Source) -> str:
+    """Why elements at one index do not stand for the same thing. Empty if no label says so."""
+    ours, theirs = actual.summary.dims, expected.summary.dims
+    if ours and theirs and any(a != b and a in theirs for a, b in zip(ours, theirs, strict=True)):
+        return f"the dimensions are in another order: {ours} against {theirs}"
+    for axis in sorted(actual.coords.keys() & expected.coords.keys()):
+        if not _are_same_coordinates(actual.coords[axis], expected.coords[axis]):
+            name = theirs[axis] if theirs else f"axis {axis}"
+            return f"the coordinates along {name} differ: align them, or compare the bare values"
+    clocks = _clock(actual.summary), _clock(expected.summary)
+    if clocks[0] != clocks[1]:
+        return f"the dates are in {clocks[0]} against {clocks[1]}: convert one of them"
+    return ""
+
+
+def _are_same_coordinates(actual: object, expected: object) -> bool:
+    """Up to rounding. The default tolerance would let Julian dates differ by hours."""
+    try:
+        found = compare_arrays(actual, expected, explain=False)
+    except (TypeError, ValueError):
+        return False
+    if found.identical or not (precision := precision_of(found.ulp_dtype)):
+        return found.identical
+    return not found.gaps and found.relative_rms <= 4 * 2.0**-precision.mantissa_bits
+
+
+def _clock(summary: Summary) -> str:
+    """The time zone or time scale of dates, which their adapters give as the only trait."""
+    has_clock = summary.library == "pandas" or summary.kind == "Time"
+    is_dates = summary.dtype.startswith("datetime")
+    return summary.traits[0] if has_clock and is_dates and summary.traits else "UTC"
 
 
 def _are_numbers(first: Summary, second: Summary) -> bool:

@@ -65,7 +65,7 @@ def _compared(actual: object, expected: object, rtol: float | None, atol: object
     """A pair that cannot be compared fails with its reason, and the others are still compared."""
     try:
         return compare_arrays(actual, expected, rtol=rtol, atol=atol)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         summaries = source_for(actual).summary, source_for(expected).summary
         problem = str(error).removeprefix("cannot compare: ")
         return unpaired(Comparison(*summaries, Tolerance(0.0, 0.0)), problem)

@@ -37,7 +37,11 @@ def tree_card(record: TreeComparison) -> Block:
     if not failing and (worst := record.worst) and leaves[worst].close:
         blocks.append(_table(record, [passing.pop(0)], unfolds=True))
     if passing:
-        blocks.append(_folded(record, passing, f"{len(passing):,} close" + " besides" * (len(passing) < closes)))
+        blocks.append(
+            _folded(
+                record, passing, f"{len(passing):,} close" + " besides" * (len(passing) < closes)
+            )
+        )
     if record.skipped:
         paths = labels.shortened(", ".join(record.skipped), 200)
         blocks.append(Line([Span(f"no values to compare: {paths}", "muted")]))
