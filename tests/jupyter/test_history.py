@@ -98,6 +98,7 @@ def test_hazards_that_need_no_values(run):
         # These would be a stand-in's zeros, or the values of the arrays.
         "h + a.max()": ["half precision widened"],
         "n8 * 100 * 100": [],
+        "i8**200": [],
         "(h * 300) ** 2": [],
     }
     outputs = {cell: run(cell) for cell in cases}
@@ -107,7 +108,7 @@ def test_hazards_that_need_no_values(run):
 
 
 def facts(steps):
-    on_arrays = (each for each in steps if each.result.library != "python")
+    on_arrays = (each for each in steps if each.result and each.result.library != "python")
     return [(each.source, each.dtype, each.result.shape, each.reason) for each in on_arrays]
 
 
@@ -120,6 +121,7 @@ model = types.SimpleNamespace(layers=[Layer(w)], scales={"a": 2})
     for cell in (
         "jnp.tanh(x @ model.layers[-1].w).sum(axis=0) / math.sqrt(x.shape[1])",
         "x.at[0, 1:].set(model.scales['a']).reshape(*x.shape, 1)",
+        "jnp.linalg.qr(w).R + jnp.split(w, [4])[0]",
         "w * np.sqrt(a[:6, :4]).max()",
         "np.concatenate([a, h], axis=1).ravel()[::7]",
         "np.stack([n8, n8, n8, n8, n8], 1).T @ h.T",
@@ -150,6 +152,13 @@ def test_random_expressions_agree_with_a_real_evaluation(run, shell, library):
     for _ in range(40):
         cell = random_expression(rng, leaves, forms)
         assert facts(run(cell).steps) == facts(av.promotion(cell, shell.user_ns).steps)
+
+
+def test_a_sharded_array(run):
+    run("mesh = jax.make_mesh((2,), ('rows',), devices=jax.devices()[:2])")
+    output = run("split = jax.device_put(w, jax.NamedSharding(mesh, jax.P('rows')))\nsplit")
+    assert "device_put w" in output.words
+    assert run("(split * 2).sum(1)").steps[-1].result.shape == (6,)
 
 
 def test_torch(run):

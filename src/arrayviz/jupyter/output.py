@@ -35,4 +35,4 @@ def _running_cell(shell: InteractiveShell) -> FrameType | None:
     frame = inspect.currentframe()
     while frame and frame.f_globals is not shell.user_global_ns:
         frame = frame.f_back
-    return frame if frame and frame.f_code.co_name == "<module>" else None
+    return frame if frame and not frame.f_code.co_flags & inspect.CO_NEWLOCALS else None

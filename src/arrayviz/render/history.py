@@ -43,12 +43,14 @@ def history_view(history: History) -> Block:
 @view.register
 def offer_view(offer: Offer) -> Block:
     magics = ["%promote", "%jaxpr"][: 1 + offer.is_jax]
-    if offer.expression and len(offer.expression) <= _LONGEST_OFFERED:
-        magics = [f"{magic} {offer.expression}" for magic in magics]
-    offered = " or ".join(magics)
-    text = f"To see how it came about: {offered}"
+    advice = f"{' or '.join(magics)} before the expression"
     if not offer.expression:
-        text = f"No steps: {clipped(offer.reason, 60)}. Put {offered} before the expression."
+        text = f"No steps: {clipped(offer.reason, 60)}. Put {advice}."
+    elif len(offer.expression) > _LONGEST_OFFERED:
+        text = f"To see how it came about, put {advice}."
+    else:
+        commands = (f"{magic} {offer.expression}" for magic in magics)
+        text = f"To see how it came about: {' or '.join(commands)}"
     line = Line([Span(text, "muted", f"Not shown here, as {clipped(offer.reason, 200)}.")])
     return _on_card(offer.summary, [], [], [line])
 

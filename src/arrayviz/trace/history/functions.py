@@ -16,7 +16,7 @@ from arrayviz.trace.promotion.dtypes import name_of
 
 
 class Route(Enum):
-    # It needs the values of its arguments, which are numbers: `math.sqrt`, `float`.
+    # It needs the values of its arguments, which are not arrays: `math.sqrt`, `jax.P`.
     SCALAR = auto()
     # It makes an array whose size depends on its arguments: `zeros`, `arange`.
     MAKER = auto()
@@ -96,6 +96,7 @@ _MODULES = """
     torch torch.linalg torch.fft torch.special torch.nn.functional
 """.split()  # noqa: SIM905
 _LIBRARIES = {"numpy", "jax", "jaxlib", "torch", "astropy", "arrayviz", "ml_dtypes"}
+_AT_THE_TOP_OF_JAX = {"device_put": Route.TRACED, **_routed(Route.SCALAR, "NamedSharding P")}
 # These read files or memory, or change settings.
 _IMPURE_IN_JAX = ("load", "save", "from", "set_", "printoptions")
 
@@ -120,9 +121,10 @@ def callee_of(function: Any) -> Callee | None:
 def _listed(module: str, name: str, function: Any) -> Callee | None:
     package = module.partition(".")[0]
     route = Route.MINIATURE if type(function) is np.ufunc else HOST_ROUTES.get(name)
-    if package == "jax":
-        is_pure = name == "device_put" if module == "jax" else not name.startswith(_IMPURE_IN_JAX)
-        route = Route.TRACED if is_pure else None
+    if module == "jax":
+        route = _AT_THE_TOP_OF_JAX.get(name)
+    elif package == "jax":
+        route = None if name.startswith(_IMPURE_IN_JAX) else Route.TRACED
     return route and Callee(name, package, route)
 
 

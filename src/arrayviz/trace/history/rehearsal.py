@@ -17,7 +17,7 @@ from arrayviz.trace.history.miniatures import Job, host_result
 from arrayviz.trace.history.records import OutOfReach
 from arrayviz.trace.history.script import Script
 from arrayviz.trace.history.stand_ins import is_jax, is_numpy_scalar, leaves
-from arrayviz.trace.promotion.calls import Call
+from arrayviz.trace.promotion.calls import Call, is_array
 from arrayviz.trace.promotion.dtypes import WITHOUT_X64, Kind, kind_of
 from arrayviz.trace.promotion.evaluation import Evaluation
 from arrayviz.trace.promotion.hazards import blamed_on_x64
@@ -44,9 +44,10 @@ class BlindOperation(Operation):
 
     @cached_property
     def inputs(self) -> list[Values | None]:
-        # torch scales a 16-bit float in float32, so what becomes of the factor takes the values.
-        scales = self.library == "torch" and self.name in ("multiply", "divide", "power")
-        is_unknown = scales and kind_of(self.dtype) is Kind.FLOAT
+        # An exponent need not be converted, and torch scales a 16-bit float in float32. So only
+        # the values could tell whether these numbers came to harm.
+        scales = self.library == "torch" and self.name in ("multiply", "divide")
+        is_unknown = self.name == "power" or (scales and kind_of(self.dtype) is Kind.FLOAT)
         return [None if is_unknown else self._values(term) for term in self.mixed]
 
     @cached_property
@@ -115,7 +116,8 @@ class Rehearsal(Evaluation):
     def operate(self, node: ast.expr, function: Callable[..., Any], *values: Any) -> Any:
         route: Route | None = Route.MINIATURE
         if function is getattr:
-            route = _ATTRIBUTES.get(values[1])
+            is_field = values[1] in getattr(type(values[0]), "_fields", ())
+            route = Route.VIEW if is_field else _ATTRIBUTES.get(values[1])
         elif function is operator.getitem:
             route = self._route_of_index(*values)
         elif function is operator.mul and not any(map(has_adapter, values)):
@@ -167,7 +169,7 @@ class Rehearsal(Evaluation):
         value, _ = self.attempt(node, depth, call.terms, partial(self._perform, node, job))
         if callee.route is Route.JITTED:
             self.jitted_steps.append(len(self.steps))
-        if has_adapter(value) or is_numpy_scalar(value) or callee.route is Route.JITTED:
+        if callee.route is Route.JITTED or any(map(is_array, leaves(value))):
             self.record(node, depth, call.name, call.terms, value, (), call)
         return value
 

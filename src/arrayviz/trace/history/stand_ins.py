@@ -22,7 +22,7 @@ _PYTHON_DTYPES = (bool, int, float, complex)
 # Objects of libraries that are arguments, and never call back.
 _SETTINGS = {
     "astropy": ("UnitBase", "FunctionUnitBase"),
-    "jax": ("Sharding", "PartitionSpec", "P", "Precision"),
+    "jax": ("Sharding", "PartitionSpec", "P", "Mesh", "Precision"),
     "jaxlib": ("Sharding", "Device", "PartitionSpec"),
     "torch": ("device", "Size"),
 }
