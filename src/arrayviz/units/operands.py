@@ -10,7 +10,8 @@ import numpy as np
 
 from arrayviz.backends import HOST, library_for, library_named, library_of
 from arrayviz.backends.dtypes import PYTHON_NUMBERS, Array, is_inexact
-from arrayviz.units import foreign
+from arrayviz.backends.recognition import is_ours
+from arrayviz.units import foreign, labelled
 from arrayviz.units.tags import Tag, Tagged, tag_of
 
 # An array, and its tag unless it is bare.
@@ -41,6 +42,8 @@ def split(value: Any) -> Split:
         return complex(value) if isinstance(value, complex) else float(value), None  # type: ignore[arg-type]
     if isinstance(value, (list, tuple, range)):
         items = leaves_in(value)
+        if any(map(labelled.is_labelled, set(map(type, items)))):
+            return split([split(item)[0] for item in value])
         for item in items:
             _refuse_mask(item)
         library = library_of(items)
@@ -50,6 +53,8 @@ def split(value: Any) -> Split:
     if foreign.is_foreign(value):
         array, unit = foreign.value_and_unit(value)
         return split(array)[0], tag_of(unit)
+    if labelled.is_labelled(kind):
+        return _from_labelled(value)
     if kind.__name__ == "usm_ndarray":
         return library_named("dpnp").namespace.asarray(value), None
     if hasattr(value, "to_numpy") and not hasattr(value, "units") and not hasattr(value, "unit"):
@@ -58,6 +63,15 @@ def split(value: Any) -> Split:
         f"A Quantity holds numbers, or arrays of NumPy, JAX, torch, dpnp or CuPy, not"
         f" {kind.__name__}."
     )
+
+
+def _from_labelled(value: object) -> Split:
+    array, unit = labelled.value_and_unit(value)
+    if is_ours(array):
+        # An operand that is split has no twin, so a value beyond its dtype goes to the host.
+        return (array.value, array._tag) if array.stored.scale == 1 else split(array.to_astropy())
+    array, tag = split(array)
+    return array, tag or (None if unit is None else tag_of(unit))
 
 
 def split_text(text: str) -> Split:
@@ -109,7 +123,10 @@ def has_unit(value: Any) -> bool:
         return any(type(item) not in PYTHON_NUMBERS and has_unit(item) for item in value)
     if isinstance(value, np.ndarray):
         return getattr(value, "unit", None) is not None
-    return isinstance(value, Tagged) or foreign.is_foreign(value)
+    if isinstance(value, Tagged) or foreign.is_foreign(value):
+        return True
+    kind: Any = type(value)
+    return labelled.is_labelled(kind) and labelled.has_unit(value)
 
 
 def as_float(leaf: Array) -> Array:

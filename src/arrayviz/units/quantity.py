@@ -41,8 +41,8 @@ class Quantity(ArrayMethods):
 
     Args:
         value: A number, a list, an array of NumPy, JAX, torch, dpnp or CuPy, or something with a
-            unit of its own, such as a quantity or a table's column. It stays where it is, and
-            integers become floats.
+            unit of its own, such as a quantity, a table's column, a DataArray or a FITS image. It
+            stays where it is, and integers become floats.
         unit: An astropy unit or its name. A value that has a unit is converted to this one.
 
     >>> (Quantity(3, "km") / Quantity(2, "s")).to("m/s")

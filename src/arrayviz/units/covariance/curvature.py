@@ -74,7 +74,8 @@ def _derivatives(objective: Objective) -> tuple[Values, Values]:
 def _whitened(objective: Objective, hessian: Values, alone: Values) -> Values:
     """Axes along which the Hessian is the identity."""
     precision = objective.precisions.max()
-    axes, measured = np.diag(alone), hessian * np.outer(alone, alone)
+    axes: Values = np.diag(alone)
+    measured = hessian * np.outer(alone, alone)
     for _ in range(_MOST_PASSES):
         curvatures, turn = np.linalg.eigh(measured / 2 + measured.T / 2)
         axes = axes @ turn / np.sqrt(np.maximum(abs(curvatures), precision))

@@ -113,7 +113,7 @@ class Objective:
                 leaves[position] = Quantity(leaves[position]) + step
             else:
                 leaves[position] = jnp.asarray(leaves[position], dtype) + step * scale.astype(dtype)
-        return _as_number(self._function(self._structure.unflatten(leaves)))
+        return _as_number(self._function(jax.tree.unflatten(self._structure, leaves)))
 
     def as_steps(self, vector: Values) -> Any:
         """A tree like the parameters, in the units of their differences: mag for mag(AB)."""
@@ -121,7 +121,7 @@ class Objective:
         for position, span, shape, tag, _ in self._parameters:
             part = vector[span].reshape(shape).copy()
             leaves[position] = wrap(part if shape else part.item(), tag and rules.step(tag))
-        return self._structure.unflatten(leaves)
+        return jax.tree.unflatten(self._structure, leaves)
 
 
 def _is_parameter(leaf: object, path: str) -> bool:

@@ -28,4 +28,5 @@ class Covariance(Record):
     @property
     def matrix(self) -> Values:
         """The covariances as bare numbers: `[i, j]` is in the units of `i` times those of `j`."""
-        return self.correlation * np.outer(self.flat_errors, self.flat_errors)
+        matrix: Values = self.correlation * np.outer(self.flat_errors, self.flat_errors)
+        return matrix

@@ -9,6 +9,7 @@ import astropy.units as u
 import numpy as np
 from wrapt import register_post_import_hook
 
+from arrayviz.units import labelled
 from arrayviz.units.tags import Tagged, wrap
 
 _ASTROPY_METHODS = {f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge", "add", "sub")}
@@ -49,11 +50,18 @@ def _defer(owner: type, name: str, quantity: type[Tagged]) -> None:
 
     @wraps(original)
     def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if quantity in (args[1] if by_type else map(type, args)):
+        if quantity in (args[1] if by_type else map(type, args)) and not _are_bare(self, *args):
             return NotImplemented
         return original(self, *args, **kwargs)
 
     setattr(owner, name, method)
+
+
+def _are_bare(*operands: object) -> bool:
+    """Whether they are labelled arrays with no unit to lose, whose library keeps the labels."""
+    kinds: list[Any] = list(map(type, operands))
+    chosen = [x for x, kind in zip(operands, kinds, strict=True) if labelled.is_labelled(kind)]
+    return labelled.is_labelled(kinds[0]) and not any(map(labelled.has_unit, chosen))
 
 
 def _defer_throughout(owner: type, quantity: type[Tagged]) -> None:
@@ -85,6 +93,9 @@ def install(quantity: type[Tagged]) -> None:
     register_post_import_hook(defer("Quantity"), "saiunit")
     register_post_import_hook(defer("Unit"), "saiunit")
     register_post_import_hook(defer("AbstractQuantity"), "unxt")
+    register_post_import_hook(defer("DataArray"), "xarray")
+    register_post_import_hook(defer("Variable"), "xarray")
+    register_post_import_hook(defer("Series"), "pandas")
     register_post_import_hook(
         lambda compat: compat.upcast_type_map.update({"arrayviz.Quantity": quantity}), "pint.compat"
     )
