@@ -14,6 +14,7 @@ import pytest
 from astropy.io import fits
 from astropy.nddata import CCDData
 from astropy.table import Column, Table
+from astropy.uncertainty import Distribution
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors import safe_open
@@ -49,7 +50,9 @@ def test_every_dtype_at_its_limits(path):
 def test_every_layout(path):
     block = np.arange(24.0).reshape(2, 3, 4)
     views = [block.T, block[::-1, ::2], np.broadcast_to(block[0, 0], (3, 4)), block[:, :0]]
-    assert_comes_back(path, [*views, np.array(1.0), np.ones(1), np.ones(0, np.uint16)])
+    assert_comes_back(
+        path, [*views, np.array(1.0), np.float32(1), np.ones(1), np.ones(0, np.uint16)]
+    )
     av.save(path, block.astype(">f8"))
     assert_same(av.load(path), block)
 
@@ -200,6 +203,8 @@ def cycle():
         (lambda: np.ma.masked_equal([1, 2], 1), r"at a\[0\], it has masked entries"),
         (lambda: CCDData([[1.0]], unit="adu"), r"CCDData.*av.Quantity\(x\)"),
         (lambda: Table({"x": [1]}), r"dict\(table\)"),
+        (lambda: fits.BinTableHDU(Table({"x": [1]})).data, "FITS_rec"),
+        (lambda: Distribution(np.ones((2, 3)) * u.m), "x.distribution"),
         (lambda: len, "builtin_function"),
         (lambda: {frozenset(): 1}, "the key frozenset"),
         (lambda: Quantity(1, u.def_unit("widget")), "its unit 'widget'"),

@@ -79,6 +79,8 @@ def test_a_state_dict_of_torch(path):
         av.save(path, saved)
     with pytest.raises(ValueError, match=r"state_dict\(\)"):
         av.load(path, like=fresh)
+    with pytest.raises(TypeError, match="sparse"):
+        av.save(path, torch.eye(2).to_sparse())
 
 
 def test_the_flat_names_of_another_program(tmp_path):

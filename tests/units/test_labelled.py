@@ -67,6 +67,8 @@ def test_an_array_without_a_unit_is_bare():
 def test_a_jax_array_stays_on_its_device():
     values = jax.device_put(jnp.ones(2), jax.devices()[2])
     assert Quantity(xr.DataArray(values, attrs={"units": "m s-1"})).value is values
+    traced = jax.eval_shape(lambda x: Quantity(xr.DataArray(x, attrs={"units": "m"})), values)
+    assert traced.unit == u.m
 
 
 def test_packed_values_are_decoded(tmp_path):
@@ -106,6 +108,16 @@ def test_nothing_is_dropped(make, message):
     for use in (Quantity, lambda x: Quantity(1, "m") * x):
         with pytest.raises(ValueError, match=message):
             use(make())
+
+
+def test_a_table_with_units_is_refused():
+    frame = pd.DataFrame({"a": MINUTES})
+    assert Quantity(frame, "m").shape == (2, 1)
+    frame.attrs["units"] = {"a": "min"}
+    for table in (frame, xr.Dataset({"a": LABELLED["DataArray"]()})):
+        for use in (Quantity, lambda x: x * Quantity(1, "m"), lambda x: Quantity(1, "m") + x):
+            with pytest.raises(TypeError, match="Take one"):
+                use(table)
 
 
 def test_a_date_is_no_quantity():

@@ -12,6 +12,7 @@ import numpy as np
 from arrayviz.arrays.records import Values
 from arrayviz.backends import HOST, Library, library_for, library_named, library_of
 from arrayviz.backends.dtypes import PYTHON_NUMBERS, is_inexact, numpy_dtype
+from arrayviz.backends.recognition import package_of
 from arrayviz.files import unit_texts
 from arrayviz.files.contents import DType, Entry, Format, in_native_order, is_plain
 from arrayviz.units import foreign
@@ -34,6 +35,8 @@ class Note(TypedDict, total=False):
     dtype: str
     # The leaf has no axes, and FITS has given it one.
     scalar: bool
+    # It is one of NumPy's scalars, such as `np.float32(1)`, and no array.
+    generic: bool
     # The unit's text in the file, and its own name.
     unit: list[str]
     # The algorithm of a JAX random key, whose bits the entry holds.
@@ -73,6 +76,9 @@ def _as_operand(leaf: Any) -> Tagged:
     kind: Any = type(leaf)
     if isinstance(leaf, Quantity):
         return leaf
+    if hasattr(leaf, "columns") or hasattr(leaf, "distribution") or _is_sparse_tensor(leaf):
+        # Some of these are arrays, whose memory is not their values.
+        raise _unsupported(leaf)
     if isinstance(leaf, np.ndarray) and kind is not np.ndarray:
         if np.ma.flatten_mask(getattr(leaf, "mask", False)).any():
             raise ValueError("it has masked entries. Fill them first, as in x.filled(np.nan)")
@@ -83,14 +89,26 @@ def _as_operand(leaf: Any) -> Tagged:
         return tagged(leaf, None)  # type: ignore[no-any-return]
     if foreign.is_foreign(leaf):
         return tagged(*split(leaf))  # type: ignore[no-any-return]
-    raise TypeError(f"a {kind.__name__} would not come back as it is. {_advice(leaf)}")
+    raise _unsupported(leaf)
+
+
+def _is_sparse_tensor(leaf: Any) -> bool:
+    return package_of(type(leaf)) == "torch" and "sparse" in str(getattr(leaf, "layout", ""))
+
+
+def _unsupported(leaf: object) -> TypeError:
+    return TypeError(f"a {type(leaf).__name__} would not come back as it is. {_advice(leaf)}")
 
 
 def _advice(leaf: object) -> str:
     if hasattr(leaf, "state_dict"):
         return "Pass its state_dict()"
     if hasattr(leaf, "columns"):
-        return "For its columns, pass dict(table)"
+        return "For its columns, pass dict(table)" if hasattr(leaf, "keys") else "Pass its columns"
+    if hasattr(leaf, "distribution"):
+        return "For its samples, pass x.distribution"
+    if _is_sparse_tensor(leaf):
+        return "It is sparse: pass x.to_dense()"
     if has_unit(leaf):
         return "For its values and unit alone, pass av.Quantity(x)"
     return "av.save takes arrays, quantities, numbers and text, in dicts, lists, tuples or pytrees"
@@ -108,6 +126,8 @@ def _on_host(operand: Tagged, note: Note) -> tuple[Values, DType]:
         note["library"] = "python"
     elif library is not HOST:
         note["library"] = library.name
+    elif isinstance(leaf, np.generic):
+        note["generic"] = True
     if traits := {name: value for name, value in library.traits(leaf).items() if value}:
         note["traits"] = traits
     if library.name == "jax" and is_random_key(leaf):
@@ -185,7 +205,7 @@ def restored(leaf: Loaded) -> object:
     name = note.get("library", HOST.name)
     if unit is not None and (name == "astropy" or not _suits_quantity(leaf)):
         return _with_astropy(values, unit)
-    if unit is not None and not is_inexact(values.dtype):
+    if unit is not None and name == HOST.name and not is_inexact(values.dtype):
         values = values.astype(float)
     tag = None if unit is None else tag_of(unit)
     if name == "python" and not values.ndim:
@@ -198,7 +218,7 @@ def restored(leaf: Loaded) -> object:
     if tag and "dtype" in note and values.dtype != (dtype := _dtype_named(note["dtype"])):
         return beyond_dtype(values, dtype, tag, library)
     traits = note.get("traits", {})
-    array = library.restored(values, **traits)
+    array = values[()] if "generic" in note else library.restored(values, **traits)
     if traits.get("weak_type") and library_of((array,)) is not HOST:
         array = library.from_host(values.item())
     return tagged(array, tag) if tag else array

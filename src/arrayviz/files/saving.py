@@ -47,6 +47,8 @@ def _replacing(path: Path) -> Iterator[Path]:
     target = path.resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, "No such folder", str(path.parent))
+    if target.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "That is a folder", str(path))
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, "The file is read-only", str(path))
     with TemporaryDirectory(prefix=".arrayviz-", dir=target.parent) as folder:

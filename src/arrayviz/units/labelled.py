@@ -24,6 +24,7 @@ _CLASSES = {
     # A column of a FITS table, or a member of a .npz.
     "arrayviz": ("Source",),
 }
+_TABLES = (("xarray", "Dataset"), ("pandas", "DataFrame"))
 
 
 @lru_cache(256)
@@ -34,6 +35,12 @@ def is_labelled(kind: Any) -> bool:
 def has_unit(array: object) -> bool:
     """It reads no values."""
     return source_of(array).summary.unit is not None
+
+
+def is_table_with_units(table: Any) -> bool:
+    """Whether it is a Dataset or a DataFrame, and one of its columns has a unit."""
+    kinds = {(package_of(base), base.__name__) for base in type(table).__mro__}
+    return not kinds.isdisjoint(_TABLES) and any(has_unit(each) for _, each in table.items())
 
 
 def values_of(source: Source) -> Values:
@@ -48,8 +55,6 @@ def value_and_unit(array: Any) -> tuple[Array, Unit | str | None]:
     """The array inside, which may have a unit or a mask of its own, and the unit on the label."""
     source = source_of(array)
     summary = source.summary
-    if source.parts is None:
-        raise ValueError(f"The {type(array).__name__} has no values: {summary.unread}.")
     unit = summary.unit_text or summary.unit
     if summary.library == "astropy" and isinstance(getattr(array, "unit", None), UNITS):
         unit = array.unit
@@ -58,6 +63,8 @@ def value_and_unit(array: Any) -> tuple[Array, Unit | str | None]:
     is_wrapper = source.inner_library not in ("", "numpy", "pandas", "xarray", "dask")
     if is_wrapper and source is not array and not has_mask:
         return array.data, unit
+    if source.parts is None:
+        raise ValueError(f"The {type(array).__name__} has no values: {summary.unread}.")
     values = values_of(source)
     if np.ma.isMaskedArray(values) and not has_mask and values.dtype.kind in "biufc":
         # A fill value is no data, and xarray and astropy read it as NaN too.

@@ -55,6 +55,8 @@ def split(value: Any) -> Split:
         return split(array)[0], tag_of(unit)
     if labelled.is_labelled(kind):
         return _from_labelled(value)
+    if labelled.is_table_with_units(value):
+        raise TypeError(f"The columns of this {kind.__name__} have units. Take one, as in x[name].")
     if kind.__name__ == "usm_ndarray":
         return library_named("dpnp").namespace.asarray(value), None
     if hasattr(value, "to_numpy") and not hasattr(value, "units") and not hasattr(value, "unit"):

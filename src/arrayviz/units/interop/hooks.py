@@ -39,29 +39,31 @@ def as_objects(quantity: Any) -> Any:
     return objects
 
 
-def _defer(owner: type, name: str, quantity: type[Tagged]) -> None:
+def _defer(owner: type, name: str, quantity: type[Tagged], is_labelled: bool = False) -> None:
     """Make a method step aside when one of its arguments is our Quantity.
 
     astropy takes anything with `.unit` and `.value` as its own, so `c * q` would copy `q` to the
-    host. NumPy's protocols give the right-hand operand no way to prevent that.
+    host. NumPy's protocols give the right-hand operand no way to prevent that. A labelled array
+    with no unit to lose goes on, so that the result keeps its labels.
     """
     original = getattr(owner, name)
     by_type = name == "__array_function__"
 
     @wraps(original)
     def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if quantity in (args[1] if by_type else map(type, args)) and not _are_bare(self, *args):
+        is_ours = quantity in (args[1] if by_type else map(type, args))
+        if is_ours and (not is_labelled or any(map(_has_labelled_unit, (self, *args)))):
             return NotImplemented
         return original(self, *args, **kwargs)
 
     setattr(owner, name, method)
 
 
-def _are_bare(*operands: object) -> bool:
-    """Whether they are labelled arrays with no unit to lose, whose library keeps the labels."""
-    kinds: list[Any] = list(map(type, operands))
-    chosen = [x for x, kind in zip(operands, kinds, strict=True) if labelled.is_labelled(kind)]
-    return labelled.is_labelled(kinds[0]) and not any(map(labelled.has_unit, chosen))
+def _has_labelled_unit(operand: object) -> bool:
+    kind: Any = type(operand)
+    if labelled.is_labelled(kind):
+        return labelled.has_unit(operand)
+    return labelled.is_table_with_units(operand)
 
 
 def _defer_throughout(owner: type, quantity: type[Tagged]) -> None:
@@ -73,11 +75,11 @@ def _defer_throughout(owner: type, quantity: type[Tagged]) -> None:
         _defer_throughout(subclass, quantity)
 
 
-def _defer_operators(owner: type, quantity: type[Tagged]) -> None:
+def _defer_operators(owner: type, quantity: type[Tagged], is_labelled: bool) -> None:
     """For a library whose operators raise for an unknown operand, or take it as a bare number."""
     for name in _OPERATORS:
         if callable(getattr(owner, name, None)):
-            _defer(owner, name, quantity)
+            _defer(owner, name, quantity, is_labelled)
 
 
 def install(quantity: type[Tagged]) -> None:
@@ -86,16 +88,17 @@ def install(quantity: type[Tagged]) -> None:
     def register_with(module: str) -> Any:
         return lambda _: import_module(f"arrayviz.units.interop.{module}").register(quantity)
 
-    def defer(path: str) -> Any:
-        return lambda module: _defer_operators(attrgetter(path)(module), quantity)
+    def defer(path: str, is_labelled: bool = False) -> Any:
+        return lambda module: _defer_operators(attrgetter(path)(module), quantity, is_labelled)
 
     register_post_import_hook(defer("ndarray"), "dpnp")
     register_post_import_hook(defer("Quantity"), "saiunit")
     register_post_import_hook(defer("Unit"), "saiunit")
     register_post_import_hook(defer("AbstractQuantity"), "unxt")
-    register_post_import_hook(defer("DataArray"), "xarray")
-    register_post_import_hook(defer("Variable"), "xarray")
-    register_post_import_hook(defer("Series"), "pandas")
+    for name in ("DataArray", "Variable", "Dataset"):
+        register_post_import_hook(defer(name, is_labelled=True), "xarray")
+    for name in ("Series", "DataFrame"):
+        register_post_import_hook(defer(name, is_labelled=True), "pandas")
     register_post_import_hook(
         lambda compat: compat.upcast_type_map.update({"arrayviz.Quantity": quantity}), "pint.compat"
     )
