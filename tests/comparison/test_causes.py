@@ -57,6 +57,13 @@ def test_a_cause_is_named_unless_one_element_breaks_it(words):
     assert not av.compare(broken, expected).causes
 
 
+def test_causes_in_long_arrays():
+    long = np.arange(70_000) + 2**60
+    assert av.compare(long[:, None], long).causes[0].kind == "reshape"
+    assert av.compare(long + 1, long).causes[0].text.endswith("offset of 1")
+    assert av.compare(np.roll(long, 1), long).causes[0].kind == "permutation"
+
+
 def test_noise_and_chance_have_no_cause():
     other = np.random.default_rng(1).normal(size=X.shape).astype(np.float32)
     for actual in (other, X + other * 1e-5, other.astype(ml_dtypes.bfloat16)):

@@ -12,7 +12,7 @@ from arrayviz.comparison.operands import Operand
 # Few enough elements that a thread's buffers stay in the cache, and enough to outweigh Python.
 CHUNK = 2**19 // max(THREADS, 2)
 # What is fetched at once from a device, a file or a lazy array.
-SLAB = 2**21
+SLAB = 2**20
 _Result = TypeVar("_Result")
 
 

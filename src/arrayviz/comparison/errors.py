@@ -168,14 +168,18 @@ class Errors:
         if metric == "absolute" and {self._actual.dtype.kind, self._expected.dtype.kind} <= {
             *"biu"
         }:
-            return self._integer_peak(near)
+            return self._integer_peak()
         return Position(int(near.argmax()), largest)
 
-    def _integer_peak(self, near: Values) -> Position:
-        """Differences past 2**53 can tie as floats, so Python's integers decide among those."""
-        where = np.flatnonzero(near) if self.largest >= 2**53 else np.array([near.argmax()])
-        exact = np.abs(self._actual[where].astype(object) - self._expected[where].astype(object))
-        return Position(int(where[exact.argmax()]), int(exact.max()))
+    def _integer_peak(self) -> Position:
+        """Differences past 2**53 are blurred as floats. Their low 64 bits supply the rest."""
+        where = np.flatnonzero(self.absolute >= self.largest * (1 - 2.0**-50))
+        actual, expected = self._actual[where], self._expected[where]
+        wrapped = actual.astype(np.uint64) - expected.astype(np.uint64)
+        rough = int(self.largest)
+        sizes = np.where(actual > expected, wrapped, -wrapped)
+        corrections = (sizes - np.uint64(rough % 2**64)).view(np.int64)
+        return Position(int(where[corrections.argmax()]), rough + int(corrections.max()))
 
     def _scores(self, metric: Metric, precision: Precision | None) -> Values:
         if metric == "absolute":

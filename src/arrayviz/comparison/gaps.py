@@ -17,6 +17,8 @@ class Gaps:
     # Flags of those that do not coincide, and counts of those that do. Absent if there are none.
     strays: dict[GapKind, Values] = field(default_factory=dict)
     shared: dict[GapKind, int] = field(default_factory=dict)
+    # How many more of the strays are in `actual` than in `expected`.
+    surplus: int = 0
 
 
 def as_numbers(actual: Values, expected: Values) -> tuple[Values, Values]:
@@ -60,7 +62,7 @@ def without_gaps(
             gaps.shared[kind] = count
         if (strays := either & ~same).any():
             gaps.strays[kind] = strays
-    filled = numbers[0].copy(), numbers[1].copy()
-    for each in filled:
-        each[is_gap] = 0
-    return *filled, gaps
+            gaps.surplus += int(np.count_nonzero(strays & in_actual))
+            gaps.surplus -= int(np.count_nonzero(strays & in_expected))
+    first, second = (np.where(is_gap, np.zeros((), each.dtype), each) for each in numbers)
+    return first, second, gaps

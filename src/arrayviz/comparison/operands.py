@@ -19,6 +19,7 @@ from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.layers import boxed_array
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Index, Values
+from arrayviz.arrays.sampling import sample_positions
 from arrayviz.arrays.source import Source, adapter_for, source_of
 
 Points = Sequence[Values]
@@ -174,3 +175,9 @@ def _read(reader: Reader, box: Box) -> Values:
         ),
     ]
     return crop.whole()
+
+
+def spread_over(size: int) -> Values:
+    """About a thousand positions from all over an array."""
+    positions = sample_positions(size)
+    return positions[:: len(positions) // 1024 | 1]

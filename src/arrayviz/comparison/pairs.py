@@ -9,13 +9,12 @@ import numpy as np
 from arrayviz.arrays import progress
 from arrayviz.arrays.dtypes import has_statistics, is_time
 from arrayviz.arrays.records import Index, Summary, Values
-from arrayviz.arrays.sampling import sample_positions
 from arrayviz.arrays.source import Source
 from arrayviz.comparison import causes
 from arrayviz.comparison.conversion import Measured, conversion_between
-from arrayviz.comparison.operands import Operand, operand_of
+from arrayviz.comparison.operands import Operand, operand_of, spread_over
 from arrayviz.comparison.pictures import histogram_of
-from arrayviz.comparison.records import Cause, Comparison, Place, Tolerance
+from arrayviz.comparison.records import Comparison, Place, Tolerance
 from arrayviz.comparison.scan import Findings, Scan
 from arrayviz.comparison.tolerances import (
     chosen_tolerance,
@@ -47,17 +46,21 @@ def compare_arrays(
     if conversion := conversion_between(*sides):
         ours, precision = ours.mapped(conversion.function), precision or precision_of("float64")
     with np.errstate(all="ignore"), progress.task(second.size):
-        sample = theirs.at(_spread(theirs.size)) if precision and theirs.size else np.zeros(0)
+        sample = theirs.at(spread_over(theirs.size)) if precision and theirs.size else np.zeros(0)
         default = default_tolerance(precision, sample, conversion.shift if conversion else 0)
         tolerance = chosen_tolerance(default, rtol, atol, sides[1])
         record = Comparison(first, second, tolerance if are_numbers else Tolerance(0.0, 0.0))
         # A guess at a cause is itself rounded, so it is allowed no less than the default.
         lenient = Tolerance(max(tolerance.rtol, default.rtol), max(tolerance.atol, default.atol))
-        case = causes.Case(ours, theirs, lenient, precision, _spread(ours.size), second.unit or "")
+        case = causes.Case(
+            ours, theirs, lenient, precision, spread_over(ours.size), second.unit or ""
+        )
         explain = explain and are_numbers and bool(ours.size and theirs.size)
         if first.shape != second.shape:
             problem = f"the shapes differ: {first.shape} against {second.shape}"
-            return replace(unpaired(record, problem), causes=_shape_causes(case) if explain else ())
+            return replace(
+                unpaired(record, problem), causes=causes.causes_of_shapes(case) if explain else ()
+            )
         if problem := _unlike_labels(*(side.source for side in sides)):
             return unpaired(record, problem)
         if not second.size:
@@ -134,24 +137,9 @@ def _kind(dtype: str) -> str:
     return "objects" if dtype == "object" else "bytes" if dtype.startswith("|S") else "text"
 
 
-def _spread(size: int) -> Values:
-    """About a thousand positions from all over an array."""
-    positions = sample_positions(size)
-    return positions[:: len(positions) // 1024 | 1]
-
-
 def _notable(found: Findings, operand: Operand) -> Values:
     places = [*found.peaks.values(), *(gap.first for gap in found.gaps.values())]
     return np.array([np.ravel_multi_index(each.index, operand.shape) for each in places])
-
-
-def _shape_causes(case: causes.Case) -> tuple[Cause, ...]:
-    if case.actual.size == case.expected.size:
-        return causes.causes_of_shapes(case)
-    if case.actual.size > case.expected.size:
-        return causes.broadcast_cause(case, "actual", "expected")
-    swapped = replace(case.swapped(), positions=_spread(case.expected.size))
-    return causes.broadcast_cause(swapped, "expected", "actual")
 
 
 def _with_findings(record: Comparison, found: Findings) -> Comparison:

@@ -36,6 +36,8 @@ class Findings:
     peaks: dict[Metric, Peak] = field(default_factory=dict)
     gaps: dict[GapKind, Gap] = field(default_factory=dict)
     shared_gaps: Counter[GapKind] = field(default_factory=Counter)
+    # See `Gaps.surplus`.
+    surplus_gaps: int = 0
     # The norm and the sum of the errors, and the norm of `expected`.
     norm: float = 0.0
     total: complex = 0.0
@@ -56,6 +58,7 @@ class Findings:
             own = self.gaps.get(kind)
             self.gaps[kind] = replace(own, count=own.count + gap.count) if own else gap
         self.shared_gaps.update(later.shared_gaps)
+        self.surplus_gaps += later.surplus_gaps
         self.norm = math.hypot(self.norm, later.norm)
         self.total += later.total
         self.expected_norm = math.hypot(self.expected_norm, later.expected_norm)
@@ -88,6 +91,7 @@ class Scan:
         found = Findings(shared_gaps=Counter(gaps.shared), expected_norm=errors.expected_norm())
         if not (errors.largest or gaps.strays):
             return found
+        found.surplus_gaps = gaps.surplus
         if errors.largest:
             found.norm, found.total = errors.norm(), errors.total
             found.peaks = self._peaks(box, pair, errors)

@@ -7,7 +7,10 @@ import numpy as np
 from arrayviz.arrays.boxes import Box
 from arrayviz.arrays.records import Values
 from arrayviz.comparison import chunks
+from arrayviz.comparison.causes.guesses import Case
 from arrayviz.comparison.operands import Operand
+from arrayviz.comparison.records import Cause
+from arrayviz.comparison.scan import Findings
 
 # The slices along a longer axis are not matched up, since their signatures would take much memory.
 _LONGEST_MATCHED = 2**16
@@ -15,7 +18,23 @@ _SIGNATURE_ELEMENTS = 8
 _MOST_LISTED = 6
 
 
-def reorderings(actual: Operand, expected: Operand, axis: int) -> Iterator[tuple[str, Operand]]:
+def order_cause(case: Case, found: Findings) -> tuple[Cause, ...]:
+    # Reordering keeps the number of gaps, and the sum: its errors cancel far better than noise.
+    slack = max(1e-3, 4 * 2.0**-case.precision.mantissa_bits if case.precision else 0)
+    if found.surplus_gaps or (not found.gaps and abs(found.total) > slack * found.norm):
+        return ()
+    guesses = (
+        case.guess("permutation", text, predicted)
+        for axis in range(len(case.actual.shape))
+        for text, predicted in _reorderings(case.actual, case.expected, axis)
+    )
+    causes = case.first_that_holds(guesses)
+    if not causes and _have_same_values(case.actual, case.expected):
+        return (Cause("permutation", "actual is a permutation of expected's values"),)
+    return causes
+
+
+def _reorderings(actual: Operand, expected: Operand, axis: int) -> Iterator[tuple[str, Operand]]:
     """Likely orders of the slices along `axis`, in words and as `expected` in that order."""
     length = actual.shape[axis]
 
@@ -57,7 +76,7 @@ def _ranking(operand: Operand, axis: int) -> Values:
     return np.argsort((finite * random.uniform(1, 2, (len(finite), 1))).sum(0), kind="stable")
 
 
-def have_same_values(actual: Operand, expected: Operand) -> bool:
+def _have_same_values(actual: Operand, expected: Operand) -> bool:
     """Exactly, by a 64-bit checksum that ignores order. Sorting would need a copy of both."""
 
     def difference(box: Box, pair: Sequence[Values]) -> int:
