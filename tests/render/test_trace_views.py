@@ -28,6 +28,8 @@ def test_a_small_program_in_text():
     assert repr(program).splitlines() == [
         "x * n + 1  jaxpr  3 equations  1 implicit cast",
         "(x: f32[8], n: i8[]) → f32[8]",
+        "16 FLOPs  68 B made  on one device",
+        "97 B at the peak  alive: x, x * n, x * n + 1, …",
         "x * n + 1",
         "  v1: f32[]  = convert_element_type n  implicit cast i8 → f32  x * n",
         "  v2: f32[8] = mul x v1",
@@ -45,7 +47,8 @@ def test_a_small_program_in_text():
 def test_nested_programs_are_folded():
     html = av.explain(lambda x: jax.lax.map(jnp.sin, x) + 1, X)._repr_html_()
     assert "<details" in html and "<details open" not in html
-    assert html.index("scan[length=8]") < html.index("</summary>") < html.index("= sin")
+    after = html.partition("scan[length=8]")[2]
+    assert after.index("</summary>") < after.index("= sin")
 
 
 def chain(x):

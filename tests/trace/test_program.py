@@ -226,7 +226,7 @@ def test_a_training_step_is_summed_up_by_line():
     backward = {each.source for each in program.equations if each.backward}
     assert "jax.vmap(model)(x)" in backward
     summary = repr(program).partition("\nEquations")[0]
-    assert len(summary.splitlines()) == 6
+    assert len(summary.partition("\nline ")[2].splitlines()) == 4
     assert "model.layers[0].weight: f32[32,4]" in summary and "bf16 → f32" in summary
 
 

@@ -213,8 +213,12 @@ def with_bodies(params: Mapping[str, Any], bodies: Sequence[Any]) -> dict[str, A
 def shard_map_like(params: Mapping[str, Any], body: Callable[..., Any]) -> Callable[..., Any]:
     """`jax.shard_map` of another body, with the mesh and specs of an equation."""
     options = {name: params[name] for name in ("mesh", "in_specs", "out_specs", "check_vma")}
-    axes = params.get("newly_manual_axes", params.get("manual_axes"))
-    return jax.shard_map(body, axis_names=axes, **options)
+    return jax.shard_map(body, axis_names=mapped_axes(params), **options)
+
+
+def mapped_axes(params: Mapping[str, Any]) -> Any:
+    """The mesh axes over which a `shard_map` equation runs its body."""
+    return params.get("newly_manual_axes", params.get("manual_axes"))
 
 
 def variable_of(tracer: Any) -> Any:

@@ -1,7 +1,7 @@
 """JAX's primitives, by what they do with the elements of their operands.
 
-The NaN search, the unit rules of `unitful` and wide arithmetic each give a rule to these kinds, so
-a new primitive of a known kind is added here alone.
+The NaN search, the count of FLOPs, the unit rules of `unitful` and wide arithmetic each give a rule
+to these kinds, so a new primitive of a known kind is added here alone.
 """
 
 
@@ -63,6 +63,12 @@ RESULT_POWERS: dict[str, tuple[float | None, ...]] = {
     "eigh": (0, 1),
 }
 
+COLLECTIVES = names("""
+    all_gather all_gather_invariant all_gather_reduced all_to_all pbroadcast pgather pmax pmin
+    ppermute precv psend psum psum2 psum_invariant ragged_all_to_all reduce_scatter
+    unreduced_psum unreduced_reduce_scatter
+""")
+CALLBACKS = names("buffer_callback debug_callback debug_print io_callback pure_callback")
 # These name devices.
 PLACINGS = names("device_put reshard shard_map sharding_constraint")
 # These run their one body on their own operands, in order.

@@ -111,6 +111,12 @@ RELIANCES = (
         "trace/test_program.py::test_roles",
     ),
     Reliance(
+        "torch's dispatch modes, operators' schemas, and the numbers of autograd's nodes",
+        "trace.torch_watch",
+        "%firstnan, %promote or %probe raises on torch, or names no line in a backward pass",
+        "trace/test_torch_watch.py::",
+    ),
+    Reliance(
         "the wording of JAX's log of cache misses, and the frames that lead to a compile",
         "trace.recompiles.stack",
         "%%recompiles counts a compile without its reason",

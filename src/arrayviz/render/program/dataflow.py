@@ -7,7 +7,7 @@ from arrayviz.render.program.notation import ROLE_TONES, type_of
 from arrayviz.render.theme import ACCENTS
 from arrayviz.trace.program.equations import Body, Equation, Value
 
-_MAX_EQUATIONS = 16
+MOST_EQUATIONS = 16
 _MAX_BOXES = 24
 
 
@@ -15,7 +15,7 @@ def dataflow(body: Body) -> Picture | None:
     """None for a program that is too large to draw, or too small to need it."""
     while len(body.equations) == 1 and body.equations[0].primitive == "jit":
         body = body.equations[0].bodies[0]
-    if not 1 < len(body.equations) <= _MAX_EQUATIONS:
+    if not 1 < len(body.equations) <= MOST_EQUATIONS:
         return None
     boxes: list[Box] = []
     arrows: list[Arrow] = []

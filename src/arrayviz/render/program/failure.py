@@ -3,6 +3,7 @@
 from arrayviz.render.display import view
 from arrayviz.render.excerpt import clipped, excerpt
 from arrayviz.render.nodes import Block, Card, Line, Span
+from arrayviz.render.shapes import operand_lines
 from arrayviz.trace.program import Failure
 
 _MAX_LINES = 6
@@ -13,6 +14,7 @@ def failure_blocks(failure: Failure) -> list[Block]:
     blocks: list[Block] = [Line([line]) for line in reason[:_MAX_LINES]]
     if failure.span:
         blocks.append(excerpt(failure.span))
+    blocks += operand_lines(failure.operands)
     if failure.advice:
         blocks.append(Line([Span(failure.advice, "muted")]))
     return blocks

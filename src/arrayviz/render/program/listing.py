@@ -1,6 +1,6 @@
 """Equations under the source lines that they came from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import groupby
 
@@ -9,12 +9,15 @@ from arrayviz.render.nodes import Block, Code, Fold, Inline, Line, Phrase, Span
 from arrayviz.render.numbers import counted
 from arrayviz.render.program.notation import (
     ROLE_TONES,
+    SpecOf,
     commonest,
     operation,
+    path_name,
     some,
     typed,
 )
 from arrayviz.source import Author, SourceSpan
+from arrayviz.trace.program.costs import line_of
 from arrayviz.trace.program.equations import Body, Equation, flattened
 from arrayviz.trace.promotion.dtypes import short_dtype
 
@@ -31,10 +34,6 @@ def source_line(span: SourceSpan | None) -> list[Inline]:
     return [Span(where + "  " * bool(where), "muted"), Span(clipped(span.line_text, 110), "strong")]
 
 
-def line_of(span: SourceSpan | None) -> tuple[str, int] | None:
-    return (span.file, span.line) if span else None
-
-
 def is_wrapper(equations: Sequence[Equation]) -> bool:
     """Whether these are just a library's calls, as in its own `jit`, with a line of no interest."""
     span = equations[0].span
@@ -42,11 +41,18 @@ def is_wrapper(equations: Sequence[Equation]) -> bool:
 
 
 class Listing:
-    """Lists equations until about `room` characters of HTML are used. `shown` counts them."""
+    """Lists equations until about `room` characters of HTML are used. `shown` counts them.
 
-    def __init__(self, room: int) -> None:
+    `notes` are by `line_of` a span. Each is put beside the first heading for that line.
+    """
+
+    def __init__(
+        self, room: int, spec_of: SpecOf = None, notes: Mapping[object, str] | None = None
+    ) -> None:
         self.room = room
         self.shown = 0
+        self._spec_of = spec_of
+        self._notes = dict(notes or {})
         # Loops come back to the same few spans.
         self._title = cache(source_line)
         self._aside = cache(lambda span: Span(f"  {clipped(span.text, 44)}", "muted"))
@@ -64,9 +70,12 @@ class Listing:
             title = self._title(run[0].span)
             if run[0].backward:
                 title = [*title, " ", Span("backward", "info")]
+            is_titled = key != heading and not is_wrapper(run)
+            if is_titled and (note := self._notes.pop(key[0], None)):
+                title = [*title, Span(f"   {note}", "muted")]
             self.room -= 3 * _ROW_MARKUP
             rows = self._rows(run, alone=len(body.equations) == 1)
-            if key == heading or is_wrapper(run):
+            if not is_titled:
                 _extend(blocks, rows)
             elif len(run) > _LONG_RUN and len(run) < len(body.equations):
                 self.room -= _FOLD_MARKUP
@@ -81,10 +90,10 @@ class Listing:
 
     def _rows(self, run: Sequence[Equation], alone: bool) -> list[Block]:
         shown = run[: max(self.room // _ROW_MARKUP, 1)]
-        results = [typed(equation.outputs, 2) for equation in shown]
+        results = [typed(equation.outputs, 2, self._spec_of) for equation in shown]
         calls = [_call(equation) for equation in shown]
         plain = [i for i, equation in enumerate(shown) if not equation.bodies]
-        left = min(max((len(results[i]) for i in plain), default=0), 30)
+        left = min(max((len(results[i]) for i in plain), default=0), 56 if self._spec_of else 30)
         middle = min(max((len(calls[i]) for i in plain), default=0), 44)
         blocks: list[Block] = []
         previous = None
@@ -122,7 +131,8 @@ class Listing:
                 continue
             self.room -= 4 * _ROW_MARKUP
             if body.inputs != equation.inputs or body.label:
-                takes = f"{body.label} takes {typed(body.inputs, 4) or 'nothing'}".strip()
+                inputs = typed(body.inputs, 4, self._spec_of)
+                takes = f"{body.label} takes {inputs or 'nothing'}".strip()
                 _extend(blocks, [Code([Span(f"  {takes}", "muted")])])
             _extend(blocks, self.blocks(body, equation))
             returns = some([value.name for value in body.outputs], 6) or "nothing"
@@ -139,7 +149,7 @@ def role_chip(equation: Equation) -> Span:
 
 
 def _call(equation: Equation) -> str:
-    operands = some([clipped(value.name, 36) for value in equation.inputs], 4, " ")
+    operands = some([path_name(value.name) for value in equation.inputs], 4, " ")
     return f"{operation(equation)} {operands}".rstrip()
 
 

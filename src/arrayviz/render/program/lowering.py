@@ -8,11 +8,15 @@ from arrayviz.render.display import view
 from arrayviz.render.excerpt import clipped, location
 from arrayviz.render.nodes import Block, Card, Code, Fold, Line, Phrase, Span, Table
 from arrayviz.render.numbers import counted, size
+from arrayviz.render.program import costs
+from arrayviz.render.program.communication import communication, exchanges_of, mesh_chip
 from arrayviz.render.program.failure import failure_blocks
-from arrayviz.render.program.listing import line_of, source_line
+from arrayviz.render.program.figures import Figures, short
+from arrayviz.render.program.listing import source_line
 from arrayviz.render.program.notation import some, tally
 from arrayviz.trace.program import Failure, Lowering
 from arrayviz.trace.program.compiled import Optimised
+from arrayviz.trace.program.costs import line_of
 from arrayviz.trace.program.lowering import LoweredStep
 
 _MAX_ROWS = 200
@@ -33,7 +37,14 @@ def lowering_view(lowering: Lowering) -> Block:
         counted(used.total(), "operation"),
         *(Span(f"calls {clipped(name, 60)}", "good") for name in calls[:4]),
     ]
-    blocks = [Line(header), *_steps(lowering.steps), _text("StableHLO text", lowering.text)]
+    blocks: list[Block] = [Line(header)]
+    if (program := lowering.program) and program.equations:
+        figures = Figures()
+        header += map(mesh_chip, program.meshes[:2])
+        totals = costs.totals(program, figures)
+        exchanges = exchanges_of(program, figures) if program.meshes else []
+        blocks += [totals, *figures.legend(program.cost), *exchanges]
+    blocks += [*_steps(lowering.steps), _text("StableHLO text", lowering.text)]
     if isinstance(optimised := lowering.optimised, Failure):
         blocks += [Line([Span(optimised.title, "warn")]), *failure_blocks(optimised)]
     elif optimised:
@@ -43,7 +54,10 @@ def lowering_view(lowering: Lowering) -> Block:
 
 @view.register
 def optimised_view(optimised: Optimised) -> Block:
-    return Card(list(_optimised(optimised, clipped(optimised.name, 100))))
+    figures = Figures()
+    exchanges = list(communication(optimised.communication, figures)) if optimised.meshes else []
+    facts, *kernels = _optimised(optimised, clipped(optimised.name, 100))
+    return Card([facts, *exchanges, *figures.legend(), *kernels])
 
 
 def _steps(steps: Sequence[LoweredStep]) -> Iterator[Block]:
@@ -87,19 +101,18 @@ def _optimised(optimised: Optimised, title: str) -> Iterator[Block]:
         Span("optimised HLO", "info"),
         counted(len(optimised.fusions), "fusion"),
     ]
-    if optimised.flops is not None:
-        facts.append(counted(optimised.flops, "FLOP"))
+    # XLA's count leaves out library calls and takes a loop's body once, which can be far off.
+    kinds = {kernel.operation.partition(" ")[0] for kernel in optimised.kernels}
+    if optimised.flops is not None and not kinds & {"while", "custom-call"}:
+        facts.append(f"{short(optimised.flops)} FLOPs")
     if (memory := optimised.memory) and (peak := optimised.peak_bytes) is not None:
         parts = (
             f"arguments {size(memory.arguments)}, results {size(memory.outputs)}, "
             f"temporaries {size(memory.temporaries)}"
         )
-        facts += [f"peak memory {size(peak)}", Span(parts, "muted")]
+        facts += [f"peak memory {size(peak)}", Span(f"({parts})", "muted")]
+    facts.append(Span("for each device" if optimised.meshes else "on one device", "muted"))
     yield Line(facts)
-    kinds = {kernel.operation.partition(" ")[0] for kernel in optimised.kernels}
-    if kinds & {"while", "custom-call"}:
-        note = "XLA's count of FLOPs leaves out library calls, and counts a loop's body once."
-        yield Line([Span(note, "muted")])
     working = [kernel for kernel in optimised.kernels if kernel.operation != "copy"]
     rows: list[Sequence[Phrase]] = [
         [

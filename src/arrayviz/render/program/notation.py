@@ -1,13 +1,17 @@
 """How values and equations are written."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
-from arrayviz.render.excerpt import clipped
-from arrayviz.render.nodes import Tone
+from arrayviz.render.excerpt import clipped, location
+from arrayviz.render.nodes import Span, Tone
+from arrayviz.source import SourceSpan
 from arrayviz.trace.program.equations import Equation, Role, Value
 from arrayviz.trace.promotion.dtypes import short_dtype
+
+# Gives the partition spec of a value, as `Program.spec` does. None where specs are not shown.
+SpecOf: TypeAlias = Callable[[Value], Iterable[object] | None] | None
 
 ROLE_TONES: dict[Role, Tone] = {
     "implicit cast": "warn",
@@ -23,20 +27,33 @@ _PARAMETERS = """
 _SHOWN = _PARAMETERS.split()
 
 
-def type_of(value: Value) -> str:
-    """`f32[8,3]`, with a tilde if it is weakly typed, and then its unit."""
+def type_of(value: Value, spec_of: SpecOf = None) -> str:
+    """`f32[8,3]`, with a tilde if it is weakly typed, and then its unit and partition spec."""
     text = f"{'~' * value.weak}{short_dtype(value.dtype)}[{','.join(map(str, value.shape))}]"
-    return f"{text} {value.unit}" if value.unit else text
+    if value.unit:
+        text += f" {value.unit}"
+    if spec_of and value.shape and (spec := spec_of(value)) is not None:
+        text += f" P({', '.join(map(repr, spec))})"
+    return text
 
 
-def some(items: Sequence[str], limit: int, separator: str = ", ") -> str:
-    shown = separator.join(clipped(item, 60) for item in items[:limit])
+def path_name(name: str) -> str:
+    """A long path keeps its end, which tells it from its neighbours."""
+    return name if len(name) <= 40 else f"…{name[-39:]}"
+
+
+def where(span: SourceSpan | None) -> Span:
+    return Span(location(span) if span else "", "muted")
+
+
+def some(items: Sequence[str], limit: int, separator: str = ", ", width: int = 60) -> str:
+    shown = separator.join(clipped(item, width) for item in items[:limit])
     return shown if len(items) <= limit else f"{shown}{separator}… {len(items) - limit:,} more"
 
 
-def typed(values: Sequence[Value], limit: int) -> str:
-    shown = [f"{clipped(value.name, 36)}: {type_of(value)}" for value in values[:limit]]
-    return some(shown + [""] * (len(values) - limit), limit)
+def typed(values: Sequence[Value], limit: int, spec_of: SpecOf = None) -> str:
+    shown = [f"{path_name(value.name)}: {type_of(value, spec_of)}" for value in values[:limit]]
+    return some(shown + [""] * (len(values) - limit), limit, width=120)
 
 
 def tally(counts: Mapping[str, int], limit: int) -> str:

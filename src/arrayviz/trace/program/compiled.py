@@ -1,18 +1,19 @@
 """What XLA made of a program: its kernels, FLOPs and memory."""
 
-import codecs
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from arrayviz.record import Record
-from arrayviz.source import Author, SourceSpan
+import jax
 
-_COMPUTATION = re.compile(r"^(ENTRY )?%([\w.\-]+) [^\n]*\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
-_INSTRUCTION = re.compile(r"^ +(?:ROOT )?%(\S+) = (.+?) ([a-z][\w\-]*)\((.*)$", re.MULTILINE)
-_CALLED = re.compile(r"\w+_computations?=\{?[^}]*|(?:calls|body|condition|to_apply)=%[\w.\-]+")
-_LAYOUT = re.compile(r"\{[^}]*\}|/\*.*?\*/")
+from arrayviz.record import Record
+from arrayviz.source import SourceSpan
+from arrayviz.trace.program import hlo
+from arrayviz.trace.program.communication import Axes, Transfer, read_transfers
+from arrayviz.trace.program.partitioning import meshes_in
+
 _CONTROL_FLOW = {"while", "conditional", "call"}
 _PLUMBING = {"parameter", "constant", "tuple", "get-tuple-element", "bitcast"}
 
@@ -38,13 +39,21 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Optimised(Record):
-    """A compiled program. XLA's estimates leave out library calls and count a loop's body once."""
+    """A compiled program. `flops` and `memory` are XLA's estimates for each device.
+
+    Its FLOPs leave out library calls and count a loop's body once. `Program.flops` does neither.
+    """
 
     name: str
     kernels: tuple[Kernel, ...]
     flops: int | None
     memory: Memory | None
     text: str
+    meshes: tuple[Axes, ...] = ()
+
+    @cached_property
+    def communication(self) -> tuple[Transfer, ...]:
+        return read_transfers(self.text, self.meshes)
 
     @property
     def fusions(self) -> tuple[Kernel, ...]:
@@ -72,71 +81,35 @@ def read_compiled(compiled: Any) -> Optimised:
     name = text.partition(",")[0].removeprefix("HloModule ").removeprefix("jit_")
     # XLA reports a negative number for a program whose cost it cannot estimate.
     known = None if flops is None or flops < 0 else int(flops)
-    return Optimised(name, _kernels(text), known, memory, text)
+    shardings = jax.tree.leaves((compiled.input_shardings, compiled.output_shardings))
+    meshes = meshes_in((getattr(each, "mesh", None) for each in shardings), ())
+    return Optimised(name, _kernels(text), known, memory, text, tuple(meshes))
 
 
 def _kernels(text: str) -> tuple[Kernel, ...]:
-    computations = {
-        "" if entry else name: _INSTRUCTION.findall(body)
-        for entry, name, body in _COMPUTATION.findall(text)
-    }
-    spans = _frame_spans(text)
+    computations = hlo.computations(text)
+    spans = hlo.frame_spans(text)
     kernels = []
 
-    def called(attributes: str) -> list[tuple[str, str, str, str]]:
-        names = re.findall(r"%([\w.\-]+)", " ".join(_CALLED.findall(attributes)))
-        return [each for name in names for each in computations.get(name, ())]
+    def called(instruction: hlo.Instruction) -> list[hlo.Instruction]:
+        return [each for name in instruction.called for each in computations.get(name, ())]
 
-    def visit(instructions: list[tuple[str, str, str, str]]) -> None:
-        for name, type_, operation, attributes in instructions:
-            if operation in _PLUMBING:
+    def visit(instructions: list[hlo.Instruction]) -> None:
+        for instruction in instructions:
+            if (operation := instruction.operation) in _PLUMBING:
                 continue
-            inner = called(attributes) if operation == "fusion" else []
-            fused = Counter(each[2] for each in inner if each[2] not in _PLUMBING)
-            metadata = " ".join([*(each[3] for each in inner), attributes])
+            inner = called(instruction) if operation == "fusion" else []
+            fused = Counter(each.operation for each in inner if each.operation not in _PLUMBING)
+            metadata = " ".join(each.attributes for each in (*inner, instruction))
             frames = re.findall(r"stack_frame_id=(\d+)", metadata)
-            sources = dict.fromkeys(spans[frame] for frame in frames if frame in spans)
-            if target := re.search(r'custom_call_target="([^"]*)"', attributes):
-                operation += f" @{target[1]}"
-            type_ = _LAYOUT.sub("", type_)
-            kernels.append(Kernel(name, operation, type_, dict(fused), tuple(sources)))
+            sources = tuple(dict.fromkeys(spans[frame] for frame in frames if frame in spans))
+            if target := instruction.attribute(r'custom_call_target="([^"]*)"'):
+                operation += f" @{target}"
+            kernels.append(
+                Kernel(instruction.name, operation, instruction.type, dict(fused), sources)
+            )
             if operation in _CONTROL_FLOW:
-                visit(called(attributes))
+                visit(called(instruction))
 
-    visit(computations.get("", []))
+    visit(computations.get(hlo.ENTRY, []))
     return tuple(kernels)
-
-
-def _frame_spans(text: str) -> dict[str, SourceSpan]:
-    """The span to show for each frame in the tables that head an HLO module."""
-
-    def table(title: str) -> dict[str, str]:
-        rows = text.partition(f"\n{title}\n")[2].partition("\n\n")[0].splitlines()
-        return {number: row for number, _, row in (each.partition(" ") for each in rows)}
-
-    def fields(title: str) -> dict[str, dict[str, str]]:
-        return {key: dict(re.findall(r"(\w+)=(\d+)", row)) for key, row in table(title).items()}
-
-    files = {
-        key: codecs.decode(row[1:-1], "unicode_escape").encode("latin-1").decode(errors="replace")
-        for key, row in table("FileNames").items()
-    }
-    locations = {
-        key: SourceSpan(
-            files[row["file_name_id"]],
-            *(int(row[name]) for name in ("line", "end_line", "column", "end_column")),
-        )
-        for key, row in fields("FileLocations").items()
-    }
-    spans: dict[str, SourceSpan] = {}
-    for key, row in fields("StackFrames").items():
-        # Parents come first. XLA prints their numbers one too high, and a root as its own parent.
-        parent = spans.get(str(int(row["parent_frame_id"]) - 1))
-        span = locations[row["file_location_id"]]
-        if span.author is Author.EXAMINER:
-            continue
-        if parent and parent.author < span.author:
-            spans[key] = parent
-        elif span.author < Author.MACHINERY:
-            spans[key] = span
-    return spans

@@ -12,7 +12,10 @@ Role: TypeAlias = Literal[
 
 
 class Value(NamedTuple):
-    """A variable, or a literal whose name is its value."""
+    """A variable, or a literal whose name is its value.
+
+    Each variable of a program has its own `number`, from 1. `nbytes` is 0 for a symbolic shape.
+    """
 
     name: str
     dtype: str
@@ -20,6 +23,15 @@ class Value(NamedTuple):
     weak: bool
     unit: str | None = None
     literal: bool = False
+    number: int = 0
+    nbytes: int = 0
+
+
+class Frame(NamedTuple):
+    """A place in a function of the user's or of a library."""
+
+    function: str
+    span: SourceSpan
 
 
 class Body(NamedTuple):
@@ -38,9 +50,13 @@ class Constant(NamedTuple):
     nbytes: int
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+# Not frozen, which would make each of a program's many equations three times as slow to build.
+@dataclass(slots=True, eq=False)
 class Equation:
-    """One primitive. `dtype`, `shape` and `unit` are its first result's, if it has one."""
+    """One primitive. `dtype`, `shape` and `unit` are its first result's, if it has one.
+
+    `stack` has the calls that led to it, outermost first. Equations from one place share the tuple.
+    """
 
     primitive: str
     inputs: tuple[Value, ...]
@@ -50,6 +66,7 @@ class Equation:
     backward: bool = field(repr=False)
     params: Mapping[str, Any] = field(repr=False)
     bodies: tuple[Body, ...] = field(repr=False)
+    stack: tuple[Frame, ...] = field(default=(), repr=False)
 
     @property
     def dtype(self) -> str | None:

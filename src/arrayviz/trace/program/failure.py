@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from arrayviz.record import Record
 from arrayviz.source import SourceSpan, error_span
+from arrayviz.trace.shapes import Operands, operands_of
 
 _STATIC = "Tracing knows shapes and dtypes but no values. "
 _ADVICE = {
@@ -28,6 +29,7 @@ class Failure(Record):
     reason: str
     span: SourceSpan | None
     advice: str
+    operands: tuple[Operands, ...] = ()
 
 
 class TraceError(TypeError):
@@ -47,4 +49,6 @@ def failure_of(error: Exception, title: str) -> Failure:
         reason = "\n".join([mismatch.reason, *mismatch.origins])
         return Failure(title, name, reason, mismatch.span, mismatch.advice)
     reason = _ASIDE.sub("", str(error)).strip()
-    return Failure(title, name, reason, error_span(error), _ADVICE.get(name, ""))
+    return Failure(
+        title, name, reason, error_span(error), _ADVICE.get(name, ""), operands_of(error)
+    )

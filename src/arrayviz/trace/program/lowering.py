@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import count
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 from jax.extend.core import jaxpr_as_fun
@@ -15,14 +14,17 @@ from arrayviz.jaxprs import compat
 from arrayviz.record import Record
 from arrayviz.source import Author, SourceSpan, author_of, nearer
 from arrayviz.trace.expression import BadArgument
+from arrayviz.trace.program import tags
 from arrayviz.trace.program.compiled import Optimised, read_compiled
 from arrayviz.trace.program.equations import Equation
 from arrayviz.trace.program.failure import Failure, TraceError, failure_of
 
+if TYPE_CHECKING:
+    from arrayviz.trace.program.program import Program
+
 PLATFORMS = ("cpu", "cuda", "rocm", "tpu")
 _ALIASES = {"gpu": "cuda", "nvidia": "cuda", "amd": "rocm"}
 _PLUMBING = {"func.return", "stablehlo.return", "sdy.return", "stablehlo.constant"}
-_TAG = re.compile(r"arrayviz-equation-(\d+)")
 _SCOPE = re.compile(r'loc\("([^"]*)"')
 _FRAME = re.compile(r'"([^"]*)"\("([^"]*)":(\d+):(\d+) to (\d*):(\d+)\)')
 
@@ -55,6 +57,8 @@ class Lowering(Record):
     steps: tuple[LoweredStep, ...]
     text: str
     optimised: Optimised | Failure | None = None
+    # What was lowered. JAX's own `Lowered` does not say.
+    program: "Program | None" = None
 
 
 def platform_named(name: str) -> str:
@@ -83,13 +87,13 @@ def retraced(jaxpr: Any) -> Any:
 def lower(
     name: str, jaxpr: Any, traced: Any, equations: Sequence[Equation], platform: str | None
 ) -> Lowering:
-    own = _own_platform()
+    own = own_platform()
     platform = own if platform is None else platform_named(platform)
     try:
         lowered = (traced or retraced(jaxpr)).lower(lowering_platforms=(platform,))
         # Locations alone cannot tell which primitive an operation is for: `random_bits` is lowered
         # as other primitives, and a function called from two lines is emitted once.
-        tagged = retraced(_tagged(jaxpr)).lower(lowering_platforms=(platform,))
+        tagged = retraced(tags.tagged(jaxpr)).lower(lowering_platforms=(platform,))
     except Exception as error:
         failure = failure_of(error, f"Cannot lower {name} for {platform}")
         callback = next((each for each in equations if each.role == "callback"), None)
@@ -99,9 +103,8 @@ def lower(
         raise TraceError(failure) from error
 
     def origin(location: str, caller: Origin) -> Origin:
-        if not (tags := _TAG.findall(location)):
+        if (number := tags.position_in(location)) is None:
             return caller
-        number = int(tags[-1])
         return Origin(equations[number].primitive, equations[number].span, number)
 
     optimised: Optimised | Failure | None = None
@@ -119,7 +122,7 @@ def read_lowered(lowered: Any) -> Lowering:
     return Lowering(name, None, _steps(lowered, cache(_located)), _text(lowered))
 
 
-def _own_platform() -> str:
+def own_platform() -> str:
     # The name of a device is "cuda:0" or "rocm:0", where its platform is just "gpu".
     backend = jax.default_backend()
     return str(jax.devices()[0]).partition(":")[0] if backend == "gpu" else backend
@@ -127,17 +130,6 @@ def _own_platform() -> str:
 
 def _text(lowered: Any) -> str:
     return str(lowered.compiler_ir().operation.get_asm(large_elements_limit=16))
-
-
-def _tagged(jaxpr: Any) -> Any:
-    numbers = count()
-
-    def tag(equation: Any) -> Any:
-        info = equation.source_info
-        stack = info.name_stack.extend(f"arrayviz-equation-{next(numbers)}")
-        return equation.replace(source_info=info.replace(name_stack=stack))
-
-    return compat.map_equations(jaxpr, tag)
 
 
 def _located(location: str, caller: Origin) -> Origin:
@@ -166,13 +158,13 @@ def _span(file: str, line: str, column: str, end_line: str, end_column: str) -> 
 def _steps(lowered: Any, origin: Callable[[str, Origin], Origin]) -> tuple[LoweredStep, ...]:
     functions = {
         each.attributes["sym_name"].value: each
-        for each in _children(lowered.compiler_ir().operation)
+        for each in tags.children(lowered.compiler_ir().operation)
         if each.name == "func.func"
     }
     found: dict[Origin, Counter[str]] = {}
 
     def visit(parent: Any, caller: Origin) -> None:
-        for operation in _children(parent):
+        for operation in tags.children(parent):
             if operation.name in _PLUMBING:
                 continue
             source = origin(str(operation.location), caller)
@@ -187,10 +179,3 @@ def _steps(lowered: Any, origin: Callable[[str, Origin], Origin]) -> tuple[Lower
 
     visit(functions["main"], Origin("", None))
     return tuple(LoweredStep(key.primitive, key.span, dict(used)) for key, used in found.items())
-
-
-def _children(operation: Any) -> Iterator[Any]:
-    for region in operation.regions:
-        for block in region.blocks:
-            for child in block.operations:
-                yield child.operation

@@ -26,6 +26,16 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Progr
 
     Arrays, quantities and `jax.ShapeDtypeStruct`s in the arguments become its inputs. Everything
     else reaches the function as it is, except that numbers are inputs if there is no array.
+
+    Args:
+        function: What to trace.
+        *args: Its positional arguments.
+        **kwargs: Its keyword arguments.
+
+    Example:
+        >>> program = av.explain(lambda w, x: w @ x, jnp.ones((4, 8)), jnp.ones(8))
+        >>> program.equations[0].primitive, program.flops
+        ('dot_general', 64)
     """
     if not callable(function):
         raise TypeError(
