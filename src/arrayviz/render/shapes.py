@@ -13,7 +13,7 @@ def operand_lines(found: Sequence[Operands]) -> list[Block]:
     lines: list[Block] = []
     for span, arrays in found:
         items: list[Phrase] = [_typed(each) for each in arrays]
-        if span.author is Author.LIBRARY:
+        if span and span.author is Author.LIBRARY:
             items.append(Span(f"in {clipped(span.text, 60)} at {location(span)}", "muted"))
         lines.append(Line(items))
     return lines

@@ -6,7 +6,7 @@ Libraries name only the lengths that clash. The rest is in the variables of the 
 import ast
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
@@ -27,23 +27,26 @@ class Shaped(NamedTuple):
 class Operands(NamedTuple):
     """The arrays that the expression at `span` was given."""
 
-    span: SourceSpan
+    span: SourceSpan | None
     arrays: tuple[Shaped, ...]
 
 
-def is_about_shapes(error: BaseException) -> bool:
+def _is_about_shapes(error: BaseException) -> bool:
     is_refusal = isinstance(error, TypeError | ValueError | IndexError | RuntimeError)
     is_flax = "Shape" in type(error).__name__
     return is_flax or (is_refusal and bool(_ABOUT_SHAPES.search(str(error).partition("\n\n")[0])))
 
 
-def operands_of(error: BaseException) -> tuple[Operands, ...]:
+def operands_of(
+    error: BaseException, typed: Sequence[Shaped] | None = None
+) -> tuple[Operands, ...]:
     """Those at the user's line, and then those in the library that it called, if it called one.
 
     A call among the operands is traced again if it was being traced or is JAX's own. Any other
-    is left out, since it would have to run again.
+    is left out, since it would have to run again. A caller that evaluates a typed expression step
+    by step knows the operands of that step, and gives them as `typed`.
     """
-    if not is_about_shapes(error):
+    if not _is_about_shapes(error):
         return ()
     innermost: dict[bool, tuple[FrameType, SourceSpan]] = {}
     traceback = error.__traceback__
@@ -57,7 +60,13 @@ def operands_of(error: BaseException) -> tuple[Operands, ...]:
                 innermost.clear()
             innermost[is_library] = frame, span
         traceback = traceback.tb_next
-    found = (Operands(span, _arrays(frame, span)) for frame, span in innermost.values())
+    found = [
+        Operands(span, _arrays(frame, span))
+        for frame, span in innermost.values()
+        if typed is None or span.author is not Author.EXPRESSION
+    ]
+    if typed and all(span.author is not Author.USER for _, span in innermost.values()):
+        found.insert(0, Operands(None, tuple(typed)))
     return tuple(each for each in found if each.arrays)
 
 
