@@ -26,30 +26,61 @@ def program_of_length(equations):
             x = x * 1.5
         return x
 
-    return chain
+    return {"f": chain, "x": X}
 
 
-def jaxpr_row(equations, rounds):
-    def ours(f):
-        return shown(explain_expression("f(x)", {"f": f, "x": X}))
+def transformer(layers, scanned=False):
+    """The gradient of a new function each time, with its arguments."""
+
+    def norm(x):
+        return (x - x.mean(-1, keepdims=True)) * jax.lax.rsqrt(x.var(-1, keepdims=True) + 1e-5)
+
+    def block(x, w):
+        h = norm(x)
+        scores = (h @ w["q"]) @ (h @ w["k"]).T / 8
+        x = x + jax.nn.softmax(scores) @ (h @ w["v"])
+        return x + jax.nn.gelu(norm(x) @ w["up"]) @ w["down"], None
+
+    def loss(weights, x):
+        if scanned:
+            return jax.lax.scan(block, x, weights)[0].sum()
+        for w in weights:
+            x, _ = block(x, w)
+        return x.sum()
+
+    array = jax.ShapeDtypeStruct((layers, 64, 64) if scanned else (64, 64), "float32")
+    w = dict.fromkeys(["q", "k", "v", "up", "down"], array)
+    x = jax.ShapeDtypeStruct((32, 64), "float32")
+    return {"f": jax.grad(loss), "w": w if scanned else [w] * layers, "x": x}
+
+
+def jaxpr_row(name, fresh, rounds):
+    """`fresh` makes a namespace with the function `f` first, and then its arguments."""
+
+    def traced(names):
+        function, *arguments = names.values()
+        return jax.make_jaxpr(function)(*arguments)
+
+    def explained(names):
+        return explain_expression(f"f({', '.join(list(names)[1:])})", names)
 
     times = medians(
         {
-            "tracing": lambda f: jax.make_jaxpr(f)(X),
-            "printed": lambda f: str(jax.make_jaxpr(f)(X)),
-            "ours": ours,
+            "tracing": traced,
+            "printed": lambda names: str(traced(names)),
+            "ours": lambda names: shown(explained(names)),
         },
         rounds=rounds,
-        fresh=lambda: program_of_length(equations),
+        fresh=fresh,
     )
-    added = times["ours"] - times["tracing"]
-    html = ours(program_of_length(equations)).encode()
+    program = explained(fresh())
     return [
-        f"{equations:,}",
+        name,
+        f"{len(program.equations):,}",
         duration(times["tracing"]),
-        duration(times["printed"] - times["tracing"]),
-        f"{duration(added)} ({added / times['tracing']:.0%})",
-        f"{len(html) / 1000:.0f} kB",
+        f"{times['printed'] / times['tracing']:.2f}x",
+        f"{times['ours'] / times['tracing']:.2f}x",
+        f"{len(shown(program).encode()) / 1000:.0f} kB",
     ]
 
 
@@ -73,9 +104,14 @@ def promote_row(library, expression):
 
 def main():
     print_table(
-        "%jaxpr, as HTML and text",
-        ["equations", "tracing", "JAX's own printing adds", "%jaxpr adds", "HTML"],
-        [jaxpr_row(1_000, rounds=15), jaxpr_row(50_000, rounds=3)],
+        "%jaxpr on unsharded inputs, as HTML and text, against tracing alone (target: 1.5x)",
+        ["program", "equations", "tracing", "with JAX's own printing", "%jaxpr", "HTML"],
+        [
+            jaxpr_row("a chain", lambda: program_of_length(1_000), rounds=15),
+            jaxpr_row("a chain", lambda: program_of_length(50_000), rounds=3),
+            jaxpr_row("gradient of 12 blocks", lambda: transformer(12), rounds=7),
+            jaxpr_row("gradient of 24 scanned", lambda: transformer(24, scanned=True), rounds=15),
+        ],
     )
     print_table(
         "%promote on 100 elements, as HTML and text",

@@ -116,7 +116,9 @@ def test_a_loop_multiplies_what_is_sent():
     for each in (av.explain(stack, *arguments), program_of(traced)):
         assert summary(each) == expected
         assert "24 KiB for each device" in repr(each) and "f32[16,16] P('data', None)" in repr(each)
-    assert summary(program_of(traced.lower().compile())) == expected
+    (transfer,) = program_of(traced.lower().compile()).communication
+    assert (transfer.operand, transfer.times.known) == ("params['w']", 24)
+    assert transfer.line == stack.__code__.co_firstlineno + 1
     bare = repr(program_of(traced.jaxpr))
     assert "Communication unknown" in bare and "No communication" not in bare
 

@@ -111,6 +111,18 @@ RELIANCES = (
         "trace/test_program.py::test_roles",
     ),
     Reliance(
+        "jaxlib registers Shardy's propagation pipeline, and the form of its attributes",
+        "trace.program.specs",
+        "%jaxpr says that the partition specs are unknown",
+        "trace/test_communication.py::test_each_value_has_its_spec_and_the_peak_is_for_one_device",
+    ),
+    Reliance(
+        "the text of compiled HLO: instructions, groups of devices, trip counts and metadata",
+        "trace.program.communication",
+        "%jaxpr says that the communication is unknown, or shows it with no line",
+        "trace/test_communication.py::test_bytes_agree_with_the_compiled_program",
+    ),
+    Reliance(
         "torch's dispatch modes, operators' schemas, and the numbers of autograd's nodes",
         "trace.torch_watch",
         "%firstnan, %promote or %probe raises on torch, or names no line in a backward pass",

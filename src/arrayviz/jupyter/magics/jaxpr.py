@@ -22,10 +22,12 @@ class JaxprMagics(Magics):
           %jaxpr [--lower] [--platform cpu|cuda|rocm|tpu] EXPRESSION
 
         The arrays that the expression names become the program's inputs. Nothing is executed.
+        Each line gets its FLOPs and bytes, and the values at the peak of memory are named. A
+        sharded program is compiled, to show partition specs and what the devices exchange.
 
         --lower
             Show the StableHLO that each line becomes. For the default device, also compile it
-            and show the fusions, FLOPs and peak memory.
+            and show XLA's fusions and peak memory.
         --platform NAME
             Lower for this platform, whether or not the machine has one.
 

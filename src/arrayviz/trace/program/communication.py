@@ -86,8 +86,9 @@ class _Graph:
         self._names = names
         self._arguments: dict[_Node, int] = {}
         self.collectives: list[tuple[_Node, Count]] = []
-        if hlo.ENTRY in self._computations:
-            self._open(hlo.ENTRY, [], ONCE)
+        if not self._computations.get(hlo.ENTRY):
+            raise ValueError("The text of the compiled program cannot be read.")
+        self._open(hlo.ENTRY, [], ONCE)
 
     def _open(self, computation: str, arguments: Sequence[_Node], times: Count) -> _Node:
         nodes: dict[str, _Node] = {}
