@@ -110,7 +110,8 @@ def peak_fold(program: Program, peak: Peak, spec_of: SpecOf, in_text: bool) -> F
             Span("constant" if value.number in constants else "argument", "muted")
         ]
         if maker:
-            origin = [where(maker.span), *[" ", Span("backward", "info")] * maker.backward]
+            origin = [where(maker.span)]
+            origin += [" ", Span("backward", "info")] if maker.backward else []
         variables = some([each.value.name for each in group], 2) if maker else ""
         rows.append(
             [
