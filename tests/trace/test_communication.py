@@ -12,6 +12,7 @@ from jax import P, lax
 import arrayviz as av
 from arrayviz.trace.program import hlo, program_of
 from arrayviz.trace.program.communication import _groups
+from arrayviz.trace.program.specs import spec_from
 
 AUTO = jax.sharding.AxisType.Auto
 LINE = jax.make_mesh((8,), ("data",), axis_types=(AUTO,))
@@ -176,3 +177,33 @@ def test_only_a_sharded_program_speaks_of_communication():
 def test_each_way_that_xla_writes_groups_of_devices(text, groups):
     attributes = f", replica_groups={text}, dimensions={{0}}"
     assert _groups(hlo.Instruction("", "", "all-gather", "", attributes, False), 4) == groups
+
+
+@pytest.mark.parametrize(
+    ("text", "spec"),
+    [
+        ("replicated", P()),
+        ("devices=[2,1,4]<=[8] last_tile_dim_replicate", P("data", None)),
+        ("devices=[4,2]<=[2,4]T(1,0)", P("model", "data")),
+        ("devices=[8]0,4,1,5,2,6,3,7", P(("model", "data"))),
+        ("devices=[4,2]<=[8]", P(("data", "model:(1)2"), "model:(2)2")),
+        ("mesh['data'=2,'model'=4], [{}, {'model', 'data'}]", P(None, ("model", "data"))),
+        ("devices=[8]0,1,2,3,4,5,7,6", None),
+        ("manual", None),
+    ],
+)
+def test_each_way_that_xla_writes_a_sharding(text, spec):
+    assert spec_from(text, [{"data": 2, "model": 4}]) == spec
+
+
+def test_the_compiler_settles_a_conflict_between_shardings():
+    """The tokens split the batch and the scale splits the features, over the same axis."""
+
+    def embed(table, scale, tokens):
+        return jnp.square(table[tokens] * scale)
+
+    tokens = jax.ShapeDtypeStruct((64,), "int32", sharding=jax.NamedSharding(LINE, P("data")))
+    arguments = on(LINE, (32, 16), "data"), on(LINE, (16,), "data"), tokens
+    program = av.explain(embed, *arguments)
+    ours = jax.NamedSharding(LINE, program.spec(program.body.outputs[0]))
+    assert ours.is_equivalent_to(jax.jit(embed).lower(*arguments).compile().output_shardings, 2)

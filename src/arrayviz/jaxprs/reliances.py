@@ -111,7 +111,7 @@ RELIANCES = (
         "trace/test_program.py::test_roles",
     ),
     Reliance(
-        "jaxlib registers Shardy's propagation pipeline, and the form of its attributes",
+        "XLA dumps the module before a pass called spmd-partitioning, and how it writes shardings",
         "trace.program.specs",
         "%jaxpr says that the partition specs are unknown",
         "trace/test_communication.py::test_each_value_has_its_spec_and_the_peak_is_for_one_device",

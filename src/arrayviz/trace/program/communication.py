@@ -220,29 +220,17 @@ class _Graph:
 
 def _groups(instruction: hlo.Instruction, devices: int) -> list[list[int]]:
     """The devices that talk to each other, by their positions in the flattened mesh."""
-
-    def numbers(text: str | None) -> list[int]:
-        return [int(each) for each in re.findall(r"\d+", text or "")]
-
-    def iota(shape: str, order: str | None) -> np.ndarray:
-        ids = np.arange(math.prod(numbers(shape))).reshape(numbers(shape))
-        return ids.transpose(numbers(order)) if order else ids
-
     text = instruction.attribute(r"(?:replica_groups|source_target_pairs)=(.*)") or "{}"
     if listed := re.match(r"\{(\{[\d,]*\},?)*\}", text):
-        groups = [numbers(each) for each in re.findall(r"\{([\d,]+)\}", listed[0])]
+        groups = [hlo.numbers(each) for each in re.findall(r"\{([\d,]+)\}", listed[0])]
         return groups or [list(range(devices))]
-    # `[4,2]<=[2,4]T(1,0)` is a range that is reshaped, transposed and cut into four groups.
-    if ranged := re.match(r"\[(\d+),\d+\]<=\[([\d,]+)\](?:T\(([\d,]+)\))?", text):
-        return list(iota(ranged[2], ranged[3]).reshape(int(ranged[1]), -1).tolist())
+    # `[4,2]<=[2,4]T(1,0)` is an order of devices that is cut into four groups.
+    if ranged := re.match(r"\[(\d+),\d+\]<=(.*)", text):
+        return list(hlo.device_order(ranged[2]).reshape(int(ranged[1]), -1).tolist())
     # `mesh['a'=2,'b'=4] {'b'}` has a group for each position on the other axes.
     if meshed := re.match(r"mesh\[(.*?)\](?:, device_ids=\((.*?)\))? \{(.*?)\}", text):
         sizes = {name: int(size) for name, size in re.findall(r"'(\w+)'=(\d+)", meshed[1])}
-        ids = np.arange(math.prod(sizes.values()))
-        if order := re.fullmatch(r"\[([\d,]+)\](?:T\(([\d,]+)\))?", meshed[2] or ""):
-            ids = iota(order[1], order[2])
-        elif meshed[2]:
-            ids = np.array(numbers(meshed[2]))
+        ids = hlo.device_order(meshed[2] or f"[{math.prod(sizes.values())}]")
         positions = np.indices(tuple(sizes.values())).reshape(len(sizes), -1)
         for name, before, size in re.findall(r"'(\w+)'(?::\((\d+)\)(\d+))?", meshed[3]):
             # `'b':(2)2` is the part of size 2 that follows a part of size 2.
@@ -250,7 +238,7 @@ def _groups(instruction: hlo.Instruction, devices: int) -> list[list[int]]:
             stride = sizes[name] // (int(before or 1) * length)
             row -= row // stride % length * stride
         _, group = np.unique(positions, axis=1, return_inverse=True)
-        return [ids.ravel()[group.ravel() == each].tolist() for each in range(group.max() + 1)]
+        return [ids[group.ravel() == each].tolist() for each in range(group.max() + 1)]
     raise ValueError(f"Unknown form of replica groups: {text[:60]}")
 
 

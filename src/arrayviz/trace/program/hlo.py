@@ -5,6 +5,8 @@ import math
 import re
 from typing import NamedTuple
 
+import numpy as np
+
 from arrayviz.source import Author, SourceSpan
 
 _COMPUTATION = re.compile(r"^(ENTRY )?%([\w.\-]+) [^\n]*\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
@@ -59,9 +61,22 @@ def computations(text: str) -> dict[str, list[Instruction]]:
 def bytes_in(type_: str) -> int:
     """Those of an array such as `bf16[8,128]`, or of a tuple of them."""
     return sum(
-        math.ceil(int(bits or 8) * math.prod(map(int, filter(None, shape.split(",")))) / 8)
+        math.ceil(int(bits or 8) * math.prod(numbers(shape)) / 8)
         for bits, shape in _ARRAY.findall(type_)
     )
+
+
+def numbers(text: str) -> list[int]:
+    return [int(each) for each in re.findall(r"\d+", text)]
+
+
+def device_order(text: str) -> np.ndarray:
+    """Devices are listed, or given as a range that is reshaped and transposed: `[2,4]T(1,0)`."""
+    if not (ranged := re.match(r"\[([\d,]+)\](?:T\(([\d,]+)\))?", text)):
+        return np.array(numbers(text))
+    shape = numbers(ranged[1])
+    order = numbers(ranged[2] or "") or range(len(shape))
+    return np.arange(math.prod(shape)).reshape(shape).transpose(order).ravel()
 
 
 def unescaped(text: str) -> str:

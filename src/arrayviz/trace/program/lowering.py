@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -158,13 +158,13 @@ def _span(file: str, line: str, column: str, end_line: str, end_column: str) -> 
 def _steps(lowered: Any, origin: Callable[[str, Origin], Origin]) -> tuple[LoweredStep, ...]:
     functions = {
         each.attributes["sym_name"].value: each
-        for each in tags.children(lowered.compiler_ir().operation)
+        for each in _children(lowered.compiler_ir().operation)
         if each.name == "func.func"
     }
     found: dict[Origin, Counter[str]] = {}
 
     def visit(parent: Any, caller: Origin) -> None:
-        for operation in tags.children(parent):
+        for operation in _children(parent):
             if operation.name in _PLUMBING:
                 continue
             source = origin(str(operation.location), caller)
@@ -179,3 +179,10 @@ def _steps(lowered: Any, origin: Callable[[str, Origin], Origin]) -> tuple[Lower
 
     visit(functions["main"], Origin("", None))
     return tuple(LoweredStep(key.primitive, key.span, dict(used)) for key, used in found.items())
+
+
+def _children(operation: Any) -> Iterator[Any]:
+    for region in operation.regions:
+        for block in region.blocks:
+            for child in block.operations:
+                yield child.operation

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 import jax
 from jax.extend.core import jaxpr_as_fun
@@ -15,13 +17,13 @@ from arrayviz.jaxprs.primitives import PLACINGS
 from arrayviz.trace.program import tags
 from arrayviz.trace.program.communication import Axes, Transfer, read_transfers
 from arrayviz.trace.program.equations import Body, Equation, Value, flattened
-from arrayviz.trace.program.specs import propagated
+from arrayviz.trace.program.specs import read_specs
 
 _NAMING_MESHES = PLACINGS | {"jit"}
 
 
-def meshes_in(typed: Iterable[Any], equations: Sequence[Equation]) -> list[Axes]:
-    """The meshes of several devices: those in the values' types, then those that equations name."""
+def meshes_in(given: Iterable[Any], equations: Sequence[Equation]) -> list[Axes]:
+    """The meshes of several devices: among those given, and then those that equations name."""
 
     def named() -> Iterator[Any]:
         for equation in equations:
@@ -30,13 +32,20 @@ def meshes_in(typed: Iterable[Any], equations: Sequence[Equation]) -> list[Axes]
                     for each in value if isinstance(value, tuple) else (value,):
                         yield getattr(each, "mesh", each)
 
-    found = [each for each in (*typed, *named()) if isinstance(each, Mesh | AbstractMesh)]
+    found = [each for each in (*given, *named()) if isinstance(each, Mesh | AbstractMesh)]
     shapes = dict.fromkeys(tuple(mesh.shape.items()) for mesh in found if mesh.size > 1)
     return [dict(each) for each in shapes]
 
 
+class _Modules(NamedTuple):
+    """HLO texts: with whole shapes and each value's sharding, and as it runs on one device."""
+
+    whole: str | None
+    compiled: str
+
+
 class Partitioning:
-    """Lowers and compiles a tagged copy of the program, each when it is first needed.
+    """Compiles a tagged copy of the program, when that is first needed.
 
     `shardings` are the arguments'. If they are not given, compiling `traced` finds them.
     """
@@ -60,20 +69,19 @@ class Partitioning:
     @cached_property
     def specs(self) -> Mapping[int, PartitionSpec]:
         """By the numbers of values."""
-        lowered, shardings = self._lowered
-        return propagated(lowered, self._body, self._equations, shardings)
+        if (text := self._modules.whole) is None:
+            raise ValueError("XLA did not show the module that it partitions.")
+        return read_specs(text, self._body, self._equations, self.meshes)
 
     @cached_property
     def transfers(self) -> tuple[Transfer, ...]:
-        text = self._lowered[0].compile().as_text()
         names = [value.name for value in self._body.inputs]
-        return read_transfers(text, self.meshes, self._equations, names)
+        return read_transfers(self._modules.compiled, self.meshes, self._equations, names)
 
     @cached_property
     def sizes(self) -> Mapping[int, int]:
         """The bytes on each device, by the numbers of values. What the compiler drops has none."""
-        if not (specs := self.specs):
-            return {}
+        specs = self.specs
         made = (value for equation in self._equations for value in equation.outputs)
         sizes = {
             value.number: self._bytes_on_a_device(value, specs[value.number])
@@ -96,7 +104,7 @@ class Partitioning:
         return value.nbytes * math.prod(shape) // max(math.prod(value.shape), 1)
 
     @cached_property
-    def _lowered(self) -> tuple[Any, Sequence[Any]]:
+    def _modules(self) -> _Modules:
         options: dict[str, Any] = {}
         with jax.set_mesh(self._ambient) if self._ambient else nullcontext():
             if (shardings := self._shardings) is None:
@@ -108,7 +116,28 @@ class Partitioning:
                 for aval, on in zip(self._jaxpr.in_avals, shardings, strict=True)
             ]
             function = jaxpr_as_fun(tags.tagged(self._jaxpr))
-            return jax.jit(function, keep_unused=True, **options).lower(*arguments), shardings
+
+            def arrayviz_tagged(*args: Any) -> Any:
+                return function(*args)
+
+            return _compile(jax.jit(arrayviz_tagged, keep_unused=True, **options).lower(*arguments))
+
+
+def _compile(lowered: Any) -> _Modules:
+    """Only XLA's dump has the shardings that it chose for values other than the results."""
+    # JAX's cache on disk would answer the next time, with no dump, so this is kept out of it.
+    setting = "jax_persistent_cache_min_compile_time_secs"
+    before = getattr(jax.config, setting)
+    jax.config.update(setting, math.inf)
+    try:
+        with TemporaryDirectory() as folder:
+            compiled = lowered.compile(
+                {"xla_dump_to": folder, "xla_dump_hlo_pass_re": "^spmd-partitioning$"}
+            )
+            dump = next(Path(folder).glob("*.before_spmd-partitioning.txt"), None)
+            return _Modules(dump.read_text("utf-8") if dump else None, compiled.as_text())
+    finally:
+        jax.config.update(setting, before)
 
 
 def _flat(shardings: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import jax
-from jax.sharding import NamedSharding, PartitionSpec
+from jax.sharding import NamedSharding, PartitionSpec, get_abstract_mesh
 
 from arrayviz.jaxprs import compat
 from arrayviz.record import Record
@@ -78,14 +78,12 @@ class Program(Record):
 
     @cached_property
     def peak(self) -> Peak | None:
-        """On each device. None for symbolic shapes, or where the specs cannot be found."""
+        """On each device. None for symbolic shapes."""
         if self.is_symbolic:
             return None
         if not self.meshes:
             return self.lifetimes.peak([value.nbytes for value in self.values])
-        if not (sizes := self._ask("sizes")):
-            return None
-        sizes = {**{value.number: nbytes for value, nbytes in self.constants}, **sizes}
+        sizes = {**{value.number: nbytes for value, nbytes in self.constants}, **self._ask("sizes")}
         return self.lifetimes.peak([sizes.get(value.number, 0) for value in self.values])
 
     def spec(self, value: Value) -> PartitionSpec | None:
@@ -139,7 +137,9 @@ def read_program(
         pairs = zip(body.outputs, results, strict=True)
         body = body._replace(outputs=tuple(value._replace(unit=unit) for value, unit in pairs))
     equations = tuple(flattened(body.equations))
-    meshes = meshes_in(walk.meshes, equations)
+    # A sharded array that the function captures is copied into the program, and spreads nothing.
+    types = (getattr(variable.aval, "sharding", None) for variable in inner.invars)
+    meshes = meshes_in([*(each.mesh for each in types if each), get_abstract_mesh()], equations)
     partitioning = None
     if meshes and traced:
         shardings = [_sharding(leaf.value) for leaf in inputs] or None

@@ -1,71 +1,113 @@
-"""The partition spec of each value, from Shardy, the part of XLA that chooses them."""
+"""The partition spec of each value, read from the module that XLA is about to partition."""
 
+import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
-from jax.extend.mlir import passmanager
+import numpy as np
 from jax.sharding import PartitionSpec
 
 from arrayviz.jaxprs.primitives import IDENTITIES
-from arrayviz.trace.program import tags
-from arrayviz.trace.program.control import runs_of
+from arrayviz.trace.program import hlo, tags
+from arrayviz.trace.program.communication import Axes
+from arrayviz.trace.program.control import LOOPS, runs_of
 from arrayviz.trace.program.equations import Body, Equation, Value
 
-# As in `<@mesh, [{"data"}, {}]>`.
-_SHARDING = re.compile(r"<(?:@\w+|mesh<.*?>), \[(.*?)\]")
 _REPLICATED = PartitionSpec()
 _Result = tuple[tuple[int, ...], PartitionSpec]
 
 
-def propagated(
-    lowered: Any, body: Body, equations: Sequence[Equation], inputs: Sequence[Any]
+def read_specs(
+    text: str, body: Body, equations: Sequence[Equation], meshes: Sequence[Axes]
 ) -> dict[int, PartitionSpec]:
-    """By the numbers of values, for the tagged program whose arguments have these shardings.
+    """By the numbers of values, for a tagged program.
 
     What the compiler drops has no spec, and nor have the blocks inside a `shard_map`.
     """
-    module = lowered.compiler_ir()
     results: dict[Equation, list[_Result]] = defaultdict(list)
-    with module.context:
-        copy = module.operation.clone().operation
-        if not any(each.name == "sdy.mesh" for each in tags.children(copy)):
-            return {}
-        passmanager.PassManager.parse("builtin.module(sdy-propagation-pipeline)").run(copy)
-        for operation in _operations(copy):
-            if (position := tags.position_in(str(operation.location))) is not None:
-                results[equations[position]] += _results(operation)
-    specs = {
-        value.number: _fitted(getattr(sharding, "spec", ()), value)
-        for value, sharding in zip(body.inputs, inputs, strict=True)
-    }
+    specs: dict[int, PartitionSpec] = {}
+    known: dict[str, PartitionSpec | None] = {}
+    for name, instructions in hlo.computations(text).items():
+        for each in instructions:
+            if each.type.startswith("("):
+                continue
+            sharding = each.attribute(r"\bsharding=\{(.*?)\}(?:, \w+=|$)") or "replicated"
+            if sharding not in known:
+                known[sharding] = spec_from(sharding, meshes)
+            if (spec := known[sharding]) is None:
+                continue
+            if each.operation != "parameter":
+                if (position := tags.position_in(each.attributes)) is not None:
+                    shape = tuple(hlo.numbers(each.type.partition("[")[2]))
+                    results[equations[position]].append((shape, spec))
+            elif name == hlo.ENTRY and (value := _argument(each, body)):
+                specs[value.number] = _fitted(spec, value)
     _assign(body, results, specs)
     specs.pop(0, None)
     return specs
 
 
-def _operations(parent: Any) -> Iterator[Any]:
-    for operation in tags.children(parent):
-        yield from _operations(operation)
-        yield operation
+def _argument(parameter: hlo.Instruction, body: Body) -> Value | None:
+    """By its name, since tokens can come before the arguments."""
+    index = parameter.attribute(r'op_name="args\[(\d+)\]"')
+    return body.inputs[int(index)] if index else None
 
 
-def _results(operation: Any) -> list[_Result]:
-    shapes = [tuple(getattr(each.type, "shape", ())) for each in operation.results]
-    names = [name for name in ("sdy.sharding", "sharding") if name in operation.attributes]
-    found = _SHARDING.findall(str(operation.attributes[names[0]])) if names else []
-    specs = [_spec(each) for each in found] or [_REPLICATED] * len(shapes)
-    return list(zip(shapes, specs, strict=False))
+def spec_from(sharding: str, meshes: Sequence[Axes]) -> PartitionSpec | None:
+    """None for a sharding that no spec describes. A part of an axis is named `model:(1)2`."""
+    if "manual" in sharding:
+        return None
+    if named := re.match(r"mesh\[.*?\].*?, \[(\{.*?\})\]", sharding):
+        dimensions = re.findall(r"\{(.*?)\}", named[1])
+        parts = (re.findall(r"'([^']*)'(:\(\d+\)\d+)?", each) for each in dimensions)
+        return _spec([name + part for name, part in each] for each in parts)
+    if not (tiled := re.match(r"devices=\[([\d,]+)\](?:<=)?(\S+)", sharding)):
+        return _REPLICATED if "replicated" in sharding else None
+    tiles = hlo.numbers(tiled[1])
+    # The tile of each device, along each dimension.
+    positions = np.unravel_index(np.argsort(hlo.device_order(tiled[2])), tiles)
+    rank = len(tiles) - ("last_tile_dim" in sharding)
+    for mesh in (each for each in meshes if math.prod(each.values()) == math.prod(tiles)):
+        axes = [_axes_along(each, mesh) for each in positions[:rank]]
+        if None not in axes:
+            return _spec(each or [] for each in axes)
+    return None
 
 
-def _spec(dimensions: str) -> PartitionSpec:
-    """A part of an axis, which only the compiler uses, is named as Shardy does: `model:(1)2`."""
-    axes = [
-        tuple(name + part for name, part in re.findall(r'"([^"]*)"(:\(\d+\)\d+)?', each))
-        for each in re.findall(r"\{(.*?)\}", dimensions)
-    ]
-    return PartitionSpec(*(each[0] if len(each) == 1 else each or None for each in axes))
+def _spec(dimensions: Iterable[list[str]]) -> PartitionSpec:
+    return PartitionSpec(
+        *(each[0] if len(each) == 1 else tuple(each) or None for each in dimensions)
+    )
+
+
+def _axes_along(tiles: np.ndarray, mesh: Axes) -> list[str] | None:
+    """The axes, major first, whose coordinates are the digits of each device's tile."""
+    factors = [(name, *each) for name, size in mesh.items() for each in _prime_factors(size)]
+    shape = [size for _, _, size in factors]
+    grid = tiles.reshape(shape)
+    strides = [int(grid[tuple(unit)]) for unit in np.eye(len(shape), dtype=int)]
+    if not np.array_equal(np.tensordot(strides, np.indices(shape), 1), grid):
+        return None
+    used = sorted((i for i, stride in enumerate(strides) if stride), key=lambda i: -strides[i])
+    axes = []
+    # Factors that are neighbours both here and in their axis make one part of it.
+    for (name, _), run in groupby(enumerate(used), lambda at: (factors[at[1]][0], at[1] - at[0])):
+        parts = [factors[index] for _, index in run]
+        size = math.prod(size for _, _, size in parts)
+        axes.append(name if size == mesh[name] else f"{name}:({parts[0][1]}){size}")
+    return axes
+
+
+def _prime_factors(size: int) -> Iterator[tuple[int, int]]:
+    """Each comes after the product of those before it."""
+    before = 1
+    for prime in range(2, size + 1):
+        while size // before % prime == 0:
+            yield before, prime
+            before *= prime
 
 
 def _fitted(entries: Iterable[Any], value: Value) -> PartitionSpec:
@@ -90,6 +132,8 @@ def _assign(
         if equation.primitive == "shard_map":
             for value, spec in zip(outputs, equation.params["out_specs"], strict=True):
                 specs[value.number] = _fitted(spec, value)
+            # Over the axes that it does not map, the compiler chooses.
+            _match(outputs, results[equation], specs)
         elif runs := runs_of(equation):
             for run in runs:
                 for outer, inner in zip(run.operands, run.body.inputs, strict=True):
@@ -97,6 +141,10 @@ def _assign(
                 _assign(run.body, results, specs)
             for inner, outer in zip(runs[-1].body.outputs, outputs, strict=True):
                 hand_on(inner, outer)
+                # A loop can carry a value in another way than its body computes it.
+                is_loop = equation.primitive in LOOPS
+                if is_loop and len(found := set(_of_shape(outer, results[equation]))) == 1:
+                    specs[outer.number] = found.pop()
         elif equation in results:
             _match(outputs, results[equation], specs)
         elif equation.primitive in IDENTITIES or equation.primitive == "convert_element_type":
@@ -105,15 +153,18 @@ def _assign(
 
 
 def _match(
-    outputs: Sequence[Value], results: list[_Result], specs: dict[int, PartitionSpec]
+    outputs: Sequence[Value], results: Sequence[_Result], specs: dict[int, PartitionSpec]
 ) -> None:
-    """An equation's results are the last of their shapes that its operations make."""
+    """An equation's results are the last of their shapes that its instructions make."""
+    later: Counter[tuple[int, ...]] = Counter()
     for value in reversed(outputs):
-        rank = len(value.shape)
-        for index in reversed(range(len(results))):
-            shape, spec = results[index]
-            # A random key has one more axis once it is lowered.
-            if (shape[:rank] if value.dtype.startswith("key") else shape) == value.shape:
-                specs[value.number] = _fitted(spec, value)
-                del results[index]
-                break
+        if found := _of_shape(value, results):
+            # Some may have been dropped as unused.
+            specs[value.number] = found[max(len(found) - 1 - later[value.shape], 0)]
+        later[value.shape] += 1
+
+
+def _of_shape(value: Value, results: Sequence[_Result]) -> list[PartitionSpec]:
+    # A random key has one more axis once it is lowered.
+    rank = len(value.shape) if value.dtype.startswith("key") else None
+    return [_fitted(spec, value) for shape, spec in results if shape[:rank] == value.shape]

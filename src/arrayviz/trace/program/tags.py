@@ -1,7 +1,6 @@
 """Following equations into StableHLO and HLO, by a tag in each one's name stack."""
 
 import re
-from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
@@ -24,13 +23,4 @@ def tagged(jaxpr: Any) -> Any:
 
 def position_in(location: str) -> int | None:
     """That of the innermost equation in an operation's location or metadata."""
-    tags = _TAG.findall(location)
-    return int(tags[-1]) if tags else None
-
-
-def children(operation: Any) -> Iterator[Any]:
-    """The MLIR operations directly inside another."""
-    for region in operation.regions:
-        for block in region.blocks:
-            for child in block.operations:
-                yield child.operation
+    return max(map(int, _TAG.findall(location)), default=None)

@@ -59,8 +59,6 @@ class Walk:
         self.constants: list[Constant] = []
         # Each variable is at the index of its number.
         self.values = [Value("", "token", (), False)]
-        # The meshes in the variables' types, in order of appearance.
-        self.meshes: dict[Any, None] = {}
         self.is_symbolic = False
         self._numbers = count(1)
         self._given_names: set[str] = set()
@@ -164,8 +162,6 @@ class Walk:
             nbytes = int(math.prod(shape)) * getattr(dtype, "itemsize", 0) if is_concrete else 0
             weak = getattr(aval, "weak_type", False)
             known = self._types[id(aval)] = _Type(_dtype_name(dtype), shape, weak, nbytes)
-            if (sharding := getattr(aval, "sharding", None)) and not sharding.mesh.empty:
-                self.meshes[sharding.mesh] = None
         return known
 
     def define(self, variable: Any, units: "Units | None" = None, name: str = "") -> Value:
