@@ -16,6 +16,7 @@ from arrayviz.arrays.records import Excerpt, Summary, Texts, Values
 from arrayviz.arrays.source import Source
 from arrayviz.arrays.stored import BoxPart, joined
 from arrayviz.arrays.tally import Tally, merge
+from arrayviz.arrays.trees import MOST_LISTED
 
 FIRST_ROWS = 5
 # Of a cell that is an array itself, no more than this is read to print it.
@@ -27,7 +28,12 @@ def read_columns(
     table: Source, columns: list[Source], *, with_values: bool, with_histograms: bool
 ) -> list[Summary]:
     """A table that is kept row by row is read in one pass, a batch of rows at a time."""
-    readings = [_Reading(each, with_values, with_histograms) for each in columns]
+    readings = [
+        _Reading(
+            each, with_values and number < MOST_LISTED, with_histograms and number < MOST_LISTED
+        )
+        for number, each in enumerate(columns)
+    ]
     rows = range(table.summary.shape[0]) if table.summary.shape else range(1)
     batch = table.batch_rows or len(rows)
     for first in rows[::batch]:
@@ -108,11 +114,11 @@ def _count_masked(reader: Reader) -> int:
     for part in reader.parts:
         if isinstance(part, BoxPart):
             for box in part.boxes():
-                count += np.count_nonzero(np.ma.getmask(part.values_in(box)))
+                count += int(np.count_nonzero(np.ma.getmask(part.values_in(box))))
                 progress.advance(math.prod(boxes.shape_of(box)))
         elif isinstance(part, HostPart) and part.mask is not None and not part.mask.dtype.names:
-            count += np.count_nonzero(part.mask)
-    return int(count)
+            count += int(np.count_nonzero(part.mask))
+    return count
 
 
 def _texts(sample: Values, missing: int, size: int) -> Texts:

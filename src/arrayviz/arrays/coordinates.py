@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -13,30 +15,45 @@ from arrayviz.arrays.source import Source, source_of
 
 # Up to this many names along an axis, such as those of stations, all get a tick.
 _MOST_NAMES = 64
-_LONGEST_LABEL = 80
+_MOST_SCALARS, _LONGEST_LABEL = 6, 80
 
 
 def labels_at(source: Source, axis: int, indices: Sequence[int]) -> list[str]:
     """The coordinates at `indices` along an axis that has some, without their unit."""
-    return _labels(source_of(source.coords[axis]), indices)
+    return _labels(Reader(source_of(source.coords[axis])).gather([np.asarray(indices)]))
 
 
-def coordinates_of(source: Source, summary: Summary, *, may_load: bool) -> dict[int, Coordinate]:
-    """By axis, the coordinates of the indices that a card of `summary` names."""
-    found = {}
+def with_coordinates(source: Source, summary: Summary) -> Summary:
+    """With the coordinates that its card names. Lazy ones are read only if the array was."""
+    coords, selected, upward = {}, [], list(summary.upward)
+    # An array is still worth its card without a coordinate that cannot be read.
     for axis, array in source.coords.items():
-        # An array is still worth its card without a coordinate that cannot be read.
         with suppress(Exception):
-            along = source_of(array)
-            if along.summary.size and (may_load or not along.lazy):
-                is_names = not has_statistics(along.summary.dtype)
-                is_whole = is_names and along.summary.size <= _MOST_NAMES
-                indices = (
-                    range(along.summary.size) if is_whole else sorted({*_named(summary, axis)})
-                )
-                labels = dict(zip(indices, _labels(along, indices), strict=True))
-                found[axis] = Coordinate(labels, along.summary.unit, is_whole)
-    return found
+            if along := _readable(array, summary):
+                size = along.summary.size
+                are_names = not has_statistics(along.summary.dtype) and size <= _MOST_NAMES
+                indices = range(size) if are_names else sorted({*_named(summary, axis)})
+                values = Reader(along).gather([np.asarray(indices)])
+                labels = dict(zip(indices, _labels(values), strict=True))
+                coords[axis] = Coordinate(labels, along.summary.unit, are_names)
+                if axis not in upward and rises(values):
+                    upward.append(axis)
+    for name, array in islice(source.scalar_coords.items(), _MOST_SCALARS):
+        with suppress(Exception):
+            if one := _readable(array, summary):
+                (label,) = _labels(Reader(one).whole().reshape(1))
+                selected.append((name, f"{label} {one.summary.unit or ''}".rstrip()))
+    return replace(summary, coords=coords, selected_at=tuple(selected), upward=tuple(upward))
+
+
+def rises(coordinates: Values) -> bool:
+    """If so, they run up the page, so that a map has north at the top as in xarray's plots."""
+    return coordinates.dtype.kind in "iufmM" and bool(coordinates[0] < coordinates[-1])
+
+
+def _readable(array: object, summary: Summary) -> Source | None:
+    source = source_of(array)
+    return source if source.summary.size and not (source.lazy and summary.unread) else None
 
 
 def _named(summary: Summary, axis: int) -> Iterator[int]:
@@ -48,8 +65,7 @@ def _named(summary: Summary, axis: int) -> Iterator[int]:
         yield from (held for where in wheres if (held := where[axis]) is not None)
 
 
-def _labels(along: Source, indices: Sequence[int]) -> list[str]:
-    values = Reader(along).gather([np.asarray(indices)])
+def _labels(values: Values) -> list[str]:
     texts = zip(_texts(np.ma.getdata(values)), np.ma.getmaskarray(values).tolist(), strict=True)
     return ["--" if is_masked else text for text, is_masked in texts]
 

@@ -19,6 +19,8 @@ CUBE_SHEET: Size = (340, 210)
 GAP: Size = (4, 15)
 # What compresses to about half of a card's 32 kB: a palette PNG, and a JPEG in colour.
 MOST_CELLS, MOST_COLOUR_CELLS = 30_000, 70_000
+# One element of a sparse array needs a cell of two pixels to be seen.
+MOST_PATTERN_CELLS = 96 * 96
 _LARGEST_CELL = 22
 # A plane beyond these proportions is stretched, so that its short side can be read.
 _NARROWEST, _WIDEST = 1 / 2, 4

@@ -23,8 +23,11 @@ _MOST_SCALARS = 100
 def inspect(x: object, *, compute: bool = False) -> Summary | Tree:
     """The summary of an array or quantity, or the tree of summaries of a container with some.
 
-    Labelled arrays, tables, sparse matrices and open files count too: see docs/data.md. What is
-    lazy, such as a Dask array or an HDF5 dataset, has statistics only with `compute=True`.
+    Args:
+        x: An array of any library, a quantity, a labelled array, a table, a sparse matrix, an open
+            file, or a container or model with some in it.
+        compute: Whether to read what is lazy, such as a Dask array or an HDF5 dataset. Without
+            it, those give their structure only.
 
     >>> inspect(np.arange(5.0)).stats.mean
     2.0

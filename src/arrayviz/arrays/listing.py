@@ -21,7 +21,8 @@ def largest_first(namespace: Mapping[str, object], depth: Depth) -> Tree:
         for path, obj in each.found
         if is_array(obj) or (depth > Depth.LAYOUT and bad_numbers(obj, path, numpy_only=True))
     ]
-    walked = Walk(found, len(found), all(each.complete for each in walks))
+    cut_short = [each.visits for each in walks if not each.complete]
+    walked = Walk(found, len(found), not cut_short, visits=min(cut_short, default=0))
     tree = tree_of("namespace", walked, depth)
     leaves = sorted(tree.leaves, key=lambda leaf: -leaf.summary.nbytes if leaf.summary else 0)
     return replace(tree, leaves=tuple(leaves))

@@ -40,7 +40,9 @@ def file_source(
         **labels_for(unit_in(attributes)),
     )
     if not (names := stored.names) or len(shape) != 1:
-        source = stored_source(summary, lambda box: packing(read(box)), lazy=True, chunk=chunk)
+        # One number is part of a file's structure, like an attribute.
+        lazy = bool(shape)
+        source = stored_source(summary, lambda box: packing(read(box)), lazy=lazy, chunk=chunk)
         fields = {name: _field(summary, name, stored, read, chunk) for name in names or ()}
         return replace(source, fields=fields)
     last_rows = LastRows(lambda rows: read((rows,)))
@@ -53,6 +55,13 @@ def file_source(
     return stored_table(summary, Columns(names, lambda at: column_at(names[at])), lazy=True)
 
 
+def within_elements(values: Values, cuts: Box) -> Values:
+    """Cuts the last axes, which are those of each element of an array dtype."""
+    where: Any = (..., *cuts)
+    cut: Values = values[where]
+    return cut
+
+
 def _field(
     whole: Summary, name: str, stored: np.dtype[Any], read: ReadBox, chunk: Index | None = None
 ) -> Source:
@@ -63,7 +72,7 @@ def _field(
     )
     return stored_source(
         summary,
-        lambda box: read(box[:axes])[name][(..., *box[axes:])],
+        lambda box: within_elements(read(box[:axes])[name], box[axes:]),
         lazy=True,
         chunk=chunk and chunk + own.shape,
         bytes_per_element=stored.itemsize // max(math.prod(own.shape), 1),

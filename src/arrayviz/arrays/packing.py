@@ -52,16 +52,18 @@ class Packing:
     def __call__(self, stored: Values) -> Values:
         if stored.dtype.kind not in "iuf":
             return stored
+        fills = self.fills
+        if self.is_unsigned and stored.dtype.kind == "i":
+            stored = stored.astype(f"u{stored.itemsize}")
+            fills = tuple(fill % 256**stored.itemsize for fill in fills)
         values, missing = self._scaled(stored), np.False_
-        for fill in self.fills:
+        for fill in fills:
             # A Python float is compared in the array's precision, in which the fill was written.
             with np.errstate(over="ignore"):
                 missing = missing | (stored == fill)
         return np.ma.MaskedArray(values, missing) if missing.any() else values
 
     def _scaled(self, stored: Values) -> Values:
-        if self.is_unsigned and stored.dtype.kind == "i":
-            stored = stored.astype(f"u{stored.itemsize}")
         if (self.scale, self.offset) == (1, 0):
             return stored
         half = 2 ** (8 * stored.itemsize - 1)

@@ -68,6 +68,8 @@ def _frame(subject: Subject, count: int, room: Size, share: float) -> Frame:
         height = style.height if is_free else room[1]
         return framing.sized_frame(rows, columns, count, room[0], height, fills=is_free)
     most = framing.MOST_CELLS if layout.channel is None else framing.MOST_COLOUR_CELLS
+    if _is_pattern(subject):
+        most = framing.MOST_PATTERN_CELLS
     return framing.default_frame(rows, columns, count, room, int(most * share))
 
 

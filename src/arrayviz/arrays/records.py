@@ -308,6 +308,8 @@ class Summary(Record):
     # The name of each axis, if any has one.
     dims: tuple[str, ...] | None = None
     coords: Mapping[int, Coordinate] = field(default_factory=dict, compare=False)
+    # By name, the coordinates at which it was selected from a larger array, with their units.
+    selected_at: tuple[tuple[str, str], ...] = ()
     # The axes whose indices run up the page when they are the rows of a picture.
     upward: Index = ()
     # Its own name and description.

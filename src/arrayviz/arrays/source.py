@@ -56,6 +56,8 @@ class Source:
     gradient: object = None
     # For an axis, an array with the coordinate of each index.
     coords: Mapping[int, object] = field(default_factory=dict)
+    # By name, the coordinates that have no axis, as after selecting one time.
+    scalar_coords: Mapping[str, object] = field(default_factory=dict)
     # Gives the astropy WCS, or None. It takes milliseconds to make, so that waits for a need.
     wcs: Callable[[], object] | None = None
     # If each element is a distribution, its standard deviation. The values are the means.

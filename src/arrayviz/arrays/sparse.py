@@ -48,7 +48,7 @@ class SparsePart:
     @property
     def positions(self) -> Values:
         """The rising flat index of each stored element."""
-        return self._positions
+        return np.asarray(self._positions)
 
     def sliced(self, cuts: Box, start: Index) -> "SparsePart":
         taken = [range(length)[cut] for length, cut in zip(self.shape, cuts, strict=False)]

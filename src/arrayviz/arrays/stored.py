@@ -85,7 +85,8 @@ class BoxPart:
         values = self.read(tuple(slice(min(r[0], r[-1]), max(r[0], r[-1]) + 1) for r in taken))
         # The ellipsis keeps the result an array when there are no axes.
         steps: Any = (*(slice(None, None, each.step) for each in taken), ...)
-        return np.asanyarray(values)[steps]
+        stepped: Values = np.asanyarray(values)[steps]
+        return stepped
 
     def _tally_box(self, box: Box, grid: Grid | None, stretches: int) -> Tally:
         def read(grid: Grid | None = None) -> Tally:

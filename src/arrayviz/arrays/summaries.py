@@ -7,7 +7,7 @@ import numpy as np
 
 from arrayviz.arrays import columns, excerpts, layouts, progress
 from arrayviz.arrays.brief import reason
-from arrayviz.arrays.coordinates import coordinates_of
+from arrayviz.arrays.coordinates import with_coordinates
 from arrayviz.arrays.dtypes import has_statistics
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Leaf, Stats, Summary
@@ -98,9 +98,8 @@ def _with_columns(table: Source, summary: Summary, depth: Depth) -> Summary:
 
 
 def _with_coordinates(source: Source, summary: Summary, depth: Depth) -> Summary:
-    if not source.coords or depth < Depth.VALUES:
-        return summary
-    return replace(summary, coords=coordinates_of(source, summary, may_load=not summary.unread))
+    is_wanted = (source.coords or source.scalar_coords) and depth >= Depth.VALUES
+    return with_coordinates(source, summary) if is_wanted else summary
 
 
 def _attached(array: object) -> Summary:

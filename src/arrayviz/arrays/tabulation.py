@@ -14,10 +14,10 @@ from arrayviz.arrays.excerpts import most_printed
 from arrayviz.arrays.fetching import read_ahead
 from arrayviz.arrays.memory import bytes_by_device
 from arrayviz.arrays.series import Series, series_in
-from arrayviz.arrays.source import Source, source_of
+from arrayviz.arrays.source import Source, is_group, source_of
 from arrayviz.arrays.summaries import Depth, elements_in, source_or_excuse, summary_of
 from arrayviz.arrays.trees import MOST_LISTED, Branch, Row, Tree
-from arrayviz.arrays.walk import MOST_VISITS, Entered, Walk, walk
+from arrayviz.arrays.walk import Entered, Walk, walk
 
 # A table of up to this many arrays has the card of each.
 _FEW_ARRAYS = 6
@@ -83,7 +83,9 @@ def tree_of(kind: str, walked: Walk, depth: Depth, *, with_cards: bool = False) 
     model = [each for each in walked.entered if layers.is_layer(each.container)]
     # A model's layers take the place of its values and cards.
     with_cards = with_cards and not any(layer.depth for layer in model)
-    reading = _reading(sources, depth, with_cards, may_print=not model)
+    # The repr of a group prints no values, so its table need not.
+    has_group = any(is_group(type(each.container)) for each in walked.entered)
+    reading = _reading(sources, depth, with_cards, may_print=not (model or has_group))
     boxes = {
         each.start: each
         for each in walked.entered
@@ -116,7 +118,7 @@ def tree_of(kind: str, walked: Walk, depth: Depth, *, with_cards: bool = False) 
                     box = boxes[position].container if position in boxes else None
                     row = replace(row, is_parameter=layers.is_parameter(obj, row.summary, box))
                 rows.append(first_rows.setdefault(identity, row))
-    incomplete = "" if walked.complete else f"only the first {MOST_VISITS:,} items were looked at"
+    incomplete = "" if walked.complete else f"only the first {walked.visits:,} items were looked at"
     root = _branches(walked.entered, [*starts, len(rows)])
     return Tree(kind, tuple(rows), bytes_by_device(held), incomplete, root)
 

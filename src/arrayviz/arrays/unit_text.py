@@ -28,13 +28,19 @@ def labels_for(text: str | None) -> Mapping[str, Any]:
     """The fields of a summary for this unit. One that cannot be read stays as it was written."""
     if not text:
         return {}
+    if text.upper() == "N/A":
+        return _as_written(text, "N/A may mean 'not applicable', or newtons per ampere.")
     from arrayviz.arrays.adapters.astropy import unit_labels
     from arrayviz.units.vocabulary import parse_unit
 
     try:
         return {**unit_labels(parse_unit(text)), "unit_text": text}
     except ValueError as error:
-        return {"unit": text, "unit_text": text, "unit_error": str(error)}
+        return _as_written(text, str(error))
+
+
+def _as_written(text: str, cause: str) -> Mapping[str, Any]:
+    return {"unit": text, "unit_text": text, "unit_error": cause}
 
 
 def title_in(attributes: Mapping[Any, Any], name: object = None) -> str:

@@ -9,8 +9,11 @@ import numpy as np
 
 from arrayviz.arrays.brief import is_array, reason
 from arrayviz.arrays.containers import children, is_container
+from arrayviz.arrays.source import is_group
 
 MOST_VISITS = 200_000
+# Each member of a group takes a read of its file to describe.
+_COST_OF_A_MEMBER = 40
 _LONGEST_PATH = 400
 _FEW_ROWS = 200
 _PLAIN = frozenset({int, float, complex, bool, str, bytes, type(None), np.float64, np.int64})
@@ -22,6 +25,9 @@ class Remark:
     """Stands for something that the walk did not enter."""
 
     text: str
+
+
+_NOT_ENTERED = _PLAIN | {Remark}
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class Walk:
     complete: bool = True
     # Each container comes after those inside it.
     entered: list[Entered] = field(default_factory=list)
+    visits: int = 0
 
 
 @dataclass(slots=True)
@@ -52,6 +59,8 @@ class _Level:
     remaining: Iterator[tuple[str, object]]
     found_before: int
     has_more_than_data: bool = False
+    # How many visits each child counts for.
+    cost: int = 1
 
 
 def walk(
@@ -83,8 +92,11 @@ def walk(
     def lazily(container: object) -> Iterator[tuple[str, object]]:
         yield from children_of(container)
 
-    for _ in range(MOST_VISITS):
+    spent = 0
+    while spent < MOST_VISITS:
         level = stack[-1]
+        spent += level.cost
+        result.visits += 1
         entry = _next_child(level)
         if entry is None:
             if len(stack) == 1:
@@ -99,12 +111,13 @@ def walk(
             level.has_more_than_data = True
         elif id(child) in open_paths:
             found = Remark(f"cycle back to {open_paths[id(child)] or 'the top'}")
-        elif type(child) not in _PLAIN and is_container(type(child)):
+        elif type(child) not in _NOT_ENTERED and is_container(type(child)):
             if (stand_in := stand_in_for(child)) is not None:
                 found = stand_in
             elif not _plain_data(child):
                 open_paths[id(child)] = path
-                stack.append(_Level(path, child, lazily(child), len(result.found)))
+                cost = _COST_OF_A_MEMBER if is_group(type(child)) else 1
+                stack.append(_Level(path, child, lazily(child), len(result.found), cost=cost))
                 continue
         level.has_more_than_data |= found is not child or type(child) is Remark
         result.found.append((path, found))

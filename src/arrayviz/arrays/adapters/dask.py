@@ -21,6 +21,7 @@ from arrayviz.arrays.grid import Grid, Patch
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Index, Placement, Summary, Values
 from arrayviz.arrays.source import Source, adapts, source_of
+from arrayviz.arrays.stored import joined
 from arrayviz.arrays.tally import Tally, merge
 
 _Result = tuple[Tally, list[Patch]]
@@ -99,9 +100,9 @@ class _DaskPart:
             delayed(_gather_block)(blocks[number], [axis[chosen] for axis in local])
             for number, chosen in zip(numbers, np.split(order, firsts[1:]), strict=True)
         ]
-        pieces = compute(*tasks)
-        join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, pieces)) else np.concatenate
-        values: Values = join(pieces)[np.argsort(order)]
+        # No element counts as done, but the progress line shows, and can stop the work.
+        pieces = _with_progress(tasks, {})
+        values: Values = joined(pieces)[np.argsort(order)]
         return values.reshape(points[0].shape)
 
 
@@ -125,7 +126,7 @@ def _gather_block(block: Any, indices: Sequence[Values]) -> Values:
     return Reader(source_of(block)).gather(indices)
 
 
-def _with_progress(tasks: list[Any], sizes: dict[object, int]) -> Sequence[_Result]:
+def _with_progress(tasks: list[Any], sizes: dict[object, int]) -> Sequence[Any]:
     """Local schedulers report progress through callbacks, and a cluster through futures."""
     client = getattr(get_scheduler(collections=tasks), "__self__", None)
     distributed = sys.modules.get("distributed")

@@ -14,12 +14,22 @@ from arrayviz.arrays.containers import key_step
 from arrayviz.arrays.flat_files import FlatArray, Stream
 from arrayviz.arrays.packing import PLAIN, Packing
 from arrayviz.arrays.records import Placement, Summary
-from arrayviz.arrays.source import CLOSED, Source, adapts, opens, source_of, without_values
+from arrayviz.arrays.source import (
+    CLOSED,
+    ClosedFile,
+    Source,
+    adapts,
+    opens,
+    source_of,
+    without_values,
+)
 from arrayviz.arrays.stored import ReadBox, stored_source
 from arrayviz.arrays.unit_text import labels_for, unit_in
+from arrayviz.arrays.walk import Remark
 
 # A file up to this size is read without being asked, in about the time that its card takes.
 _MOST_EAGER_BYTES = 2**25
+_NO_DATA = "a header with no data"
 _STORED = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 
 
@@ -58,7 +68,7 @@ def adapt_groups(hdu: Any) -> Source:
 def adapt_image(hdu: Any) -> Source:
     header, place = hdu.header, in_file(hdu)
     if not hdu.shape:
-        return without_values(hdu, "a header with no data")
+        return without_values(hdu, _NO_DATA)
     source = _unloaded(hdu, place) if place else _loaded(hdu)
     labelled = source.relabelled(
         library="astropy",
@@ -82,7 +92,11 @@ def _unloaded(hdu: Any, place: InFile) -> Source:
 
 def _tiled(hdu: Any, place: InFile) -> Source:
     """A tile-compressed image, whose section decompresses and scales only the tiles in a box."""
-    summary = _summary(hdu, PLAIN, np.dtype(hdu.section.dtype))
+    dtype = np.dtype(hdu.section.dtype)
+    if Packing.of_header(hdu.header) != PLAIN and not place.is_closed:
+        # That is the stored dtype, and only a pixel tells what scaling makes of it.
+        dtype = hdu.section[(slice(0, 1),) * len(hdu.shape)].dtype
+    summary = _summary(hdu, PLAIN, dtype)
     place = replace(place, is_lazy=place.is_lazy or summary.nbytes > _MOST_EAGER_BYTES)
     summary = replace(summary, traits=(hdu.compression_type,))
     return _from_file(summary, hdu.section.__getitem__, place, tuple(map(int, hdu.tile_shape)))
@@ -120,9 +134,22 @@ def _summary(hdu: Any, packing: Packing, stored: np.dtype[Any]) -> Summary:
 
 @opens("astropy.HDUList")
 def members(hdus: Any) -> Iterator[tuple[str, object]]:
-    """Each HDU by its name, or by its number if that does not tell it apart."""
+    """Each HDU by its name and perhaps its version, or else by its number."""
     listed = list(hdus)
-    uses = Counter(hdu.name for hdu in listed)
+    infos = (hdu.fileinfo() for hdu in listed[:1] if hasattr(hdu, "fileinfo"))
+    is_closed = any(info["file"].closed for info in infos if info)
+    if is_closed and all(vars(hdu).get("data") is None for hdu in listed):
+        raise ClosedFile(CLOSED)
+    names = Counter(hdu.name for hdu in listed)
+    versions = Counter((hdu.name, hdu.ver) for hdu in listed)
+    found: list[tuple[str, object]] = []
     for number, hdu in enumerate(listed):
-        is_named = hdu.name and uses[hdu.name] == 1
-        yield key_step(hdu.name) if is_named else f"[{number}]", hdu
+        if not hdu.name or versions[hdu.name, hdu.ver] > 1:
+            step = f"[{number}]"
+        else:
+            step = key_step(hdu.name) if names[hdu.name] == 1 else f"[{hdu.name!r}, {hdu.ver}]"
+        found.append((step, Remark(_NO_DATA) if getattr(hdu, "shape", None) == () else hdu))
+    if is_closed:
+        # astropy finds an HDU when it is first asked for, which it no longer can.
+        found.append((f"[{len(listed)}:]", Remark(f"not known: {CLOSED}")))
+    return iter(found)

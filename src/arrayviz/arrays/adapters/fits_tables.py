@@ -79,7 +79,9 @@ def _table(
             return read(rows)
 
     rows_of, everything = LastRows(quietly), slice(0, summary.shape[0])
-    example = cache(lambda: rows_of(everything if is_whole else slice(0, 0))[0])
+    example = cache(
+        lambda: rows_of(everything if is_whole else slice(0, min(everything.stop, 1)))[0]
+    )
 
     def records(rows: slice) -> tuple[Any, slice]:
         return (example(), rows) if is_whole else rows_of(rows)

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from arrayviz.arrays.containers import key_step
-from arrayviz.arrays.on_disk import file_source
+from arrayviz.arrays.on_disk import file_source, within_elements
 from arrayviz.arrays.source import CLOSED, ClosedFile, Source, adapts, opens, without_values
 from arrayviz.arrays.unit_text import as_text
 from arrayviz.arrays.walk import Remark
@@ -39,7 +39,7 @@ def adapt(dataset: Any) -> Source:
         "h5py",
         dataset.shape + dtype.shape,
         dtype.base,
-        lambda box: np.asarray(dataset[box[:axes]], dtype.base)[(..., *box[axes:])],
+        lambda box: within_elements(np.asarray(dataset[box[:axes]], dtype.base), box[axes:]),
         attributes,
         chunk,
     )
@@ -56,7 +56,7 @@ def adapt(dataset: Any) -> Source:
 def _with_dimensions(source: Source, dataset: Any) -> Source:
     names, coords = [], {}
     for axis, dimension in enumerate(dataset.dims):
-        scale = dimension[0] if len(dimension) else None
+        scale: Any = dimension[0] if len(dimension) else None
         names.append(dimension.label or (str(scale.name).rpartition("/")[2] if scale else ""))
         fits = scale and scale.shape == (dataset.shape[axis],)
         if fits and not as_text(scale.attrs.get("NAME")).startswith(_PLACEHOLDER):

@@ -9,6 +9,7 @@ import numpy as np
 
 from arrayviz.arrays.adapters.numpy import dtype_name
 from arrayviz.arrays.containers import key_step
+from arrayviz.arrays.coordinates import rises
 from arrayviz.arrays.packing import PLAIN, Packing
 from arrayviz.arrays.records import Index, Placement, Summary
 from arrayviz.arrays.source import Source, adapter_for, adapts, opens, source_of
@@ -26,7 +27,8 @@ def adapt_array(array: Any) -> Source:
     }
     upward = tuple(axis for axis, along in coords.items() if _rises(along))
     source = _labelled(array.variable, type(array).__name__, array.name, upward)
-    return replace(source, coords=coords)
+    scalars = {str(name): each for name, each in variables.items() if not each.ndim}
+    return replace(source, coords=coords, scalar_coords=scalars)
 
 
 @adapts("xarray.Variable", keeps_display=True)
@@ -89,16 +91,16 @@ def _values(variable: Any, packing: Packing) -> Source:
 
 def _held(variable: Any) -> Source | None:
     """The array inside. None if that is still in a file, from which `.data` would load it."""
-    # xarray has no public way to ask this. See `jaxprs.reliances`.
     inside: type = type(variable._data)
-    if variable._in_memory or not isinstance(variable.dtype, np.dtype) or adapter_for(inside):
+    if _is_in_memory(variable) or not isinstance(variable.dtype, np.dtype) or adapter_for(inside):
         return source_of(variable.data)
     return None
 
 
+def _is_in_memory(variable: Any) -> bool:
+    # xarray has no public way to ask this. See `jaxprs.reliances`.
+    return type(variable).__name__ == "IndexVariable" or bool(variable._in_memory)
+
+
 def _rises(coordinate: Any) -> bool:
-    """xarray's own plots have the greatest coordinate at the top, as maps have north."""
-    if coordinate.dtype.kind not in "iufmM" or coordinate.size < 2 or not coordinate._in_memory:
-        return False
-    values = coordinate.values
-    return bool(values[0] < values[-1])
+    return bool(coordinate.size) and _is_in_memory(coordinate) and rises(coordinate.values)

@@ -35,7 +35,7 @@ class Wording:
     def names(self, axis: int) -> Sequence[str] | Mapping[int, str] | None:
         """By index, what the user or the array's coordinates call those that are drawn."""
         along = self.summary.coords.get(axis)
-        return self.style.labels.get(axis) or (along and along.labels)
+        return self.style.labels.get(axis) or (along.labels if along else None)
 
     def axis_title(self, axis: int) -> str:
         """Its name, with the unit of its coordinates. Empty if it has no name."""

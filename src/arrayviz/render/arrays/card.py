@@ -99,10 +99,15 @@ def _title_and_coordinates(summary: Summary) -> list[Phrase]:
         summary.title
     )
     for axis, along in summary.coords.items():
-        first, last = (along.labels[end] for end in (0, summary.shape[axis] - 1))
+        taken = summary.thumbnail.indices[axis] if summary.thumbnail else range(summary.shape[axis])
+        first, last = along.labels[taken[0]], along.labels[taken[-1]]
         extent = " … ".join(labels.shortened(end, 32) for end in dict.fromkeys((first, last)))
+        if along.are_names and len(taken) <= _TINY:
+            extent = ", ".join(labels.shortened(along.labels[index], 20) for index in taken)
         unit = f" {labels.shortened(along.unit, 40)}" if along.unit else ""
         items.append((Span(f"{labels.axis_name(summary, axis)} ", "muted"), extent + unit))
+    for name, text in summary.selected_at:
+        items.append((Span(f"{labels.shortened(name, 24)} ", "muted"), text))
     return items
 
 
@@ -188,6 +193,7 @@ def _scalar(summary: Summary) -> Line:
         items.append(_unit(summary))
     if name := details.get("name") or summary.title:
         items.append(Span(labels.shortened(name, 80), tooltip=details.get("reference", "")[:200]))
+    items += [(Span(f"{name} ", "muted"), text) for name, text in summary.selected_at]
     what = " ".join(filter(None, (summary.library, summary.kind, labels.dtype_label(summary))))
     return Line([*items, Span(what, "muted"), *_whereabouts(summary)])
 
@@ -229,7 +235,8 @@ def _order_statistics(summary: Summary) -> list[Phrase]:
     if stats.min == stats.max or summary.dtype == "bool" or labels.is_flat(summary):
         return []
     facts = {}
-    if stats.median is not None and stats.p1 is not None and stats.p99 is not None:
+    is_mostly_zero = summary.stored is not None and stats.p1 == stats.p99
+    if not (stats.median is None or stats.p1 is None or stats.p99 is None or is_mostly_zero):
         # An outlier widens the range, and would leave too few digits to tell these apart.
         middle = replace(stats, min=stats.p1, max=stats.p99)
         text = labels.value_formatter(replace(summary, stats=middle))

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from arrayviz.arrays.dtypes import is_constant_magnitude, is_time, time_texts
-from arrayviz.arrays.records import Summary, Texts
+from arrayviz.arrays.records import Stats, Summary, Texts
 from arrayviz.render import fitting, numbers
 from arrayviz.render.nodes import Span
 
@@ -28,7 +28,10 @@ def unit_label(summary: Summary) -> str:
 
 def unit_chip(summary: Summary) -> Span:
     """A unit that could not be read stands out, with the cause as its tooltip."""
-    return Span(unit_label(summary), "warn" if summary.unit_error else "unit", summary.unit_error)
+    if summary.unit_error:
+        return Span(unit_label(summary), "warn", summary.unit_error[:300])
+    is_respelled = summary.unit_text and summary.unit_text != summary.unit
+    return Span(unit_label(summary), "unit", f"written as {summary.unit_text}" * bool(is_respelled))
 
 
 def axis_name(summary: Summary, axis: int) -> str:
@@ -49,7 +52,7 @@ def shape_label(summary: Summary) -> str:
 def table_size(summary: Summary) -> str:
     columns, shape = numbers.counted(len(summary.columns), "column"), summary.shape
     rows = numbers.counted(shape[0], "row") if len(shape) == 1 else numbers.shape(shape)
-    return f"{rows} × {columns}"
+    return f"{rows} × {columns}" if shape else columns
 
 
 def density(summary: Summary) -> str:
@@ -59,7 +62,7 @@ def density(summary: Summary) -> str:
     return f"{summary.stored:,} stored, density {percent}%"
 
 
-def texts_label(texts: Texts, longest: int = 56) -> str:
+def texts_label(texts: Texts, longest: int = 60) -> str:
     """The commonest values with their shares, or a few examples if none comes twice."""
     if not texts.commonest:
         return "all missing" if not texts.count else ""
@@ -74,7 +77,7 @@ def texts_label(texts: Texts, longest: int = 56) -> str:
     listed = ", ".join(items) + ", …" * (texts.distinct > len(texts.commonest))
     listed = listed if listed.isprintable() else repr(listed)[1:-1]
     where = " in a sample" * texts.sampled
-    return f"{texts.distinct:,} distinct{where}: {fitting.clipped(listed, longest)}"
+    return fitting.clipped(f"{texts.distinct:,} distinct{where}: {listed}", longest)
 
 
 def devices_label(devices: Sequence[str]) -> str:
@@ -117,14 +120,19 @@ def range_label(summary: Summary) -> str:
         return "all " + " or ".join(name for name, count in causes.items() if count)
     if summary.dtype == "bool":
         return f"{stats.count - stats.zeros:,} true"
-    if is_time(summary.dtype) and summary.library != "numpy":
-        # pandas and xarray keep whole days in nanoseconds.
-        ends = np.array([stats.min, stats.max], np.int64).astype(summary.dtype)
-        return " … ".join(dict.fromkeys(time_texts(ends)))
+    if is_time(summary.dtype):
+        return time_range(summary, stats)
     text = value_formatter(summary)
     if stats.min == stats.max or is_flat(summary):
         return text(stats.min)
     return f"{text(stats.min)} … {text(stats.max)}"
+
+
+def time_range(summary: Summary, stats: Stats) -> str:
+    ends = np.array([stats.min, stats.max], np.int64).astype(summary.dtype)
+    # A NumPy user chose the dtype's unit, but pandas and xarray keep whole days in microseconds.
+    texts = map(str, ends) if summary.library == "numpy" else time_texts(ends)
+    return " … ".join(dict.fromkeys(texts))
 
 
 def nan_name(summary: Summary) -> str:

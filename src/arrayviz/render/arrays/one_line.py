@@ -112,8 +112,7 @@ def _statistics(summary: Summary, stats: Stats) -> list[str]:
     if summary.dtype == "bool":
         return [f"{stats.count - stats.zeros:,} true", f"{stats.zeros:,} false", *counts]
     if is_time(summary.dtype):
-        ends = (np.array(int(ticks)).astype(summary.dtype) for ticks in (stats.min, stats.max))
-        return [" … ".join(map(str, ends)), *counts]
+        return [labels.time_range(summary, stats), *counts]
     digits = numbers.digits_to_tell_apart(stats.min, stats.max)
     magnitude = "magnitude " * ("complex" in summary.dtype)
     low = numbers.number(stats.min, digits)
