@@ -5,6 +5,7 @@ from arrayviz.arrays.device import DevicePart
 from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.records import Placement, Shard, Summary
 from arrayviz.arrays.source import Source, adapts
+from arrayviz.arrays.stored import stored_source
 
 __all__ = [
     "ArrayApiEngine",
@@ -15,4 +16,5 @@ __all__ = [
     "Source",
     "Summary",
     "adapts",
+    "stored_source",
 ]

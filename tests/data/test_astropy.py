@@ -42,6 +42,7 @@ def test_masked_scalar_and_ancient_times():
     assert "1 masked" in (text := repr(av.inspect(time)))
     assert "range 2020-01-01 … 2021-01-01" in text
     assert repr(av.inspect(time[0])).startswith("2020-01-01T00:00:00.000")
+    assert "2017-01-01T00:00:00.500" in av.brief(Time("2016-12-31T23:59:60.5"))
     assert "1066-10-14" in av.brief(Time("1066-10-14", scale="tt"))
     assert "beyond the years" in av.inspect(Time("1066-10-14", scale="tt", precision=9)).unread
 

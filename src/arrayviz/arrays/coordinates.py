@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from arrayviz.arrays.dtypes import has_statistics, time_texts
 from arrayviz.arrays.excerpts import plain_text
 from arrayviz.arrays.reading import Reader
-from arrayviz.arrays.records import Coordinate, Summary, Values
+from arrayviz.arrays.records import Coordinate, Summary, Values, changed
 from arrayviz.arrays.source import Source, source_of
 
 # Up to this many names along an axis, such as those of stations, all get a tick.
@@ -43,7 +42,7 @@ def with_coordinates(source: Source, summary: Summary) -> Summary:
             if one := _readable(array, summary):
                 (label,) = _labels(Reader(one).whole().reshape(1))
                 selected.append((name, f"{label} {one.summary.unit or ''}".rstrip()))
-    return replace(summary, coords=coords, selected_at=tuple(selected), upward=tuple(upward))
+    return changed(summary, coords=coords, selected_at=tuple(selected), upward=tuple(upward))
 
 
 def rises(coordinates: Values) -> bool:
@@ -66,6 +65,8 @@ def _named(summary: Summary, axis: int) -> Iterator[int]:
 
 
 def _labels(values: Values) -> list[str]:
+    if not np.ma.isMaskedArray(values):
+        return _texts(values)
     texts = zip(_texts(np.ma.getdata(values)), np.ma.getmaskarray(values).tolist(), strict=True)
     return ["--" if is_masked else text for text, is_masked in texts]
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
 
@@ -19,6 +19,16 @@ Kind: TypeAlias = Literal["line", "heatmap", "image", "sheet", "cube", "projecti
 TABLE = "table"
 # The dtype of an object that could not be described.
 UNKNOWN = "unknown"
+_Frozen = TypeVar("_Frozen")
+
+
+def changed(record: _Frozen, **changes: object) -> _Frozen:
+    """As `dataclasses.replace`, which for a summary costs as much as reading a small array."""
+    if unknown := changes.keys() - vars(record).keys():
+        raise TypeError(f"{type(record).__name__} has no field {unknown.pop()!r}")
+    copy = object.__new__(type(record))
+    vars(copy).update(vars(record), **changes)
+    return copy
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
 """The adapter protocol: how an array library tells arrayviz about its arrays."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib import import_module
 from itertools import chain, takewhile
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from arrayviz.arrays.grid import Grid
-from arrayviz.arrays.records import UNKNOWN, Index, Placement, Summary, Values
+from arrayviz.arrays.records import UNKNOWN, Index, Placement, Summary, Values, changed
 from arrayviz.arrays.tally import Tally
 from arrayviz.backends.recognition import package_of
 
@@ -66,7 +66,7 @@ class Source:
     batch_rows: int = 0
 
     def relabelled(self, **changes: Any) -> "Source":
-        return replace(self, summary=replace(self.summary, **changes))
+        return changed(self, summary=changed(self.summary, **changes))
 
     def in_unit_of(self, inner: object) -> "Source":
         """For an array that is made of others, such as `inner`, which may be quantities."""

@@ -10,7 +10,7 @@ from arrayviz.arrays.brief import reason
 from arrayviz.arrays.coordinates import with_coordinates
 from arrayviz.arrays.dtypes import has_statistics
 from arrayviz.arrays.reading import Reader
-from arrayviz.arrays.records import Leaf, Stats, Summary
+from arrayviz.arrays.records import Leaf, Stats, Summary, changed
 from arrayviz.arrays.request import Request
 from arrayviz.arrays.source import Source, source_of, without_values
 from arrayviz.arrays.stored import BoxPart
@@ -127,7 +127,7 @@ def read(source: Source, depth: Depth, request: Request = _BY_THE_RULES) -> Summ
         drawn = thumbnail.layout.axes if thumbnail else ()
         where = layouts.printed_slice(summary.shape, first_bad or reader.parts[0].start, drawn)
         excerpt = excerpts.excerpt(source, reader, where)
-    summary = replace(
+    summary = changed(
         summary,
         stats=stats,
         fields=fields,

@@ -1,7 +1,6 @@
 """xarray's labelled arrays, around any other library's, and its datasets and trees."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -10,8 +9,9 @@ import numpy as np
 from arrayviz.arrays.adapters.numpy import dtype_name
 from arrayviz.arrays.containers import key_step
 from arrayviz.arrays.coordinates import rises
+from arrayviz.arrays.host import HostPart
 from arrayviz.arrays.packing import PLAIN, Packing
-from arrayviz.arrays.records import Index, Placement, Summary
+from arrayviz.arrays.records import Index, Placement, Summary, Values, changed
 from arrayviz.arrays.source import Source, adapter_for, adapts, opens, source_of
 from arrayviz.arrays.stored import stored_source
 from arrayviz.arrays.unit_text import labels_for, title_in, unit_in
@@ -19,16 +19,17 @@ from arrayviz.arrays.unit_text import labels_for, title_in, unit_in
 
 @adapts("xarray.DataArray", keeps_display=True)
 def adapt_array(array: Any) -> Source:
-    variables = array.coords.variables
-    coords = {
-        axis: variables[name]
-        for axis, name in enumerate(array.dims)
-        if name in variables and variables[name].dims == (name,)
-    }
-    upward = tuple(axis for axis, along in coords.items() if _rises(along))
-    source = _labelled(array.variable, type(array).__name__, array.name, upward)
+    variables, coords, upward = dict(array.coords.variables), {}, []
+    for axis, name in enumerate(array.dims):
+        if (along := variables.get(name)) is None or along.dims != (name,):
+            continue
+        coords[axis] = along
+        if _is_index(along) and along.dtype.kind in "iufmM" and len(values := along.values):
+            upward += [axis] * rises(values)
+            coords[axis] = _index_source(values, along.attrs)
+    source = _labelled(array.variable, type(array).__name__, array.name, tuple(upward))
     scalars = {str(name): each for name, each in variables.items() if not each.ndim}
-    return replace(source, coords=coords, scalar_coords=scalars)
+    return changed(source, coords=coords, scalar_coords=scalars)
 
 
 @adapts("xarray.Variable", keeps_display=True)
@@ -51,7 +52,7 @@ def _labelled(variable: Any, kind: str, name: object, upward: Index) -> Source:
     inside = f" ({summary.library})" * (summary.library not in ("numpy", "pandas", "xarray"))
     # A quantity's own unit is the one that its arithmetic has kept up to date.
     unit = labels_for(unit_in(attributes)) if summary.unit is None else {}
-    labelled = replace(
+    labelled = changed(
         summary,
         library="xarray",
         kind=kind + inside,
@@ -60,7 +61,14 @@ def _labelled(variable: Any, kind: str, name: object, upward: Index) -> Source:
         upward=upward,
         **unit,
     )
-    return replace(inner, summary=labelled, inner_library=inner.inner_library or summary.library)
+    return changed(inner, summary=labelled, inner_library=inner.inner_library or summary.library)
+
+
+def _index_source(values: Values, attributes: Mapping[str, Any]) -> Source:
+    """With no more than a coordinate needs, since a small card takes only two milliseconds."""
+    dtype, unit = dtype_name(values.dtype), labels_for(unit_in(attributes))
+    summary = Summary("xarray", values.shape, dtype, values.nbytes, Placement(), **unit)
+    return Source(summary, lambda: [HostPart(values, (0,))])
 
 
 def _values(variable: Any, packing: Packing) -> Source:
@@ -91,16 +99,18 @@ def _values(variable: Any, packing: Packing) -> Source:
 
 def _held(variable: Any) -> Source | None:
     """The array inside. None if that is still in a file, from which `.data` would load it."""
+    # xarray has no public way to ask this. See `jaxprs.reliances`.
     inside: type = type(variable._data)
-    if _is_in_memory(variable) or not isinstance(variable.dtype, np.dtype) or adapter_for(inside):
+    is_extension = not isinstance(variable.dtype, np.dtype)
+    if adapter_for(inside) or variable._in_memory or is_extension or _is_index(variable):
         return source_of(variable.data)
     return None
 
 
-def _is_in_memory(variable: Any) -> bool:
-    # xarray has no public way to ask this. See `jaxprs.reliances`.
-    return type(variable).__name__ == "IndexVariable" or bool(variable._in_memory)
-
-
-def _rises(coordinate: Any) -> bool:
-    return bool(coordinate.size) and _is_in_memory(coordinate) and rises(coordinate.values)
+def _is_index(variable: Any) -> bool:
+    """Whether it is a pandas index of plain values, and so in memory."""
+    return (
+        type(variable).__name__ == "IndexVariable"
+        and isinstance(variable.dtype, np.dtype)
+        and Packing.of_attributes(variable.attrs, variable.dtype) == PLAIN
+    )
