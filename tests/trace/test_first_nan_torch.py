@@ -3,6 +3,7 @@
 import copy
 import gc
 import math
+import warnings
 import weakref
 
 import numpy as np
@@ -48,7 +49,6 @@ def masked_by_nansum(x):
 def masked_by_a_write(x):
     y = x.sqrt()
     y[1] = 0
-    y[2:] += torch.log(8 - x[2:] * torch.ones(4)[2:]).new_zeros(2)
     return y + (8 - x).log_()  # log
 
 
@@ -80,7 +80,7 @@ def harmless_attention_mask(x):
 @case(index=(0, 0))
 def fully_masked_row(x):
     scores = x + torch.full((4, 4), -math.inf).triu()
-    return scores.softmax(-1)  # _softmax
+    return scores.softmax(-1)  # softmax
 
 
 @case()
@@ -141,10 +141,77 @@ def checkpointed(x):
     ).sum().backward()
 
 
+@case(backward=True, derivative_of="sqrt")
+def checkpointed_reentrantly(x):
+    def block(v):
+        square = v * v
+        return square.sqrt()  # div
+
+    torch.utils.checkpoint.checkpoint(
+        block, x.requires_grad_(), use_reentrant=True
+    ).sum().backward()
+
+
+@case(backward=True, derivative_of=None)
+def custom_derivative(x):
+    class Twice(torch.autograd.Function):
+        @staticmethod
+        def forward(_, v):
+            return v * 2
+
+        @staticmethod
+        def backward(_, gradient):
+            return gradient * x.sqrt()  # sqrt
+
+    Twice.apply(x.requires_grad_()).sum().backward()
+
+
+@case(backward=True)
+def gradient_hook(x):
+    y = x.requires_grad_() * 2
+    y.register_hook(lambda gradient: torch.log(-gradient))  # log
+    y.sum().backward()
+
+
+@case(backward=True, index=(2,))
+def second_derivative_through_zeros_without_memory(x):
+    size = x.requires_grad_().abs()
+    (slope,) = torch.autograd.grad(size.sum(), x, create_graph=True)
+    return torch.autograd.grad((slope + size.sqrt()).sum(), x)  # div
+
+
+@case()
+def through_nested_tensors(x):
+    with warnings.catch_warnings(action="ignore"):
+        nested = torch.nested.as_nested_tensor([x[:2], x[1:]])
+    return (nested.sqrt() * 2).to_padded_tensor(0)  # sqrt
+
+
+@case(index=(1,), reaches="")
+def refused_by_an_operator(x):
+    return torch.multinomial(x.sqrt().softmax(0), 1)  # sqrt
+
+
+@case(index=(3,), reaches="")
+def refused_by_a_library(x):
+    unused = x.sqrt()
+    return torch.distributions.Normal(torch.log(8 - x), 1, validate_args=True), unused  # log
+
+
 @case()
 def through_python_and_numpy(x):
     y = x.log()  # log
     return {"mean": np.mean(y.numpy()) + 1, "last": y[1].item()}
+
+
+@case(index=(1,), reaches="result[0][1]")
+def as_a_list(x):
+    return x.sqrt()[None].tolist()  # sqrt
+
+
+@case()
+def through_an_operator_with_branches(x):
+    return torch.cond(x[0] > 0, torch.sin, torch.cos, (x.sqrt(),))  # sqrt
 
 
 @case(dtype="float64", index=(1,))
@@ -201,7 +268,7 @@ def test_masks_and_unwritten_memory_are_no_fault():
     mask = nn.Transformer.generate_square_subsequent_mask(3)
 
     def step(x):
-        layer.mask, layer.cache = mask.clone().fill_diagonal_(0) + torch.full((), -math.inf), None
+        layer.mask = torch.full((3, 3), -math.inf).triu(1)
         layer.cache = torch.full((64,), math.nan).new_empty(64)
         layer.cache[:4] = x[0, 0]
         loss = layer(x, src_mask=mask).sum()
@@ -291,6 +358,24 @@ def test_overflow_has_the_true_size():
 def test_a_tensor_without_values_is_not_called_finite():
     with pytest.raises(TypeError, match="cannot be checked"):
         av.first_nan(torch.log, torch.ones(2, device="meta"))
+
+
+def test_an_error_is_shown_with_its_nan_or_else_raised():
+    assert "RuntimeError: probability tensor" in repr(blame(refused_by_an_operator, numbers()))
+    with pytest.raises(RuntimeError, match="size"):
+        av.first_nan(lambda x: (x.sqrt(), x + torch.ones(3)), numbers())
+
+
+def test_anomaly_mode_does_not_end_the_run():
+    with warnings.catch_warnings(action="ignore"), torch.autograd.set_detect_anomaly(True):
+        assert blame(where_trap, numbers())
+        assert torch.is_anomaly_enabled()
+
+
+def test_adam_in_half_precision():
+    weight = nn.Parameter(torch.ones(2).half())
+    weight.grad = torch.zeros(2).half()
+    assert "eps" in av.first_nan(torch.optim.Adam([weight]).step).advice[0]
 
 
 def test_keeps_no_tensor_alive():

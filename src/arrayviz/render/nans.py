@@ -6,6 +6,7 @@ from arrayviz.render import numbers
 from arrayviz.render.display import view
 from arrayviz.render.excerpt import clipped, excerpt, location
 from arrayviz.render.nodes import Block, Card, Fold, Line, Phrase, Span, Stack, Table
+from arrayviz.render.promotion.steps import error_text
 from arrayviz.trace.nans.records import AllFinite, Culprit, Iteration, Number, Operand
 from arrayviz.trace.promotion.dtypes import short_dtype
 
@@ -15,21 +16,12 @@ _MOST_OPERANDS = 6
 @view.register
 def all_finite_view(record: AllFinite) -> Block:
     expression = Span(clipped(record.expression, 120), "code")
-    return Card(
-        [
-            Line(
-                [
-                    Span("finite", "good"),
-                    [
-                        "No NaN or infinity in ",
-                        expression,
-                        Span(", nor in what it changed", "muted"),
-                    ],
-                ]
-            )
-        ],
-        "good",
-    )
+    verdict: Phrase = [
+        "No NaN or infinity in ",
+        expression,
+        Span(", nor in what it changed", "muted"),
+    ]
+    return Card([Line([Span("finite", "good"), verdict])], "good")
 
 
 @view.register
@@ -39,7 +31,9 @@ def culprit_view(culprit: Culprit) -> Block:
         blocks.append(Stack(_blocks(culprit.becomes_nan, culprit), indent=True))
     blocks += [Line([Span(advice, "muted")]) for advice in culprit.advice]
     reaches: list[Phrase] = [
-        [Span("Reaches ", "muted"), Span(clipped(culprit.reaches, 120), "code")]
+        [Span("It was at hand where the call raised ", "muted"), error_text(culprit.error)]
+        if culprit.error
+        else [Span("Reaches ", "muted"), Span(clipped(culprit.reaches, 120), "code")]
     ]
     if callers := [span for span in culprit.callers if location(span)]:
         reaches.append(Span(f"through {numbers.counted(len(callers), 'call')}", "muted"))
@@ -74,7 +68,10 @@ def _title(culprit: Culprit, link: str) -> Phrase:
         kind = "argument" if culprit.origin == "argument" else "variable"
         return [f"from the {kind} ", Span(clipped(culprit.argument, 120), "strong")]
     if culprit.origin == "constant":
-        return ["from ", Span("a constant", "strong")]
+        unseen = "" if culprit.primitive else ", or from code that is not watched"
+        return ["from ", Span("a constant", "strong"), unseen]
+    if culprit.primitive == "to":
+        return [f"{link} ", Span("a cast", "strong")]
     return [f"{link} ", Span(culprit.primitive or "", "strong")]
 
 

@@ -40,17 +40,21 @@ def overflow(event: Event, parts: Sequence[Any]) -> tuple[str, tuple[str, ...]] 
 def overflow_of(
     name: str, dtype: str, magnitude: float, how_to_widen: str = ""
 ) -> tuple[str, tuple[str, ...]]:
-    """The reason and the advice, for a result whose true size is `magnitude`."""
+    """The reason and the advice, for a result whose true size is `magnitude`, or NaN if unknown."""
     limit = f"{float(jnp.finfo(dtype).max):.3g}"
     advice = (_IN_LOGARITHMS,) * (name in ("exp", "exp2", "expm1", "reduce_prod", "cumprod"))
-    if not math.isfinite(magnitude):
+    if math.isnan(magnitude):
+        return f"{OVERFLOW}: {dtype} ends at {limit}.", advice
+    if math.isinf(magnitude):
         return f"{OVERFLOW}: {dtype} ends at {limit}, and no dtype would hold the result.", advice
     wider = [
         each
         for each in (_WIDER_COMPLEX if "complex" in dtype else _WIDER)
         if float(jnp.finfo(each).max) > max(magnitude, 2 * float(jnp.finfo(dtype).max))
     ]
-    reason = f"{OVERFLOW}: the result reaches {magnitude:.3g}, and {dtype} ends at {limit}."
+    if (size := f"{magnitude:.3g}") == limit:
+        size, limit = f"{magnitude:.6g}", f"{float(jnp.finfo(dtype).max):.6g}"
+    reason = f"{OVERFLOW}: the result reaches {size}, and {dtype} ends at {limit}."
     if not wider:
         return reason, advice
     if wider[0] in ("float64", "complex128"):

@@ -94,9 +94,9 @@ class _Walk:
                 self.reach.leaves.append((path, value))
             return ()
         self._seen[id(value)] = value
-        if library_of(cls):
+        if library_of(value):
             return self._array(path, value)
-        if wrapper_of(cls):
+        if wrapper_of(value):
             return [(path + step, array) for step, array in unwrapped(value)]
         if self.through_code:
             self.later.extend(_bound_in(path, value))
@@ -136,7 +136,7 @@ class _Walk:
         return [(path + step, child) for step, child in children(value)]
 
     def _array(self, path: str, array: Any) -> Iterable[tuple[str, Any]]:
-        library = library_of(type(array))
+        library = library_of(array)
         if library == "host" and array.dtype.names:
             return [(path + key_step(name), array[name]) for name in array.dtype.names]
         if library == "host" and array.dtype == object:
@@ -186,7 +186,7 @@ def _bound_in(path: str, function: Any) -> list[tuple[str, Any]]:
 
 
 def _is_readable(array: Any) -> bool:
-    if library_of(type(array)) == "torch":
+    if library_of(array) == "torch":
         is_lazy = sys.modules["torch"].nn.parameter.is_lazy(array)
         return not (
             is_lazy or has_own_operations(array) or backends.library_of([array]).unreadable(array)

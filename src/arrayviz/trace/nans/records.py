@@ -69,6 +69,8 @@ class Culprit(Record):
     module: str | None = None
     # For a step of torch's backward pass, the forward operation.
     derivative_of: str | None = None
+    # What the call raised when it met the NaN. Then there is no result for it to reach.
+    error: str | None = None
 
     @property
     def line(self) -> int | None:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from traceback import walk_tb
 from typing import Any
 
 import jax
@@ -25,7 +26,8 @@ class Run:
     """Makes the call, and notes where it left a NaN or an infinity.
 
     `results` are such leaves of the returned value. `state` are those among the arguments and the
-    variables of the user's functions that the call has changed.
+    variables of the user's functions that the call has changed. If the call raises where it holds
+    a NaN, as `multinomial` does, that is the `error` and those arrays are the `results`.
     """
 
     def __init__(self, call: Call, arguments: dict[str, Any]) -> None:
@@ -43,6 +45,7 @@ class Run:
         self.ledger = Ledger(given, others)
         self.host = HostWatch(self.ledger)
         differentiated: dict[int, Any] = {}
+        self.error: str | None = None
         with ExitStack() as watches:
             watches.enter_context(self.tape.recording(self._on_write))
             watches.enter_context(self.host.watching())
@@ -52,7 +55,12 @@ class Run:
                 tensors = TensorWatch(self.ledger)
                 watches.enter_context(tensors.watching(before.torch_modules))
                 differentiated = tensors.differentiated
-            self.value = call(arguments, self.host)
+            try:
+                self.value = call(arguments, self.host)
+            except (ValueError, RuntimeError, AssertionError) as error:
+                self.value, self.error = _refused_by(error), f"{type(error).__name__}: {error}"
+                if not self.value:
+                    raise
 
         self.returned = reach_of({"result": self.value})
         self.results = [pair for pair in self.returned.leaves if not _is_finite(pair[1])]
@@ -69,7 +77,7 @@ class Run:
             follow(self.ledger, step, [reference])
 
     def _is_spoilt(self, path: str, leaf: Numbers) -> bool:
-        if library_of(type(leaf)) == "torch":
+        if library_of(leaf) == "torch":
             return self.ledger.was_written(leaf) and not is_finite(leaf)
         if _is_mutable(leaf):
             count = _count(leaf)
@@ -77,10 +85,23 @@ class Run:
         earlier = self._before.get(path)
         if leaf is earlier or isinstance(leaf, jax.core.Tracer) or _is_finite(leaf):
             return False
-        if np.shape(earlier) != np.shape(leaf) or earlier is None or not self.returned.has_numbers:
+        if earlier is None or np.shape(earlier) != np.shape(leaf) or not self.returned.has_numbers:
             return True
         # A jitted step gives back new arrays even for the state that it leaves as it was.
         return bool((np.isfinite(on_host(earlier)) & ~np.isfinite(on_host(leaf))).any())
+
+
+def _refused_by(error: Exception) -> list[Numbers]:
+    """The arrays with a NaN among those of the innermost frame that has any, JAX's apart."""
+    for frame, _ in reversed(list(walk_tb(error.__traceback__))):
+        if frame.f_locals is frame.f_globals or frame.f_code is Run.__init__.__code__:
+            continue
+        groups = (each if type(each) is tuple else (each,) for each in frame.f_locals.values())
+        arrays = [each for group in groups for each in group if library_of(each)]
+        if arrays := [each for each in arrays if hasattr(each, "shape")]:
+            leaves = (leaf for _, leaf in reach_of({"": arrays}).leaves if not is_jax_array(leaf))
+            return [each for each in leaves if _count(each) and np.isnan(on_host(each)).any()]
+    return []
 
 
 def _is_mutable(leaf: Numbers) -> bool:
@@ -97,11 +118,11 @@ def _is_finite(leaf: Numbers) -> bool:
 
 
 def _is_bad_for_jax(leaf: Numbers) -> bool:
-    return library_of(type(leaf)) != "torch" and has_non_finite(leaf)
+    return library_of(leaf) != "torch" and has_non_finite(leaf)
 
 
 def is_jax_array(leaf: Numbers) -> bool:
-    return library_of(type(leaf)) == "jax" and not isinstance(leaf, jax.Ref)
+    return library_of(leaf) == "jax" and not isinstance(leaf, jax.Ref)
 
 
 def _unnamed_gradients(differentiated: dict[int, Any], named: Named) -> Iterator[tuple[str, Any]]:

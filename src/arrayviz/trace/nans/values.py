@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 import jax
+import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
 
@@ -18,9 +19,20 @@ Numbers: TypeAlias = Any
 Library: TypeAlias = Literal["jax", "torch", "host"]
 
 
-@lru_cache(maxsize=1024)
-def library_of(cls: type) -> Library | None:
+def library_of(value: object) -> Library | None:
     """Who computes with it. "host" stands for NumPy and Python."""
+    cls: type = type(value)
+    return _library_of_class(cls)
+
+
+def wrapper_of(value: object) -> str | None:
+    """The kind of labelled array or quantity that it is, if `unwrapped` can open it."""
+    cls: type = type(value)
+    return _wrapper_of_class(cls)
+
+
+@lru_cache(maxsize=1024)
+def _library_of_class(cls: type) -> Library | None:
     if issubclass(cls, np.ndarray | np.generic | int | float | complex):
         return "host"
     if issubclass(cls, jax.core.Tracer | jax.Ref) or package_of(cls) == "jaxlib":
@@ -30,8 +42,7 @@ def library_of(cls: type) -> Library | None:
 
 
 @lru_cache(maxsize=1024)
-def wrapper_of(cls: type) -> str | None:
-    """The kind of labelled array or quantity that it is, if `unwrapped` can open it."""
+def _wrapper_of_class(cls: type) -> str | None:
     if issubclass(cls, Tagged):
         return "Tagged"
     known = {
@@ -45,7 +56,7 @@ def wrapper_of(cls: type) -> str | None:
 
 def unwrapped(value: Any) -> list[tuple[str, Any]]:
     """The arrays in a wrapper, over the same memory if possible, each with the step to it."""
-    match wrapper_of(type(value)):
+    match wrapper_of(value):
         case "Tagged":
             return [("", value._leaf)]
         case "DataFrame":
@@ -78,7 +89,7 @@ def dtype_name(value: Numbers) -> str:
 
 
 def is_inexact(value: Numbers) -> bool:
-    if library_of(type(value)) == "torch":
+    if library_of(value) == "torch":
         return bool(value.is_floating_point() or value.is_complex())
     dtype = getattr(value, "dtype", None)
     return isinstance(value, float | complex) if dtype is None else _is_inexact_dtype(dtype)
@@ -86,12 +97,12 @@ def is_inexact(value: Numbers) -> bool:
 
 @lru_cache(maxsize=256)
 def _is_inexact_dtype(dtype: Any) -> bool:
-    return bool(jax.dtypes.issubdtype(dtype, np.inexact))
+    return bool(jnp.issubdtype(dtype, np.inexact))
 
 
 def on_host(value: Numbers) -> Values:
     """It may share the value's memory. Floats that NumPy lacks come as float32."""
-    if library_of(type(value)) == "torch":
+    if library_of(value) == "torch":
         value = value.detach()
         value = value.to_padded_tensor(0) if value.is_nested else value.to_dense()
         is_narrow = value.is_floating_point() and value.element_size() < 4
@@ -103,9 +114,7 @@ def on_host(value: Numbers) -> Values:
 def is_finite(value: Numbers) -> bool:
     if not is_inexact(value):
         return True
-    can_sum = (
-        library_of(type(value)) == "torch" and value.element_size() > 1 and not value.is_nested
-    )
+    can_sum = library_of(value) == "torch" and value.element_size() > 1 and not value.is_nested
     # A sum is one pass with no copy. Only one that overflows needs the second look.
     if can_sum and cmath.isfinite(value.detach().sum().item()):
         return True

@@ -32,7 +32,10 @@ def verdict(run: Run) -> tuple[Culprit | None, bool]:
         # An infinity that code stores on purpose, as a mask or a best loss so far, is no fault.
         faults = [each for each in found if each and not (is_state and _is_intended(each[0]))]
         if faults:
-            return max(faults, key=lambda each: _ends_as_nan(each[0]))
+            culprit, is_jaxs = max(faults, key=lambda each: _ends_as_nan(each[0]))
+            if run.error:
+                return replace(culprit, reaches="", error=run.error), False
+            return culprit, is_jaxs
     kind = type(run.value).__name__
     for path, what in run.returned.unread:
         holding = "" if path == "result" else f"{kind} in which {path} is a "
@@ -72,7 +75,7 @@ def _in_eager(run: Run, leaves: Named, is_state: bool) -> Verdict | None:
     reaches = path + index_text(np.unravel_index(labels.numbers.argmin(), labels.numbers.shape))
     source = labels.source_at(label)
     is_unseen = source.holder is not None or (source.step and source.step.remark)
-    if is_unseen and not source.path and library_of(type(source.holder)) != "torch":
+    if is_unseen and not source.path and library_of(source.holder) != "torch":
         # Its values may have come out of JAX, as those of `float(loss)` do.
         value = source.holder if is_jax_array(source.holder) else source.values
         if run.tape.has_made(value) and (earlier := _in_jax(run, [(path, value)])):

@@ -24,8 +24,8 @@ class Gradient(NamedTuple):
 
     # autograd's name for it, such as `SqrtBackward0`.
     node: str
-    # The forward operation that it differentiates. None if that ran before the watch began, and
-    # for the step that adds a gradient into `.grad`.
+    # The forward operation that it differentiates. None if that ran before the watch began, for
+    # the step that adds a gradient into `.grad`, and in Python code that the backward pass calls.
     of: str | None
     # In that step, the tensor whose `.grad` it is.
     leaf: torch.Tensor | None = None
@@ -61,7 +61,7 @@ class Operation:
     @property
     def arguments(self) -> dict[str, Any]:
         """Those that were given, by the names in the operator's schema."""
-        names = signature_of(self.function).parameters
+        names = signature_of(self.function).parameters or map(str, range(len(self.args)))
         return {**dict(zip(names, self.args, strict=False)), **self.kwargs}
 
     @property

@@ -14,6 +14,7 @@ from torch.nn.modules.module import register_module_forward_hook, register_modul
 from arrayviz.source import Author, SourceSpan, author_of, user_span
 
 _UNSHOWN = (Path(torch.__file__).parent, Path(__file__).parent)
+_BACKWARD_PASSES = (torch.autograd.backward.__code__, torch.autograd.grad.__code__)
 
 
 class ModulePath(NamedTuple):
@@ -54,11 +55,16 @@ class Site(NamedTuple):
         return tuple(span for frame in reversed(own[1:]) if (span := user_span([frame])))
 
 
-def current_frames() -> tuple[tuple[CodeType, int], ...]:
-    """The stack, up to the part of arrayviz that called the code being watched."""
+def current_frames(within_backward: bool = False) -> tuple[tuple[CodeType, int], ...]:
+    """The stack, up to the part of arrayviz that called the code being watched.
+
+    With `within_backward` it ends sooner, where the innermost backward pass began.
+    """
     frames = []
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and (shown := _is_shown(frame.f_code.co_filename)) is not None:
+        if within_backward and any(frame.f_code is each for each in _BACKWARD_PASSES):
+            break
         if shown:
             frames.append((frame.f_code, frame.f_lasti))
         frame = frame.f_back
@@ -82,6 +88,7 @@ class Modules:
         self._paths: dict[int, tuple[torch.nn.Module, ModulePath]] = {}
         self._running: list[tuple[ModulePath, int]] = []
         self._calls = 0
+        self._raised: tuple[BaseException, ModulePath] | None = None
         roots = [pair for pair in variables.items() if isinstance(pair[1], torch.nn.Module)]
         for name, module in roots:
             self._name(module, name, "")
@@ -90,6 +97,10 @@ class Modules:
     def current(self) -> tuple[ModulePath | None, int]:
         """The innermost module that is running, and the number of that call."""
         return self._running[-1] if self._running else (None, 0)
+
+    def that_raised(self, error: BaseException) -> ModulePath | None:
+        """The innermost module that `error` came out of."""
+        return self._raised[1] if self._raised and self._raised[0] is error else None
 
     @contextmanager
     def followed(self) -> Iterator[None]:
@@ -116,5 +127,8 @@ class Modules:
         self._running.append((self._paths[id(module)][1], self._calls))
 
     def _leave(self, *_: object) -> None:
+        error, module = sys.exception(), self.current[0]
+        if error and module and not self.that_raised(error):
+            self._raised = error, module
         # An earlier hook may have raised before `_enter` ran.
         del self._running[-1:]

@@ -26,7 +26,19 @@ _SYNONYMS = {
     "floordiv": "div",
     "convolution": "conv_general_dilated",
 }
-_WITHOUT_POLES = {"add", "sub", "mul", "div", "pow", "exp", "square", "reduce_sum", "reduce_prod"}
+_WITHOUT_POLES = {
+    *("add", "sub", "mul", "div", "pow", "exp", "square", "reduce_sum", "reduce_prod", "cumsum"),
+    *("dot_general", "conv_general_dilated", "norm", "linalg_vector_norm", "var", "std"),
+}
+_USUAL_CAUSES = {
+    **dict.fromkeys(("std", "var"), ("With a correction of 1, it needs at least two elements.",)),
+    **dict.fromkeys(
+        ("nll_loss_forward", "nll_loss2d_forward"),
+        ("If every target is ignore_index, or has weight 0, the mean loss is 0 / 0.",),
+    ),
+    "xlogy": ("It takes the logarithm of its second operand, which must be positive.",),
+}
+_HALF_EPSILON = "Adam's eps of 1e-8 is 0 in float16: keep the weights in float32, or raise eps."
 _UNMASK = "Leave one element of each row unmasked, or mask with a finite number."
 _UNWRITTEN = "It is whatever lay in memory that was allocated, as by empty, and never written to."
 _WRITTEN = "It is written in the code."
@@ -44,7 +56,8 @@ def culprit_of(labels: Labels, label: float) -> Culprit:
     # An infinity written in the code is there on purpose, as a mask is, so its use is at fault.
     is_data = root.origin == "argument" and found.reason != MASKED_ROW
     if root.rank is Rank.COMPUTED_INF or (root.rank is Rank.GIVEN_INF and is_data):
-        return replace(_record(root, earlier, backward), becomes_nan=found)
+        cause = _record(root, earlier, backward or not earlier.is_integer())
+        return replace(cause, becomes_nan=found)
     return found
 
 
@@ -110,16 +123,21 @@ def _explanation(
         return MASKED_ROW, (_UNMASK,)
     if not all(part.size for part in parts):
         return f"{step.name} of no elements is undefined.", ()
+    if name in ("add", "sub") and len(parts) == 3:
+        # With `alpha`, it multiplies too.
+        name = "dot_general"
     if name == "reciprocal":
         name, parts = "div", [np.ones(()), *parts]
     if name == "div" and step.where.derivative_of == "sqrt" and parts[-1] == 0:
         reason: str | None = "The derivative of a square root, 0.5 / sqrt(x), is infinite at zero."
     elif name == "addcdiv" and parts[2] == 0:
         reason = undefined("div", parts[1:3], number, False)
+        if reason and source.dtype == "float16":
+            return reason, (_HALF_EPSILON,)
     else:
         reason = undefined(name, parts, number, False)
     if reason:
-        is_torch = any(library_of(type(each)) == "torch" for each in step.operands)
+        is_torch = any(library_of(each) == "torch" for each in step.operands)
         return reason, advice_in_gradient("torch") if backward and is_torch else ()
     magnitude = _true_magnitude(source, step, index)
     # An infinity in double precision too may be a pole. Some 8-bit floats overflow to NaN.
@@ -127,7 +145,7 @@ def _explanation(
     if is_too_large and (np.isinf(number) or name == "to"):
         return overflow_of(name, source.dtype, magnitude)
     kind = "NaN" if np.isnan(number) else "an infinity"
-    return f"{step.name} gives {kind} for these operands.", ()
+    return f"{step.name} gives {kind} for these operands.", _USUAL_CAUSES.get(name, ())
 
 
 def _is_masked(source: Source, step: Step) -> bool:

@@ -63,7 +63,8 @@ def _settled(
     An infinity does not account for a NaN, so that the step that turns one into the other is found.
     """
     nan, inf = np.isnan(values), np.isinf(values)
-    numbers, sources = np.full(values.shape, FINITE), set()
+    numbers = np.full(values.shape, FINITE)
+    sources: set[Source] = set()
     if given:
         is_nan = given.numbers < Rank.COMPUTED_INF.first_label
         is_unwritten = given.numbers >= Rank.UNWRITTEN.first_label
@@ -110,7 +111,7 @@ def _inherited(step: Step, labels: Operands, outputs: dict[int, Values]) -> dict
 def _unknown(numbers: list[Values], shape: tuple[int, ...]) -> Values:
     """The same element of an operand of the same shape, if it is labelled; otherwise any."""
     anywhere = min(each.min() for each in numbers)
-    same = reduce(np.minimum, (each for each in numbers if each.shape == shape), FINITE)
+    same = reduce(np.minimum, (each for each in numbers if each.shape == shape), np.array(FINITE))
     return np.broadcast_to(np.where(same == FINITE, anywhere, same), shape)
 
 

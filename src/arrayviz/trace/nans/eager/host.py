@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import partial
+from functools import partial, reduce
 from traceback import walk_stack
 from types import FrameType, ModuleType
 from typing import Any
@@ -40,6 +40,8 @@ _IN_PLACE = {"iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow", "i
 _CALLEE = "<callee>"
 # How many lists deep an operand is looked for.
 _DEEPEST = 4
+# Each Python number that is labelled takes memory of its own.
+_MOST_LISTED = 10_000
 _PLAIN = {bool, int, str, type(None)}
 
 _current: ContextVar["HostWatch | None"] = ContextVar("watch", default=None)
@@ -138,13 +140,23 @@ class HostWatch:
     def ran(
         self, function: Any, noted: dict[int | str, Any], result: Any, where: Callable[[], Where]
     ) -> None:
+        if self._ledger and type(result) is list and _name_of(function) == "tolist":
+            self._listed(function.__self__, result, where())
         results = _results_in(result)
-        libraries = {library_of(type(each)) for each in results}
+        libraries = {library_of(each) for each in results}
         if libraries == {"host"}:
             if not all(map(is_finite, results)):
                 self._follow(function, noted, results, where())
         elif self._ledger and libraries:
             self._cross_over(function, noted, results, where)
+
+    def _listed(self, array: Any, items: list[Any], where: Where) -> None:
+        """Gives the Python numbers that an array has become the labels of its elements."""
+        arrays = _numbers_in(array, 0)
+        if len(arrays) == 1 and (labels := self._ledger.read(arrays[0], where)):
+            for index in np.argwhere(np.isfinite(labels.numbers))[:_MOST_LISTED]:
+                own = Labels(np.asarray(labels.numbers[tuple(index)]), labels.sources)
+                self._ledger.write(reduce(operator.getitem, index, items), own)
 
     def _follow(
         self, function: Any, noted: dict[int | str, Any], results: list[Numbers], where: Where
@@ -158,7 +170,7 @@ class HostWatch:
         args = [receiver, *args] if _numbers_in(receiver, 0) else args
         args = [copy if each is overwritten is not None else each for each in args]
         # Taking an item out of a list or a dict computes nothing.
-        if name == "getitem" and not (library_of(type(args[0])) or wrapper_of(type(args[0]))):
+        if name == "getitem" and not (library_of(args[0]) or wrapper_of(args[0])):
             return
         operands = _numbers_in([*args, *kwargs.values()])
         owners = {id(owner_of(each)) for each in operands}
@@ -191,11 +203,11 @@ class HostWatch:
     ) -> None:
         """Keeps the labels of NumPy's values as they go into another library."""
         for operand in _numbers_in(list(noted.values())):
-            if library_of(type(operand)) != "host" or not self._ledger.was_written(operand):
+            if library_of(operand) != "host" or not self._ledger.was_written(operand):
                 continue
             if (labels := self._ledger.read(operand, where())) is None:
                 continue
-            if library_of(type(results[0])) == "jax":
+            if library_of(results[0]) == "jax":
                 self.given_to_jax.append((on_host(operand).copy(), labels))
             elif _name_of(function) in _TO_TORCH and is_dense_tensor(results[0]):
                 with suppress(ValueError):
@@ -222,9 +234,9 @@ def _step(
     is_numpys = module.partition(".")[0] == "numpy" and "random" not in module
     given = [*args, *kwargs.values()]
     is_pure = (is_numpys or is_ufunc or is_operator) and not any(
-        (callable(each) and not isinstance(each, type)) or wrapper_of(type(each)) for each in given
+        (callable(each) and not isinstance(each, type)) or wrapper_of(each) for each in given
     )
-    can_repeat = is_pure and all(library_of(type(each)) == "host" for each in operands)
+    can_repeat = is_pure and all(library_of(each) == "host" for each in operands)
     if kind is not Kind.ELEMENTWISE:
         # Beside arrays its integers are axes and the like.
         operands = [each for each in operands if not isinstance(each, int)]
@@ -254,10 +266,10 @@ def _again(
 
 def _numbers_in(value: Any, depth: int = _DEEPEST) -> list[Numbers]:
     cls = type(value)
-    if library_of(cls):
+    if library_of(value):
         is_other = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "OSUMm"
         return [] if is_other else [value]
-    if wrapper_of(cls):
+    if wrapper_of(value):
         return [each for _, part in unwrapped(value) for each in _numbers_in(part, 0)]
     if depth and issubclass(cls, tuple | list | dict):
         items = value.values() if isinstance(value, dict) else value

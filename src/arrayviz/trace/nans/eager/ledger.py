@@ -169,7 +169,7 @@ def owner_of(value: Numbers) -> Any:
 
 def is_dense_tensor(value: Numbers) -> bool:
     """Whether it is a tensor with values of its own, laid out by strides."""
-    if library_of(type(value)) != "torch" or value.is_meta or value.is_nested:
+    if library_of(value) != "torch" or value.is_meta or value.is_nested:
         return False
     return value.layout is sys.modules["torch"].strided and not has_own_operations(value)
 

@@ -2,7 +2,7 @@
 
 import cmath
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -10,9 +10,9 @@ import torch
 
 from arrayviz.arrays.records import Values
 from arrayviz.trace.nans.eager.flow import follow
-from arrayviz.trace.nans.eager.ledger import Ledger, is_dense_tensor
+from arrayviz.trace.nans.eager.ledger import Ledger
 from arrayviz.trace.nans.eager.sources import Kind, Step, Where
-from arrayviz.trace.nans.values import is_finite, is_inexact, on_host
+from arrayviz.trace.nans.values import has_own_operations, is_finite, is_inexact, on_host
 from arrayviz.trace.torch_watch import Operation, tensors_in, watching
 
 _MOVING = {
@@ -34,8 +34,10 @@ class TensorWatch:
         # The tensors that a backward pass has given a `.grad`, by id.
         self.differentiated: dict[int, torch.Tensor] = {}
 
-    def watching(self, modules: Mapping[str, object]) -> AbstractContextManager[None]:
-        return watching(self._after, modules, self._before)
+    @contextmanager
+    def watching(self, modules: Mapping[str, object]) -> Iterator[None]:
+        with torch.autograd.set_detect_anomaly(False), watching(self._after, modules, self._before):
+            yield
 
     def _before(self, operation: Operation) -> None:
         self._saved = {}
@@ -79,7 +81,9 @@ class TensorWatch:
             return
         again = partial(_again, operation.function, saved(operation.args), saved(operation.kwargs))
         written = [self._saved.get(id(each), each) for each in operation.written]
-        step = Step(name, where, _kind(operation), _operands(read), partial(again, written))
+        step = Step(
+            name.lstrip("_"), where, _kind(operation), _operands(read), partial(again, written)
+        )
         if step.kind is not Kind.ELEMENTWISE:
             # Beside tensors its finite numbers are axes and the like.
             kept = (each for each in step.operands if torch.is_tensor(each) or not is_finite(each))
@@ -88,7 +92,7 @@ class TensorWatch:
 
 
 def _is_watched(tensor: torch.Tensor) -> bool:
-    return is_inexact(tensor) and (is_dense_tensor(tensor) or tensor.is_sparse)
+    return is_inexact(tensor) and not (tensor.is_meta or has_own_operations(tensor))
 
 
 def _is_fine(tensor: torch.Tensor) -> bool:
