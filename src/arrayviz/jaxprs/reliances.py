@@ -129,6 +129,12 @@ RELIANCES = (
         "trace/test_torch_watch.py::",
     ),
     Reliance(
+        "torch.compile's metrics and start callback, and the wording of its guards",
+        "trace.recompiles.dynamo",
+        "%%recompiles raises on torch, or shows a guard untranslated",
+        "trace/test_recompiles_torch.py::",
+    ),
+    Reliance(
         "the wording of JAX's log of cache misses, and the frames that lead to a compile",
         "trace.recompiles.stack",
         "%%recompiles counts a compile without its reason",

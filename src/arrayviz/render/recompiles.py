@@ -1,4 +1,4 @@
-"""What JAX traced and compiled in a cell, and why."""
+"""What JAX or torch traced and compiled in a cell, and why."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -27,6 +27,12 @@ _ADVICE: dict[Kind, str] = {
     "new function object": (
         "JAX's cache goes by the function object: make it once, and pass what varies as arguments."
     ),
+}
+_TORCH_ADVICE: dict[Kind, str] = {
+    "shape": "Each shape is compiled apart: pad to a few fixed sizes, or pass dynamic=True.",
+    "dtype": _ADVICE["dtype"],
+    "static argument": "Each Python value is compiled apart: pass what varies as a tensor.",
+    "not compiled": "A call that was not compiled runs eagerly.",
 }
 
 
@@ -78,19 +84,29 @@ def _function(function: Function) -> list[Block]:
     header.append(", ".join(counts))
     header += [_duration(function.seconds)] if function.seconds else []
 
-    runs = [list(run) for _, run in groupby(function.builds, lambda b: (b.changes, b.inside))]
+    runs = [
+        list(run) for _, run in groupby(function.builds, lambda b: (b.changes, b.inside, b.guard))
+    ]
     rows = [row for run in runs[:_MOST_BUILDS] for row in _rows(run)]
     if rest := [build for run in runs[_MOST_BUILDS:] for build in run]:
         kinds = (kind for build in rest for kind in {change.kind for change in build.changes})
         rows.append([Span(f"… {len(rest):,} more: {commonest(kinds, 4)}", "muted")])
     body: list[Block] = [Table((), rows, "lllrl")]
-    remedies = Counter(_advice(each.changes[0]) for each in function.builds if _is_repeat(each))
+    translated = (run[0] for run in runs[:_MOST_BUILDS] if run[0].changes[-1].kind != "guard")
+    guards = dict.fromkeys(build.guard for build in translated if build.guard)
+    body += [
+        Line([Span("Failed guard", "muted"), Span(clipped(each, 160), "code")]) for each in guards
+    ]
+    repeats = filter(_is_repeat, function.builds)
+    remedies = Counter(_advice(each.changes[0], function.library) for each in repeats)
     if remedies and (advice := remedies.most_common(1)[0][0]):
         body.append(Line([Span(advice, "muted")]))
     return [Line(header), Stack(body, indent=True)]
 
 
-def _advice(change: Change) -> str | None:
+def _advice(change: Change, library: str) -> str | None:
+    if library == "torch":
+        return _TORCH_ADVICE.get(change.kind)
     if change.is_lookalike:
         return (
             "Each new object counts as another value: make it once, or give it __eq__ and __hash__."

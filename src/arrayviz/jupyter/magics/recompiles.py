@@ -16,15 +16,15 @@ class RecompilesMagics(Magics):
     @no_var_expand
     @cell_magic
     def recompiles(self, line: str, cell: str) -> Any:
-        """Run a cell, and list what JAX traced or compiled: how often, for how long, and why.
+        """Run a cell, and list what JAX or torch.compile compiled: how often, how long, and why.
 
         Usage::
 
           %%recompiles [NAME]
 
         The reason is what changed since the time before: a shape, dtype, weak type, unit,
-        sharding or static argument, or a new function object. The list is shown even if the cell
-        fails or is interrupted. With NAME, it is also kept in that variable.
+        sharding or static argument, a new function object, or torch's failed guard. The list is
+        shown even if the cell fails or is interrupted. With NAME, it is also kept in that variable.
 
         Example::
 

@@ -1,4 +1,4 @@
-"""What JAX traced and compiled, and why."""
+"""What JAX or torch traced and compiled, and why."""
 
 from arrayviz.trace.recompiles.records import Recompiles
 from arrayviz.trace.recompiles.watch import Watch

@@ -18,6 +18,8 @@ Kind: TypeAlias = Literal[
     "new function object",
     "setting",
     "transformation",
+    "guard",
+    "not compiled",
     "unknown",
 ]
 NOT_EQUAL = ", not equal to the last"
@@ -38,7 +40,7 @@ class Change(NamedTuple):
 
 
 class Build(NamedTuple):
-    """One call that JAX had nothing cached for. A nested trace's time counts to the outer one."""
+    """One call that had nothing cached. A nested trace's time counts to the outer one."""
 
     changes: tuple[Change, ...]
     call: SourceSpan | None
@@ -47,6 +49,8 @@ class Build(NamedTuple):
     trace_seconds: float
     compile_seconds: float
     inside: str | None
+    # For `torch.compile`, the check on the call that failed.
+    guard: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Function:
     name: str
     definition: SourceSpan | None
     builds: tuple[Build, ...]
+    library: Literal["jax", "torch"] = "jax"
 
     @property
     def traces(self) -> int:

@@ -12,6 +12,7 @@ from typing import Any, Self
 from jax import monitoring
 
 from arrayviz.source import Author, SourceSpan, author_of
+from arrayviz.trace.recompiles.dynamo import Compiles
 from arrayviz.trace.recompiles.misses import Miss, listening
 from arrayviz.trace.recompiles.reasons import Attempt, Identity, reasons
 from arrayviz.trace.recompiles.records import Build, EagerLine, Function, Recompiles
@@ -54,6 +55,8 @@ class Watch:
             undo.callback(monitoring.unregister_event_duration_listener, self._on_end)
             undo.enter_context(listening(self._on_miss))
             undo.callback(end_ambush)
+            self._torch = Compiles()
+            undo.enter_context(self._torch.watching())
             self._undo = undo.pop_all()
         self._start = time.perf_counter()
         return self
@@ -203,6 +206,7 @@ class Watch:
                 )
             )
         functions = [Function(*identity, tuple(each)) for identity, each in builds.items()]
+        functions += self._torch.functions()
         return tuple(sorted(functions, key=lambda function: -function.seconds))
 
     def _eager_lines(self) -> tuple[EagerLine, ...]:
