@@ -163,6 +163,40 @@ def test_a_flax_model_is_updated_once():
     assert casts("f(model, HALF)", f=lambda model, x: model(x) + SMALL, model=dropout)
 
 
+@pytest.mark.parametrize("layer", ["Dropout", "BatchNorm"])
+def test_a_flax_model_that_changes_shows_the_line_that_widens(layer):
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
+
+    class Model(nnx.Module):
+        def __init__(self):
+            size, options = {"Dropout": (0.5, {}), "BatchNorm": (3, {"dtype": jnp.bfloat16})}[layer]
+            self.layer = getattr(nnx, layer)(size, rngs=nnx.Rngs(0), **options)
+
+        def __call__(self, x):
+            return self.layer(x) * np.float32(2)
+
+    model, twin, x = Model(), Model(), jnp.ones((2, 3), jnp.bfloat16)
+    (step,) = (each for each in av.promotion("model(x)", locals()).steps if each.hazards)
+    assert step.source == "self.layer(x) * np.float32(2)"
+    assert step.hazards[0].kind == "half precision widened"
+    twin(x)
+    assert str(nnx.state(model)) == str(nnx.state(twin))
+    assert jnp.array_equal(model(x), twin(x))
+
+
+def test_a_function_is_watched_whatever_its_arguments():
+    assert av.promotion("f()", {"f": lambda: HALF * np.float32(2)}).hazards
+
+
+def test_what_was_not_looked_at_says_so():
+    def on_mesh(x):
+        with jax.set_mesh(jax.make_mesh((8,), ("i",))):
+            return x
+
+    for f, x in ((on_mesh, HALF), (lambda x: x.astype("float16"), np.array([1e9]))):
+        assert "not checked" in av.promotion("f(x)", {"f": f, "x": x}).steps[-1].notes[-1]
+
+
 def test_an_error_inside_shows_the_line_and_the_casts_before_it():
     def broken(x):
         y = x + SMALL
@@ -184,3 +218,22 @@ def test_many_harmless_casts_fold_away_behind_the_hazard():
     assert "half precision widened" in in_view
     assert "flags * 7.0" in folded
     assert "flags * 7.0" not in in_view
+
+
+def project(x, w):
+    return (x + 1) @ w
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("(x + 1) @ w", "x + 1 is f32[2,7,4]  w is f32[5,3]"),
+        ("project(x, w)", "x + 1 is f32[2,7,4]  w is f32[5,3]"),
+        ("np.concatenate([x, w])", "x is f32[2,7,4]  w is f32[5,3]"),
+        ("x.reshape(5, -1)", "x is f32[2,7,4]"),
+    ],
+)
+@pytest.mark.parametrize("library", [jnp, np])
+def test_a_shape_error_has_each_operands_whole_shape(text, expected, library):
+    x, w = library.ones((2, 7, 4), "float32"), library.ones((5, 3), "float32")
+    assert expected in repr(av.promotion(text, {"x": x, "w": w, "np": np, "project": project}))

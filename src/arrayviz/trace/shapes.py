@@ -15,6 +15,7 @@ from arrayviz.source import Author, SourceSpan, author_of, user_span
 _ABOUT_SHAPES = re.compile(
     r"shape|dimension|\bdims?\b|broadcast|\bsizes?\b|\baxis\b|\brank\b", re.I
 )
+_FORWARDS = re.compile(r"\(\*\w+, \*\*\w+\)$")
 _MOST_OPERANDS = 8
 
 
@@ -58,7 +59,9 @@ def operands_of(
             is_library = author_of(span.file) is Author.LIBRARY
             if not is_library:
                 innermost.clear()
-            innermost[is_library] = frame, span
+            # A wrapper that passes its arguments on has no names for them.
+            if not (is_library and _FORWARDS.search(span.text)):
+                innermost[is_library] = frame, span
         traceback = traceback.tb_next
     found = [
         Operands(span, _arrays(frame, span))

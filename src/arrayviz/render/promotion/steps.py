@@ -7,6 +7,7 @@ from arrayviz.render.display import view
 from arrayviz.render.excerpt import clipped, excerpt, location
 from arrayviz.render.nodes import Block, Card, Fold, Inline, Line, Phrase, Span, Stack, Tone
 from arrayviz.render.numbers import counted
+from arrayviz.render.shapes import operand_lines
 from arrayviz.trace.promotion import Hazard, Promotion, Step
 from arrayviz.trace.promotion.records import Operand
 
@@ -48,19 +49,23 @@ def promotion_view(promotion: Promotion) -> Block:
     if hazards:
         header.append(Span(counted(len(hazards), "hazard"), "warn"))
     shown = _most_telling(promotion.steps)
-    harmless = [step for step in shown if step.span and not (step.hazards or step.error)]
+    harmless = list(filter(_is_harmless_cast, shown))
     if len(harmless) <= _MAX_CASTS_IN_VIEW:
         blocks = [Line(header), *_tree(shown, 0)]
     else:
         title = Span(
             counted(len(harmless), "cast without a hazard", "casts without a hazard"), "muted"
         )
-        rest = [step for step in shown if not step.span or step.hazards or step.error]
+        rest = [step for step in shown if not _is_harmless_cast(step)]
         folded = [block for step in harmless for block in _step(step)]
         blocks = [Line(header), *_tree(rest, 0), Fold([title], folded)]
     if left_out := len(promotion.steps) - len(shown):
         blocks.append(Line([Span(f"… {counted(left_out, 'step')} left out: see .steps", "muted")]))
     return Card(blocks, tone)
+
+
+def _is_harmless_cast(step: Step) -> bool:
+    return bool(step.span or step.module) and not (step.hazards or step.error)
 
 
 def _most_telling(steps: Sequence[Step]) -> list[Step]:
@@ -104,14 +109,17 @@ def _step(step: Step) -> Iterator[Block]:
     ]
     reason = error_text(step.error) if step.error else Span(step.reason, "muted")
     details: list[Block] = []
-    if step.span and not step.error:
+    module: list[Phrase] = [["in ", Span(clipped(step.module, 120), "code")]] if step.module else []
+    if (step.span or step.module) and not step.error:
         # A function can have many casts, so each takes one line.
-        yield Line([Span(location(step.span), "muted"), *items, reason])
+        place = [Span(location(step.span), "muted")] if step.span else []
+        yield Line([*place, *items, reason, *module])
     else:
-        yield Line(items)
+        yield Line([*items, *module])
         details.append(Line([reason]))
     if step.error and step.span:
         details.append(excerpt(step.span))
+    details += operand_lines(step.shapes)
     details += [Line([Span(error_text(note), "muted")]) for note in step.notes[:3]]
     for hazard in step.hazards:
         details += [Line(hazard_line(hazard)), fix_line(hazard)]

@@ -1,8 +1,10 @@
 """A call that is about to be made: whose function it is, and which arguments are operands."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from types import BuiltinFunctionType
 from typing import Any
 
 import numpy as np
@@ -45,6 +47,8 @@ class Call:
         """The array library that the function belongs to, if any."""
         if self.receiver:
             return self.receiver.operand.library
+        if _is_torch_object(getattr(self.function, "__self__", self.function)):
+            return None
         module = getattr(self.function, "__module__", None) or package_of(type(self.function))
         if isinstance(self.function, np.ufunc):
             return "numpy"
@@ -72,6 +76,17 @@ class Call:
         return not self.name or any(not isinstance(each, type) for each in functions)
 
     @property
+    def may_hide_numpy(self) -> bool:
+        """Whether it gives NumPy's arrays to Python code, in which NumPy cannot be watched."""
+        is_python = not self.name and not isinstance(self.function, BuiltinFunctionType | type)
+        return is_python and any(term.operand.library == "numpy" for term in self.terms)
+
+    @property
+    def runs_a_graph(self) -> bool:
+        """Whether it is torch's backward pass, which has the casts of the user's forward one."""
+        return self.package == "torch" and self.name in ("backward", "grad")
+
+    @property
     def positional(self) -> list[Any]:
         return [self.receiver.value, *self.args] if self.receiver else self.args
 
@@ -85,6 +100,12 @@ class Call:
         """For `jnp.float16(x)` and torch's `x.half()`."""
         method = getattr(self.function, "__name__", "") if self.receiver else ""
         return name_of(self.function) or TORCH_CASTS.get(method)
+
+
+def _is_torch_object(value: Any) -> bool:
+    """A module or an optimiser is a program of many operations, though its class is torch's."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.nn.Module | torch.optim.Optimizer)
 
 
 def dtype_argument(value: Any) -> str | None:

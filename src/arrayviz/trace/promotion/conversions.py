@@ -99,8 +99,13 @@ def _to_float(values: Values, dtype: str, asked: bool) -> Hazard | None:
 
     if sizes.largest > float(info.max):
         overflowed = find(lambda block: np.isfinite(block) & ~np.isfinite(converted(block)), values)
+        fix = overflow_fix(float_holding(sizes), dtype)
+        if overflowed and np.isnan(converted(overflowed.first[0])):
+            # The dtype has no infinity. JAX gives NaN, and torch the largest number.
+            message = f"{written(overflowed.first[0])} does not fit in {dtype}{overflowed.share}."
+            return Hazard("overflow", message, fix)
         if overflowed:
-            return report("overflow", overflowed, overflow_fix(float_holding(sizes), dtype))
+            return report("overflow", overflowed, fix)
     if kind_of(values.dtype.name) is Kind.INTEGER:
         if sizes.largest < (limit := 2 ** (info.nmant + 1)):
             return None

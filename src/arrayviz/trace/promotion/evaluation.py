@@ -6,9 +6,10 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,10 +18,15 @@ from arrayviz.trace.expression import BadSyntax, Expression, parse
 from arrayviz.trace.promotion.calls import Call, is_array, terms_of
 from arrayviz.trace.promotion.families import OPERATORS
 from arrayviz.trace.promotion.hazards import hazards_of, order_hazard
-from arrayviz.trace.promotion.operands import MAX_CHECKED, Term, is_large, operand_of, printed
+from arrayviz.trace.promotion.operands import TOO_LARGE, Term, is_large, operand_of, printed
 from arrayviz.trace.promotion.operation import Operation
 from arrayviz.trace.promotion.reasons import reason_for
 from arrayviz.trace.promotion.records import Hazard, Operand, Promotion, Step
+from arrayviz.trace.shapes import Shaped, operands_of
+
+if TYPE_CHECKING:
+    from arrayviz.trace.promotion.inside import Inside
+    from arrayviz.trace.promotion.inside_torch import InsideTorch
 
 MAX_DEPTH = 100
 _COVERED = "overflow|will be truncated"
@@ -35,6 +41,15 @@ def promotion(expression: str, namespace: Mapping[str, Any]) -> Promotion:
 
     An error in the evaluation ends the trace, as its last step. A syntax error or an unknown name
     is raised before anything runs.
+
+    Args:
+        expression: Python code over JAX, NumPy or torch arrays, or quantities.
+        namespace: The variables that it names, such as `globals()`.
+
+    Example:
+        >>> trace = av.promotion("x + 1000", {"x": jnp.ones(2, "int8")})
+        >>> trace.dtype, trace.hazards[0].kind
+        ('int8', 'wrap-around')
     """
     return Evaluation(parse(expression, namespace)).run()
 
@@ -51,6 +66,7 @@ class Evaluation:
         self._operands: dict[ast.expr, Operand | None] = {}
         # The values of the nodes that a later step has asked for.
         self._kept: dict[ast.expr, Any] = {}
+        self._inside_torch: InsideTorch | None = None
         self._chained = _inner_links(expression.tree)
 
     def run(self) -> Promotion:
@@ -77,21 +93,44 @@ class Evaluation:
         return Operation(name, terms, result, call)
 
     def call(self, node: ast.expr, depth: int, call: Call) -> Any:
-        inside = None
-        if "jax" in sys.modules and call.runs_users_code:
-            from arrayviz.trace.promotion.inside import Inside
+        insides = self._insides(call) if call.runs_users_code or call.runs_a_graph else []
 
-            inside = Inside(call)
+        def run() -> Any:
+            with ExitStack() as watches:
+                for each in insides:
+                    watches.enter_context(each.watching())
+                return call.run()
+
         first = len(self.steps)
         try:
-            value, notes = self.attempt(node, depth, call.terms, (inside or call).run)
+            value, notes = self.attempt(node, depth, call.terms, run)
+        except _Failed:
+            module = next(filter(None, (each.failed_module for each in insides)), None)
+            self.steps[-1] = replace(self.steps[-1], module=module)
+            raise
         finally:
-            found = inside.steps if inside else []
+            found = [step for each in insides for step in each.steps]
             self.steps[first:first] = [replace(step, depth=depth + 1) for step in found]
-        notes += inside.notes if inside else ()
+        notes += tuple(note for each in insides for note in each.notes)
+        if call.may_hide_numpy and not any(each.has_seen_any for each in insides):
+            notes += (_UNCHECKED,)
         if call.terms or operand_of(value) or not depth:
             self.record(node, depth, call.name, call.terms, value, notes, call)
         return value
+
+    def _insides(self, call: Call) -> list["Inside | InsideTorch"]:
+        """A function may use any library that is imported, whatever its arguments are."""
+        insides: list[Inside | InsideTorch] = []
+        if "jax" in sys.modules:
+            from arrayviz.trace.promotion import inside
+
+            insides.append(inside.Inside(call))
+        if "torch" in sys.modules:
+            from arrayviz.trace.promotion import inside_torch
+
+            self._inside_torch = inside_torch.InsideTorch(self.scope, self._inside_torch)
+            insides.append(self._inside_torch)
+        return insides
 
     def attempt(
         self, node: ast.expr, depth: int, terms: Sequence[Term], run: Callable[[], Any]
@@ -102,15 +141,18 @@ class Evaluation:
             try:
                 value = run()
             except Exception as error:
-                span = error_span(error)
+                span, operands = error_span(error), tuple(term.operand for term in terms)
+                arrays = (each for each in operands if each.form in ("array", "0-d"))
+                typed = [Shaped(each.source, each.dtype, each.shape) for each in arrays]
                 step = Step(
                     self.expression.source_of(node),
-                    tuple(term.operand for term in terms),
+                    operands,
                     None,
                     "This step raised an error.",
                     depth=depth,
                     error=f"{type(error).__name__}: {error}",
                     span=span if span and span.author is Author.USER else None,
+                    shapes=operands_of(error, typed),
                 )
                 self.steps.append(step)
                 raise _Failed from None
@@ -140,7 +182,7 @@ class Evaluation:
             values = "" if operation.output is None else printed(operation.output)
             reason = reason or reason_for(operation)
         if any(map(is_large, (*operands, result))):
-            notes += (f"Values were not checked: there are more than {MAX_CHECKED:,}.",)
+            notes += (TOO_LARGE,)
         # A hazard says what the library's warning about the same thing would.
         notes = tuple(note for note in notes if not (hazards and re.search(_COVERED, note)))
         self.steps.append(Step(source, operands, result, reason, hazards, depth, values, notes))

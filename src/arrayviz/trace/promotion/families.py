@@ -92,5 +92,6 @@ REPEATABLE = (
 WITHOUT_POLES = _names("""
     add subtract multiply set sum mean var std norm median round ldexp rad2deg det matrix_power fft
     matmul addmm baddbmm dot_general linear conv conv1d conv2d conv3d conv_general_dilated
-    mse_loss einsum
+    mse_loss einsum mv addmv addcmul convolution convolution_backward native_layer_norm
+    native_layer_norm_backward mse_loss_backward linalg_vector_norm
 """)

@@ -1,21 +1,20 @@
 """What JAX does to dtypes inside a function, seen while the function runs."""
 
-import sys
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from arrayviz.arrays.containers import children, is_container
 from arrayviz.arrays.records import Values
 from arrayviz.arrays.walk import walk
 from arrayviz.jaxprs import compat
 from arrayviz.jaxprs.primitives import CALLS
 from arrayviz.source import SourceSpan, nearer, user_span
 from arrayviz.trace.expression import InputError
+from arrayviz.trace.nnx import unseen_by_flax
 from arrayviz.trace.program import TraceError, explain
 from arrayviz.trace.program.equations import Body, Equation, Value
 from arrayviz.trace.program.walk import Walk, cast_role, is_cached
@@ -33,6 +32,10 @@ from arrayviz.trace.promotion.results import result_hazard
 # Operations that can be checked from their operands alone, with no need of an axis.
 _CHECKED = WITHOUT_POLES | {"divide", "power", "square", "exp", "dot"}
 _COMPILED = "Arithmetic in compiled code was not checked. Under jax.disable_jit() it is."
+_UNTRACED = (
+    "Its casts were not checked: it sets a mesh, so it cannot be watched, and did not trace."
+)
+_TOO_LONG = "The casts of a compiled function were not checked: it is too large to read."
 
 
 class _Suspect(NamedTuple):
@@ -44,36 +47,44 @@ class _Suspect(NamedTuple):
 
 
 class Inside:
-    """Makes a call once, and collects a step for each distinct cast or fault at each place."""
+    """Collects a step for each distinct cast or fault at each place."""
+
+    failed_module = None
 
     def __init__(self, call: Call) -> None:
         self._call = call
         self.notes: tuple[str, ...] = ()
+        self.has_seen_any = False
         self._steps: dict[tuple[Any, ...], Step] = {}
         self._bodies: dict[Any, Body] = {}
         owner = getattr(call.function, "__self__", call.function)
         found = walk([owner, *call.args, *call.kwargs.values()]).found
-        self._terms = [Term(operand, each) for _, each in found if (operand := operand_of(each))]
-        self._suspects = [suspect for term in self._terms if (suspect := _suspect(term))]
+        terms = (Term(operand, each) for _, each in found if (operand := operand_of(each)))
+        self._suspects = [suspect for term in terms if (suspect := _suspect(term))]
 
     @property
     def steps(self) -> list[Step]:
         return list(self._steps.values())
 
-    def run(self) -> Any:
+    @contextmanager
+    def watching(self) -> Iterator[None]:
         call = self._call
-        if not self._suspects and all(term.operand.library != "jax" for term in self._terms):
-            return call.run()
-        if _refuses_watching(call):
-            with suppress(TraceError, InputError):
-                self._read(explain(call.function, *call.args, **call.kwargs).body, {}, None, False)
-            return call.run()
-        with compat.watching(self._watch):
-            return call.run()
+        if "set_mesh" not in getattr(getattr(call.function, "__code__", None), "co_names", ()):
+            with unseen_by_flax(compat.watching(self._watch)):
+                yield
+            return
+        # `jax.set_mesh` insists on JAX's own trace, so the function is traced for its casts.
+        self.has_seen_any = True
+        try:
+            self._read(explain(call.function, *call.args, **call.kwargs).body, {}, None, False)
+        except (TraceError, InputError):
+            self._note(_UNTRACED)
+        yield
 
     def _watch(
         self, primitive: Any, args: Sequence[Any], params: Mapping[str, Any], info: Any, result: Any
     ) -> None:
+        self.has_seen_any = True
         span, backward = user_span(compat.frames(info)), compat.in_backward_pass(info)
         self._check_narrowing(args, span)
         before = len(self._steps)
@@ -88,16 +99,20 @@ class Inside:
                 cached = is_cached(primitive.name, jaxpr)
                 self._bodies[jaxpr] = Body("", (), (), ())
                 if not is_cached(primitive.name, jaxpr, True):
-                    self.notes = (_COMPILED,)
-                # A program that is too large to read must still run.
-                with suppress(InputError):
+                    self._note(_COMPILED)
+                try:
                     self._bodies[jaxpr] = Walk().body(jaxpr, (), cached=cached)
+                except InputError:
+                    self._note(_TOO_LONG)
             body = self._bodies[jaxpr]
             known = zip(body.inputs, args, strict=False)
             self._read(body, dict(known if primitive.name in CALLS else ()), span, backward)
         # A result that is wrong because a cast was is not reported again.
         if not any(step.hazards for step in self.steps[before:]):
             self._check_result(primitive.name, args, params, result, span)
+
+    def _note(self, note: str) -> None:
+        self.notes += (note,) * (note not in self.notes)
 
     def _read(
         self, body: Body, known: dict[Value, Any], outer: SourceSpan | None, backward: bool
@@ -170,31 +185,3 @@ def _is_copy(array: Any, values: Values) -> bool:
     operand = operand_of(array)
     found = host_values(array, operand) if operand and operand.dtype == values.dtype.name else None
     return found is not None and np.array_equal(found, values, equal_nan=True)
-
-
-def _refuses_watching(call: Call) -> bool:
-    """`jax.set_mesh` and the updates of a flax model both insist on JAX's own trace."""
-    if "set_mesh" in getattr(getattr(call.function, "__code__", None), "co_names", ()):
-        return True
-    values = [call.function, *call.args, *call.kwargs.values(), *_free_variables(call.function)]
-    return "flax.nnx" in sys.modules and _has_flax_state(values)
-
-
-def _free_variables(function: Any) -> list[Any]:
-    if not hasattr(function, "__globals__"):
-        return []
-    cells = [cell for cell in function.__closure__ or () if cell != type(cell)()]
-    named = [function.__globals__.get(name) for name in function.__code__.co_names]
-    return [getattr(function, "__self__", None), *(cell.cell_contents for cell in cells), *named]
-
-
-def _has_flax_state(values: Iterable[Any], depth: int = 3) -> bool:
-    return any(
-        any(base.__module__.startswith("flax.nnx") for base in type(value).__mro__)
-        or (
-            depth > 0
-            and is_container(type(value))
-            and _has_flax_state((child for _, child in children(value)), depth - 1)
-        )
-        for value in values
-    )

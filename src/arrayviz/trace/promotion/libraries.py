@@ -47,8 +47,13 @@ _ALIASES = {
 def result_type(*operands: Any, library: str = "jax") -> Any:
     """The dtype that `library` promotes the operands to, whatever their order.
 
-    Operands are arrays, quantities, dtypes or their names, and Python scalars, from any library.
-    `library` is "jax", "numpy", "torch", "dpnp" or "array_api". The result is its own dtype.
+    Args:
+        *operands: Arrays, quantities, dtypes or their names, and Python scalars, from any library.
+        library: "jax", "numpy", "torch", "dpnp" or "array_api". The result is its own dtype.
+
+    Example:
+        >>> av.result_type("int8", 1.0, "float16", library="numpy")
+        dtype('float16')
     """
     name = re.sub(r"[\s.-]+", "_", str(library).strip().lower())
     name = _ALIASES.get(name, name)

@@ -13,6 +13,7 @@ from arrayviz.trace.promotion.records import Form, Operand
 
 # Checking reads every value on the host.
 MAX_CHECKED = 2**24
+TOO_LARGE = f"Values were not checked: there are more than {MAX_CHECKED:,}."
 _SHOWN_VALUES = 3
 _LIBRARIES = {"astropy": "numpy", "array_api_strict": "array_api"}
 

@@ -1,5 +1,6 @@
 """A sentence on why an operation gave the dtype that it did."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -59,6 +60,8 @@ def _dtype_reason(operation: Operation) -> str:
         return mixing_reason(operands, dtype, operation.library, operation.x64_is_off)
     if dtype == "bool":
         return f"{name} gives bool."
+    if operation.library == "torch" and _is_autocast(operation) and kind_of(common) is Kind.FLOAT:
+        return f"Autocast runs {name} in {dtype}."
     if name in ("to", "type", "type_as"):
         return f"{dtype} was asked for."
     arrays = [term.operand for term in operation.terms if term.operand.library != "python"]
@@ -73,6 +76,16 @@ def _dtype_reason(operation: Operation) -> str:
         what = "True division" if name == "divide" else name
         return f"{what} needs floats, and {title} picks {dtype} for {common}."
     return f"{name} turns {common} into {dtype}."
+
+
+def _is_autocast(operation: Operation) -> bool:
+    device = getattr(operation.result.value, "device", None)
+    is_cast = (
+        operation.name in ("to", "type", "type_as") or kind_of(operation.dtype) is not Kind.FLOAT
+    )
+    if is_cast or getattr(device, "type", "meta") == "meta":
+        return False
+    return bool(sys.modules["torch"].is_autocast_enabled(device.type))  # type: ignore[union-attr]
 
 
 def mixing_reason(operands: Sequence[Operand], dtype: str, library: str, x64_is_off: bool) -> str:

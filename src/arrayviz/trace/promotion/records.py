@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from arrayviz.record import Record
 from arrayviz.source import SourceSpan
+from arrayviz.trace.shapes import Operands
 
 Form: TypeAlias = Literal["array", "0-d", "NumPy scalar", "Python scalar", "list", "dtype"]
 HazardKind: TypeAlias = Literal[
@@ -64,6 +65,10 @@ class Step:
     notes: tuple[str, ...] = ()
     error: str | None = None
     span: SourceSpan | None = None
+    # The torch module that was running, such as `model.blocks.0.attention`.
+    module: str | None = None
+    # For a shape error, the operands of the operation that raised it.
+    shapes: tuple[Operands, ...] = ()
 
     @property
     def dtype(self) -> str | None:
