@@ -1,6 +1,6 @@
 """av.compare against NumPy's and torch's assertions, on float32 arrays that do not match.
 
-python benchmarks/compare_speed.py [SIZE ...]
+python -m benchmarks.compare_speed [SIZE ...]
 """
 
 import sys
@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 import torch
-from timing import duration, medians, print_table
 
 import arrayviz as av
 from arrayviz.render.display import as_html
+from benchmarks.timing import duration, medians, print_table
 
 
 def mismatches(expected):

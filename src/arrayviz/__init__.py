@@ -13,9 +13,11 @@ if TYPE_CHECKING:
 
     from arrayviz.arrays.inspection import inspect as inspect
     from arrayviz.arrays.showing import show as show
+    from arrayviz.comparison import compare as compare
     from arrayviz.jupyter.explorer import explore as explore
     from arrayviz.render.arrays.one_line import brief as brief
     from arrayviz.trace.nans import first_nan as first_nan
+    from arrayviz.trace.probe import probe as probe
     from arrayviz.trace.program import explain as explain
     from arrayviz.trace.promotion import promotion as promotion
     from arrayviz.trace.promotion import result_type as result_type

@@ -141,6 +141,18 @@ RELIANCES = (
         "trace/test_recompiles.py::test_what_changed",
     ),
     Reliance(
+        "jit's parameter inline, which decides whether a Python float is rounded while tracing",
+        "jaxprs.unobtrusive",
+        "%probe --against misses the error of a rounded constant",
+        "trace/test_probe_jax.py::test_the_wider_run_has_constants_as_written",
+    ),
+    Reliance(
+        "the names of torch's operators that return residuals, and how autograd starts from a 1",
+        "trace.probe",
+        "%probe has rows for values that no line made",
+        "trace/test_probe_torch.py::test_rows_have_the_module_and_the_line_forward_and_backward",
+    ),
+    Reliance(
         "the classes in the style sheet of JupyterLab's HTML export",
         "render.exported",
         "a sanitised export shows tags as text",
