@@ -3,8 +3,10 @@
 import tracemalloc
 import warnings
 
+import astropy.units as u
 import numpy as np
 import pytest
+from astropy.table import QTable
 
 import arrayviz as av
 from arrayviz.arrays import progress, stored
@@ -188,3 +190,32 @@ def test_an_archive_is_never_unpickled(tmp_path, as_if_large):
         tree = av.show(archive)
     assert tree["trap"].unread == "not read: its objects are pickled"
     assert (tree["step"].stats.max, tree["records"]["id"].stats.max) == (7, 299)
+
+
+def test_the_units_of_records_in_hdf5(h5):
+    records = np.ones(3, [("t", "f4"), ("at", [("x", "f4"), ("y", "f4")]), ("id", "i4")])
+    records["at"]["y"][1] = np.nan
+    h5["listed"], h5["one"] = records, records
+    h5["listed"].attrs["units"], h5["one"].attrs["units"] = ["s", "km", ""], "m"
+    listed = av.inspect(h5["listed"], compute=True)
+    units = {name: listed[name].unit for name in listed.columns}
+    assert units == {"t": "s", "at.x": "km", "at.y": "km", "id": None}
+    assert listed["at.y"].stats.first_nan == (1,)
+    assert av.inspect(h5["one"])["t"].unit == "m"
+
+
+def test_a_table_that_astropy_wrote_to_hdf5(h5, as_if_large):
+    counts = np.ma.masked_greater(np.arange(500), 400)
+    QTable({"d": np.arange(500) * u.km, "n": counts}).write(h5, path="t", serialize_meta=True)
+    table = av.inspect(h5["t"], compute=True)
+    assert (table.columns, table["d"].unit) == (("d", "n"), "km")
+    assert_statistics(table["n"], counts)
+
+
+def test_an_empty_group_and_a_name_that_is_not_utf8(h5):
+    h5.create_group("a")
+    h5[b"b\xff"], h5["c"] = [1], [2]
+    tree = av.inspect(h5)
+    assert list(tree.summaries) == ["c"]
+    assert "an empty group" in repr(tree) and "not UTF-8" in repr(tree)
+    assert "an empty group" in av.brief(h5["a"])

@@ -201,3 +201,13 @@ def test_odd_hdus(real_fits):
         assert "random groups" in repr(av.inspect(hdus))
     assert "0 rows × 0 columns" in repr(av.inspect(fits.BinTableHDU()))
     assert av.brief(fits.PrimaryHDU()) == "PrimaryHDU: a header with no data"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill"), [("u2", None), ("u4", None), ("u8", None), ("u2", 65535), ("u4", 2**31)]
+)
+def test_unsigned_nulls_as_astropy_writes_them(tmp_path, dtype, fill):
+    column = MaskedColumn([1, 2, 3], dtype=dtype, mask=[False, True, False], fill_value=fill)
+    Table({"n": column}).write(tmp_path / "a.fits")
+    with fits.open(tmp_path / "a.fits") as hdus:
+        assert_statistics(av.inspect(hdus[1])["n"], np.ma.array(column))

@@ -61,3 +61,13 @@ def test_odd_values_draw(dense):
     summary = av.inspect(sparse.coo_array(dense))
     assert summary.stats.zeros == (dense == 0).sum()
     assert pixels.pictures(pixels.html_of(summary))
+
+
+def test_zscale_of_values_that_are_all_alike():
+    assert av.show(sparse.eye_array(10**4), limits="zscale").stats.max == 1
+
+
+def test_more_elements_than_an_index_can_count():
+    matrix = sparse.coo_array(([1.0], ([0], [5])), shape=(2**32, 2**32))
+    assert av.inspect(matrix).stored == 1
+    assert "2⁶³ elements" in av.inspect(matrix).unread

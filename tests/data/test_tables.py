@@ -9,6 +9,9 @@ from astropy.time import Time
 from astropy.utils.iers import IERS_B
 
 import arrayviz as av
+from arrayviz.arrays.cropping import cropped
+from arrayviz.arrays.reading import Reader
+from arrayviz.arrays.source import source_of
 from tests.data.checks import assert_same, assert_statistics, values_of
 from tests.render import pixels
 
@@ -123,9 +126,7 @@ def test_an_index_is_a_coordinate(pd):
     assert "rain  day 2020-01-01 … 2020-01-30" in repr(av.inspect(series))
     assert av.inspect(series.reset_index(drop=True)).dims is None
     levels = pd.MultiIndex.from_product([["a", "b"], [1, 2]], names=["x", "y"])
-    assert "x, y ('a', 1), ('a', 2), ('b', 1)" in repr(
-        av.inspect(pd.DataFrame({"v": range(4)}, levels))
-    )
+    assert "x, y (a, 1), (a, 2), (b, 1)" in repr(av.inspect(pd.DataFrame({"v": range(4)}, levels)))
 
 
 def test_columns_whose_names_read_alike(pd):
@@ -143,7 +144,68 @@ def test_a_wide_table_keeps_its_nan_in_view(pd):
 
 def test_one_line_and_options():
     table = QTable({"x": [1.0, np.nan, 3] * u.m, "name": ["a", "b", "c"]})
-    assert av.brief(table).startswith("QTable of 3 rows × 2 columns  x 1 … 3 m, name <U1  1 NaN")
+    assert av.brief(table).startswith("QTable of 3 rows × 2 columns  x: 1 … 3 m, name: <U1  1 NaN")
     assert av.show(table)["x"].stats.nan == 1
     with pytest.raises(TypeError, match="kind= is for one array, such as one column"):
         av.show(table, kind="line")
+
+
+def test_the_first_rows_have_their_index(pd):
+    frame = pd.DataFrame({"v": range(100)}, pd.date_range("2020", periods=100, name="day"))
+    html = av.inspect(frame)._repr_html_()
+    assert "2020-01-05" in html and "2020-01-06" not in html
+
+
+def test_dates_keep_their_zone_everywhere(pd):
+    hours = pd.date_range("2020", periods=20, freq="h", tz="Asia/Tokyo")
+    assert "2020-01-01T00:00 … 2020-01-01T19:00 Asia/Tokyo" in repr(av.inspect(pd.Series(0, hours)))
+    assert "Asia/Tokyo" in av.brief(hours)
+    assert "Asia/Tokyo" in av.brief(pd.DataFrame({"t": hours}))
+    assert "TDB" in av.brief(Time("2020-01-01", scale="tdb"))
+
+
+def test_integer_categories_beside_a_gap_stay_exact(pd):
+    texts = av.inspect(pd.Series(pd.Categorical([2**60 + 1, None]))).texts
+    assert (texts.commonest, texts.missing) == (((str(2**60 + 1), 1),), 1)
+
+
+@pytest.mark.parametrize("dtype", ["date32", "timestamp[s]", "timestamp[s, tz=Asia/Tokyo]"])
+def test_arrow_dates_with_gaps(pd, dtype):
+    pytest.importorskip("pyarrow")
+    days = pd.Series(pd.to_datetime(["2020-01-01", None, "2020-01-03"]))
+    days = days.dt.tz_localize("Asia/Tokyo") if "tz" in dtype else days
+    column = av.inspect(pd.DataFrame({"t": days.astype(f"{dtype}[pyarrow]")}))["t"]
+    assert (column.stats.nan, column.time_zone) == (1, "Asia/Tokyo" * ("tz" in dtype))
+    assert np.array(column.stats.max).astype(column.dtype) == np.datetime64("2020-01-03")
+
+
+@pytest.mark.parametrize("text", ["<script>alert(1)</script>", "\x1b[2J\n"])
+def test_names_and_values_stay_text(pd, text):
+    names = pd.Index([text], dtype=object, name=text)
+    frame = pd.DataFrame([[text]], names, names, dtype=object)
+    frame.attrs["units"] = text
+    for each in (frame, pd.Series(range(20), names.repeat(20), name=text), {"frame": frame}):
+        record = av.inspect(each)
+        assert b"<script" not in record._repr_html_().encode()
+        assert b"\x1b" not in (repr(record) + av.brief(each)).encode()
+
+
+def test_a_column_of_records_keeps_its_units():
+    column = Column(np.zeros(2, [("p", "f8"), ("v", "f8")]), unit="km, km/s")
+    table = av.inspect(Table({"pv": column}))
+    assert (table["pv.p"].unit, table["pv.v"].unit) == ("km", "km / s")
+
+
+def test_a_lone_column_of_text_counts_its_gaps():
+    column = MaskedColumn(["a", "b"] * 1000, mask=np.arange(2000) == 700)
+    assert av.inspect(column).texts.missing == 1
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "category", "string"])
+@pytest.mark.parametrize("taken", [range(900), range(899, 3, -7), range(5, 600, 11)])
+def test_slices_of_a_column_with_gaps(pd, as_if_large, dtype, taken):
+    series = pd.Series([None if n % 5 == 0 else n for n in range(900)], dtype="Int64").astype(dtype)
+    expected = series.iloc[list(taken)]
+    (part,) = cropped(Reader(source_of(series)), (taken,)).parts
+    assert part.count_masked() == expected.isna().sum()
+    assert part.gather([np.arange(len(taken))]).compressed().tolist() == expected.dropna().tolist()

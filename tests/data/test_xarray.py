@@ -122,3 +122,22 @@ def test_dask_is_computed_on_request_only(weather):
     assert not calls
     assert_statistics(av.inspect(lazy, compute=True), weather.t2m.values)
     assert lazy.chunks
+
+
+def test_a_calendar_of_360_days():
+    pytest.importorskip("cftime")
+    days = xr.date_range("2000", periods=60, calendar="360_day", use_cftime=True)
+    array = xr.DataArray(np.arange(60.0), {"time": days}, "time", "rain")
+    assert "time 2000-01-01 … 2000-02-30" in repr(av.inspect(array))
+    assert av.inspect(array.to_dataset())["time"].texts.distinct == 60
+
+
+def test_a_dataset_gives_the_range_of_its_dates(weather):
+    assert "2020-01-01 … 2020-03-01" in repr(av.inspect(weather))
+
+
+def test_attributes_that_are_no_numbers():
+    array = xr.DataArray([1.0, 2.0])
+    assert av.inspect(array.assign_attrs(missing_value="none")).stats.count == 2
+    assert "'-999.f'" in av.inspect(array.assign_attrs(missing_value="-999.f")).unread
+    assert "2 numbers" in av.inspect(array.assign_attrs(scale_factor=[1, 2])).unread

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from arrayviz.arrays import boxes, excerpts, progress, sampling, scales
+from arrayviz.arrays import excerpts, sampling, scales
 from arrayviz.arrays.brief import reason
 from arrayviz.arrays.cropping import cropped
 from arrayviz.arrays.dtypes import has_statistics
@@ -113,9 +113,7 @@ def _count_masked(reader: Reader) -> int:
     count = 0
     for part in reader.parts:
         if isinstance(part, BoxPart):
-            for box in part.boxes():
-                count += int(np.count_nonzero(np.ma.getmask(part.values_in(box))))
-                progress.advance(math.prod(boxes.shape_of(box)))
+            count += part.count_masked()
         elif isinstance(part, HostPart) and part.mask is not None and not part.mask.dtype.names:
             count += int(np.count_nonzero(part.mask))
     return count

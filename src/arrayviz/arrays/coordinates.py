@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from arrayviz.arrays.columns import FIRST_ROWS
 from arrayviz.arrays.dtypes import has_statistics, time_texts
 from arrayviz.arrays.excerpts import plain_text
 from arrayviz.arrays.reading import Reader
@@ -34,14 +35,14 @@ def with_coordinates(source: Source, summary: Summary) -> Summary:
                 indices = range(size) if are_names else sorted({*_named(summary, axis)})
                 values = Reader(along).gather([np.asarray(indices)])
                 labels = dict(zip(indices, _labels(values), strict=True))
-                coords[axis] = Coordinate(labels, along.summary.unit, are_names)
+                coords[axis] = Coordinate(labels, _unit(along.summary), are_names)
                 if axis not in upward and rises(values):
                     upward.append(axis)
     for name, array in islice(source.scalar_coords.items(), _MOST_SCALARS):
         with suppress(Exception):
             if one := _readable(array, summary):
                 (label,) = _labels(Reader(one).whole().reshape(1))
-                selected.append((name, f"{label} {one.summary.unit or ''}".rstrip()))
+                selected.append((name, f"{label} {_unit(one.summary) or ''}".rstrip()))
     return changed(summary, coords=coords, selected_at=tuple(selected), upward=tuple(upward))
 
 
@@ -55,8 +56,14 @@ def _readable(array: object, summary: Summary) -> Source | None:
     return source if source.summary.size and not (source.lazy and summary.unread) else None
 
 
+def _unit(coordinate: Summary) -> str | None:
+    return coordinate.time_zone or coordinate.unit
+
+
 def _named(summary: Summary, axis: int) -> Iterator[int]:
     yield from (0, summary.shape[axis] - 1)
+    if summary.is_table:
+        yield from range(min(FIRST_ROWS, summary.shape[axis]))
     if thumbnail := summary.thumbnail:
         yield from (thumbnail.indices[axis][0], thumbnail.indices[axis][-1])
         wheres = [lane.where for lane in thumbnail.lanes]
@@ -82,5 +89,13 @@ def _texts(values: Values) -> list[str]:
                 break
         return texts
     # Control characters are not allowed in an SVG.
-    texts = [plain_text(item)[:_LONGEST_LABEL] for item in items]
+    texts = [_object_text(item)[:_LONGEST_LABEL] for item in items]
     return [text if text.isprintable() else repr(text)[1:-1] for text in texts]
+
+
+def _object_text(item: object) -> str:
+    if isinstance(item, tuple):
+        # The levels of a MultiIndex.
+        return f"({', '.join(map(_object_text, item))})"
+    # The dates of pandas and cftime are objects, which spell out midnight.
+    return plain_text(item).removesuffix("" if isinstance(item, str) else " 00:00:00")

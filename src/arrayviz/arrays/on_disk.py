@@ -1,7 +1,7 @@
 """What the arrays of HDF5, zarr and `.npz` files have in common."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from arrayviz.arrays.records import Index, Placement, Summary, Values
 from arrayviz.arrays.source import Source
 from arrayviz.arrays.stored import ReadBox, stored_source
 from arrayviz.arrays.tables import Columns, LastRows, stored_table
-from arrayviz.arrays.unit_text import labels_for, title_in, unit_in
+from arrayviz.arrays.unit_text import as_text, labels_for, title_in, unit_attribute, unit_in
 
 
 def file_source(
@@ -25,10 +25,12 @@ def file_source(
     read: ReadBox,
     attributes: Mapping[str, Any],
     chunk: Index | None = None,
+    column_units: Mapping[str, str] | None = None,
 ) -> Source:
     """`read` gives stored values, which the attributes say how to unpack. Records are a table."""
     packing = Packing.of_attributes(attributes, stored)
-    dtype = packing.dtype(stored)
+    dtype, listed = packing.dtype(stored), _listed_units(attributes, stored.names or ())
+    unit = None if listed else unit_in(attributes)
     summary = Summary(
         library,
         shape,
@@ -37,22 +39,52 @@ def file_source(
         Placement(),
         traits=packing.traits(stored),
         title=title_in(attributes),
-        **labels_for(unit_in(attributes)),
+        **labels_for(unit),
     )
-    if not (names := stored.names) or len(shape) != 1:
+    paths, units = list(_paths(stored)), {**listed, **(column_units or {})}
+
+    def field_at(position: int, read: ReadBox, chunk: Index | None = None) -> Source:
+        path = paths[position]
+        field = _field(summary, path, stored, read, chunk)
+        return field.relabelled(**labels_for(units.get(path[0], unit)))
+
+    names = [".".join(path) for path in paths]
+    if not paths or len(shape) != 1:
         # One number is part of a file's structure, like an attribute.
         lazy = bool(shape)
         source = stored_source(summary, lambda box: packing(read(box)), lazy=lazy, chunk=chunk)
-        fields = {name: _field(summary, name, stored, read, chunk) for name in names or ()}
-        return replace(source, fields=fields)
+        return replace(source, fields=Columns(names, partial(field_at, read=read, chunk=chunk)))
     last_rows = LastRows(lambda rows: read((rows,)))
 
     def records(box: Box) -> Values:
         held, rows = last_rows(box[0])
         return np.asarray(held[rows])
 
-    column_at: Callable[[str], Source] = partial(_field, summary, stored=stored, read=records)
-    return stored_table(summary, Columns(names, lambda at: column_at(names[at])), lazy=True)
+    return stored_table(summary, Columns(names, partial(field_at, read=records)), lazy=True)
+
+
+def _paths(dtype: np.dtype[Any]) -> Iterator[tuple[str, ...]]:
+    """The names that lead to each field, through any records inside the records."""
+    names = dtype.names or ()
+    masks = {_mask_of(name, dtype) for name in names}
+    for name in (name for name in names if name not in masks):
+        inside = _paths(dtype[name]) if dtype[name].names else [()]
+        yield from ((name, *path) for path in inside)
+
+
+def _mask_of(name: str, dtype: np.dtype[Any]) -> str | None:
+    """The field in which astropy keeps the mask of a column."""
+    mask = f"{name}.mask"
+    is_there = mask in (dtype.fields or ())
+    return mask if is_there and dtype[mask] == np.dtype((bool, dtype[name].shape)) else None
+
+
+def _listed_units(attributes: Mapping[str, Any], names: Sequence[str]) -> dict[str, str]:
+    """By field, if the attribute is a list with a unit for each."""
+    given = unit_attribute(attributes)
+    if isinstance(given, list | np.ndarray) and np.shape(given) == (len(names),):
+        return dict(zip(names, map(as_text, given), strict=True))
+    return {}
 
 
 def within_elements(values: Values, cuts: Box) -> Values:
@@ -63,17 +95,31 @@ def within_elements(values: Values, cuts: Box) -> Values:
 
 
 def _field(
-    whole: Summary, name: str, stored: np.dtype[Any], read: ReadBox, chunk: Index | None = None
+    whole: Summary, path: tuple[str, ...], stored: np.dtype[Any], read: ReadBox, chunk: Index | None
 ) -> Source:
-    own, axes = stored[name], len(whole.shape)
+    own, axes = _follow(stored, path), len(whole.shape)
     nbytes = whole.size * own.itemsize
     summary = Summary(
         whole.library, whole.shape + own.shape, dtype_name(own.base), nbytes, Placement()
     )
+    mask = _mask_of(path[0], stored) if len(path) == 1 else None
+
+    def read_field(box: Box) -> Values:
+        records = read(box[:axes])
+        values = _follow(records, path)
+        values = np.ma.MaskedArray(values, records[mask]) if mask else values
+        return within_elements(values, box[axes:])
+
     return stored_source(
         summary,
-        lambda box: within_elements(read(box[:axes])[name], box[axes:]),
+        read_field,
         lazy=True,
         chunk=chunk and chunk + own.shape,
         bytes_per_element=stored.itemsize // max(math.prod(own.shape), 1),
     )
+
+
+def _follow(records: Any, path: tuple[str, ...]) -> Any:
+    for name in path:
+        records = records[name]
+    return records

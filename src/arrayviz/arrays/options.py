@@ -166,7 +166,9 @@ def _zscale(rising: Values, low: float, high: float) -> tuple[float, float]:
 
     # It takes every nth value up to a fixed number, which of sorted values would lose the top.
     spread = rising[np.linspace(0, len(rising) - 1, min(len(rising), 1000)).astype(np.intp)]
-    return cast(tuple[float, float], ZScaleInterval().get_limits(spread))
+    # Where the values are all alike, rounding can leave its ends crossed.
+    bottom, top = sorted(ZScaleInterval().get_limits(spread))
+    return bottom, top
 
 
 _NAMED_LIMITS: dict[str, Limits] = {

@@ -28,9 +28,8 @@ class Packing:
         """By the CF conventions, which netCDF, HDF5 and zarr files follow."""
         if stored.kind not in "iuf" or _CF_KEYS.isdisjoint(attributes):
             return PLAIN
-        (scale,) = _numbers(attributes, "scale_factor") or (1,)
-        (offset,) = _numbers(attributes, "add_offset") or (0,)
-        fills = _numbers(attributes, "_FillValue") + _numbers(attributes, "missing_value")
+        scale, offset = _number(attributes, "scale_factor", 1), _number(attributes, "add_offset", 0)
+        fills = _fills(attributes, "_FillValue") + _fills(attributes, "missing_value")
         is_unsigned = as_text(attributes.get("_Unsigned")).lower() == "true"
         # A NaN needs no mask to be left out.
         return cls(scale, offset, tuple(f for f in fills if not math.isnan(f)), is_unsigned)
@@ -78,6 +77,20 @@ class Packing:
 
 
 PLAIN = Packing()
+
+
+def _number(attributes: Mapping[Any, Any], key: str, default: float) -> float:
+    first, *others = _numbers(attributes, key) or (default,)
+    if others:
+        raise ValueError(f"its {key} has {len(others) + 1} numbers, and not one")
+    return first
+
+
+def _fills(attributes: Mapping[Any, Any], key: str) -> tuple[float, ...]:
+    given = attributes.get(key)
+    # A word such as "none" can mark no element.
+    is_word = isinstance(given, str | bytes) and not any(map(str.isdigit, as_text(given)))
+    return () if is_word else _numbers(attributes, key)
 
 
 def _numbers(attributes: Mapping[Any, Any], key: str) -> tuple[float, ...]:

@@ -332,6 +332,8 @@ class Summary(Record):
     texts: Texts | None = None
     # For a sparse array, how many elements it stores.
     stored: int | None = None
+    # The time zone or the time scale that its dates are in.
+    time_zone: str = ""
 
     @property
     def is_table(self) -> bool:

@@ -88,6 +88,16 @@ class BoxPart:
         stepped: Values = np.asanyarray(values)[steps]
         return stepped
 
+    def count_masked(self) -> int:
+        count = 0
+        for box in self.boxes():
+            count += int(np.count_nonzero(self._mask_in(box)))
+            progress.advance(math.prod(boxes.shape_of(box)))
+        return count
+
+    def _mask_in(self, box: Box) -> Any:
+        return np.ma.getmask(self.values_in(box))
+
     def _tally_box(self, box: Box, grid: Grid | None, stretches: int) -> Tally:
         def read(grid: Grid | None = None) -> Tally:
             return HostPart.of(self.values_in(box), self.start).tally(grid)

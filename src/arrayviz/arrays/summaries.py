@@ -108,6 +108,13 @@ def _attached(array: object) -> Summary:
     return summary_of(replace(source, lazy=False), Depth.STATISTICS)
 
 
+def _is_counted_text(source: Source, reader: Reader) -> bool:
+    """Text in a file, a column or a labelled array can have gaps that its corners do not show."""
+    summary = source.summary
+    is_labelled = summary.library in ("astropy", "xarray")
+    return not source.fields and (is_labelled or isinstance(reader.parts[0], BoxPart))
+
+
 def read(source: Source, depth: Depth, request: Request = _BY_THE_RULES) -> Summary:
     """The summary of a source that has values, raising whatever goes wrong."""
     summary, reader = source.summary, Reader(source)
@@ -117,8 +124,7 @@ def read(source: Source, depth: Depth, request: Request = _BY_THE_RULES) -> Summ
             stats, thumbnail, histogram = read_with_pictures(reader, summary.dtype, request)
         else:
             stats = reader.tally().stats()
-    elif isinstance(reader.parts[0], BoxPart) and not source.fields:
-        # A file's or a column's text can have missing values, which its corners would not show.
+    elif _is_counted_text(source, reader):
         texts = columns.texts_of(source)
     fields = tuple(Leaf(name, _attached(column)) for name, column in source.fields.items())
     gradient = None if source.gradient is None else _attached(source.gradient)

@@ -10,6 +10,7 @@ import numpy as np
 from arrayviz.arrays import layers, plain, progress
 from arrayviz.arrays.bad_values import bad_values_of
 from arrayviz.arrays.brief import brief, is_array
+from arrayviz.arrays.dtypes import is_time
 from arrayviz.arrays.excerpts import most_printed
 from arrayviz.arrays.fetching import read_ahead
 from arrayviz.arrays.memory import bytes_by_device
@@ -54,7 +55,10 @@ class _Reading:
         if self.depth == Depth.COMPUTED:
             source = replace(source, lazy=False)
         unfolds = self.unfolds and size > 1 and not source.lazy
-        wanted = Depth.VALUES if size <= self.most_printed else Depth.STATISTICS
+        # Dates take a line each, and along a named axis their range says enough.
+        is_time_axis = size > 1 and source.summary.dims and is_time(source.summary.dtype)
+        is_printed = size <= self.most_printed and not is_time_axis
+        wanted = Depth.VALUES if is_printed else Depth.STATISTICS
         if unfolds:
             wanted = Depth.PICTURES if size > _ALWAYS_PRINTED else Depth.VALUES
         summary = summary_of(source, min(self.depth, wanted))
@@ -62,7 +66,7 @@ class _Reading:
             path,
             summary,
             bad=tuple(bad_values_of(summary, path)),
-            prints_values=size <= self.most_printed and summary.excerpt is not None,
+            prints_values=is_printed and summary.excerpt is not None,
             unfolds=unfolds and (summary.excerpt is not None or summary.is_table),
         )
 

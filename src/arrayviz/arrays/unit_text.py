@@ -16,11 +16,15 @@ def as_text(value: object) -> str:
     return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
 
 
-def unit_in(attributes: Mapping[Any, Any]) -> str | None:
-    """The text under `units`, `unit` or `BUNIT`, in any case. None if there is none."""
+def unit_attribute(attributes: Mapping[Any, Any]) -> object:
+    """What is under `units`, `unit` or `BUNIT`, in any case. None if that is absent or blank."""
     keys = {str(key).lower(): key for key in attributes}
     found = (attributes[keys[name]] for name in _UNIT_KEYS if name in keys)
-    return next((text for each in found if each is not None and (text := as_text(each))), None)
+    return next((each for each in found if each is not None and as_text(each)), None)
+
+
+def unit_in(attributes: Mapping[Any, Any]) -> str | None:
+    return None if (given := unit_attribute(attributes)) is None else as_text(given)
 
 
 @lru_cache(maxsize=256)

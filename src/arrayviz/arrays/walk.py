@@ -82,7 +82,12 @@ def walk(
     def leave() -> None:
         level = stack.pop()
         del open_paths[id(level.container)]
-        if level.has_more_than_data:
+        is_empty = result.complete and len(result.found) == level.found_before
+        if is_empty and is_group(type(level.container)):
+            # Its repr would say no more than where it is kept.
+            result.found.append((level.path, Remark("an empty group")))
+            stack[-1].has_more_than_data = True
+        elif level.has_more_than_data:
             stack[-1].has_more_than_data = True
             span = level.found_before, len(result.found)
             result.entered.append(Entered(level.path, level.container, len(stack) - 1, *span))

@@ -25,11 +25,23 @@ def adapt(array: Any) -> Source:
     mask = None if mask is np.ma.nomask else np.broadcast_to(mask, array.shape)
     source = host_source(array, np.asarray(array), mask)
     unit = getattr(array, "unit", None)
+    if source.fields and unit is not None and not isinstance(array, units.Quantity):
+        source = replace(source, fields=_fields_with_units(source, unit))
     return source.relabelled(
         library="astropy",
         details=_details(array) + source.summary.details,
         **({} if unit is None else unit_labels(unit)),
     )
+
+
+def _fields_with_units(column: Source, unit: Any) -> dict[str, object]:
+    """Unlike a quantity, a column of records gives its fields without their units."""
+    count = len(column.fields)
+    own = unit.values() if isinstance(unit, units.StructuredUnit) else [unit] * count
+    return {
+        name: source_of(field).relabelled(**unit_labels(each))
+        for (name, field), each in zip(column.fields.items(), own, strict=True)
+    }
 
 
 @adapts("astropy.Distribution")

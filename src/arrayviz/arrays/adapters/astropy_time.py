@@ -36,8 +36,8 @@ def adapt_time(time: Any) -> Source:
         dates = months.astype(f"datetime64[{tick}]") + ticks.astype(f"timedelta64[{tick}]")
         return _masked(dates, missing)
 
-    source = _source(time, f"datetime64[{tick}]", read)
-    return source.relabelled(traits=(time.scale.upper(),), details=(("format", time.format),))
+    source, scale = _source(time, f"datetime64[{tick}]", read), time.scale.upper()
+    return source.relabelled(traits=(scale,), time_zone=scale, details=(("format", time.format),))
 
 
 @adapts("astropy.TimeDelta", keeps_display=True)

@@ -20,6 +20,7 @@ from arrayviz.arrays.tables import Columns, LastRows, stored_table
 from arrayviz.arrays.unit_text import labels_for
 
 _BLOCK_BYTES = 2880
+_DEFAULT_FILL = np.ma.default_fill_value(0)
 
 
 @adapts("astropy.BinTableHDU", "astropy.TableHDU")
@@ -132,8 +133,19 @@ def _decoded(records: Any, position: int, rows: slice) -> Values:
         # An ASCII table, in which a blank is missing too.
         missing = np.isin(np.char.strip(stored), [b"", str(column.null or "").strip().encode()])
     elif isinstance(column.null, int) and stored.dtype.kind in "iu" and values.dtype.kind in "iuf":
-        shifted = column.null * (column.bscale or 1) + (column.bzero or 0)
-        missing = values == shifted
+        missing = values == _null_value(column, values.dtype)
     else:
         return values
     return np.ma.MaskedArray(values, missing) if missing.any() else values
+
+
+def _null_value(column: Any, decoded: np.dtype[Any]) -> float:
+    """TNULL is a stored value by the standard, but astropy writes an unsigned column's fill as is.
+
+    Such a fill is NumPy's default, or else it can be told only if it is too large to be stored.
+    """
+    null: int = column.null
+    count = 256**decoded.itemsize
+    is_unshifted = decoded.kind == "u" and (null == _DEFAULT_FILL % count or null >= count // 2)
+    shifted: float = null * (column.bscale or 1) + (column.bzero or 0)
+    return null if is_unshifted else shifted

@@ -18,6 +18,7 @@ _WANTED = {
     *("units", "unit", "bunit", "long_name", "standard_name"),
     *("scale_factor", "add_offset", "_fillvalue", "missing_value", "_unsigned"),
 }
+_ASTROPY_META = ".__table_column_meta__"
 _PLACEHOLDER = "This is a netCDF dimension but not a netCDF variable"
 
 
@@ -42,6 +43,7 @@ def adapt(dataset: Any) -> Source:
         lambda box: within_elements(np.asarray(dataset[box[:axes]], dtype.base), box[axes:]),
         attributes,
         chunk,
+        _astropy_units(dataset) if dtype.names else {},
     )
     summary = source.summary
     storage = [f"chunks {dataset.chunks}"] * bool(dataset.chunks) + [dataset.compression]
@@ -51,6 +53,16 @@ def adapt(dataset: Any) -> Source:
     )
     is_labelled = "DIMENSION_LIST" in names or "DIMENSION_LABELS" in names
     return _with_dimensions(source, dataset) if is_labelled and not dtype.shape else source
+
+
+def _astropy_units(dataset: Any) -> dict[str, str]:
+    """By column, those that `Table.write` keeps as lines of YAML in a dataset beside the table."""
+    if not dataset.name or (lines := dataset.file.get(dataset.name + _ASTROPY_META)) is None:
+        return {}
+    from astropy.table.meta import get_header_from_yaml
+
+    columns = get_header_from_yaml(map(bytes.decode, lines[()]))["datatype"]
+    return {column["name"]: str(column["unit"]) for column in columns if "unit" in column}
 
 
 def _with_dimensions(source: Source, dataset: Any) -> Source:
@@ -71,7 +83,9 @@ def members(group: Any) -> Iterator[tuple[str, object]]:
     return ((key_step(name), _member(group, name)) for name in group)
 
 
-def _member(group: Any, name: str) -> object:
+def _member(group: Any, name: str | bytes) -> object:
+    if isinstance(name, bytes):
+        return Remark("not read: its name is not UTF-8")
     link = group.get(name, getlink=True)
     if isinstance(link, h5py.ExternalLink):
         # Following it would open another file.

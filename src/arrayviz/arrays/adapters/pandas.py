@@ -1,16 +1,18 @@
 """pandas' series, indices and data frames."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from arrayviz.arrays.adapters.numpy import dtype_name, host_source
 from arrayviz.arrays.boxes import Box
+from arrayviz.arrays.cropping import cut_from, within
 from arrayviz.arrays.records import Placement, Summary, Values
 from arrayviz.arrays.source import Source, adapts
-from arrayviz.arrays.stored import stored_source
+from arrayviz.arrays.stored import BoxPart
 from arrayviz.arrays.tables import Columns, table_source
 from arrayviz.arrays.unit_text import as_text, labels_for, unit_in
 
@@ -69,7 +71,7 @@ def _values(owner: Any, items: Any) -> Source:
         data = np.asarray(items)
         return host_source(data, data).relabelled(library="pandas", kind=kind, traits=())
     plain = _numpy_dtype(dtype)
-    zone = getattr(dtype, "tz", None)
+    zone = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
     nbytes = len(owner) * _itemsize(dtype)
     is_nullable = plain.kind != "O" and not isinstance(dtype, np.dtype)
     summary = Summary(
@@ -80,22 +82,57 @@ def _values(owner: Any, items: Any) -> Source:
         Placement.on("cpu", shape, nbytes, platform="cpu", memory="host"),
         kind=kind,
         traits=(str(zone),) if zone else (dtype.name,) * is_nullable,
+        time_zone=str(zone or ""),
     )
+    read = partial(_as_numpy, items, plain)
+    whole, itemsize = (range(len(owner)),), max(plain.itemsize, 4)
+    part = _Items(lambda box: read(box[0]), whole, (0,), (1,), itemsize, items, read)
+    return Source(summary, lambda: [part], (id(owner), nbytes))
 
-    def read(box: Box) -> Values:
-        piece = items[box[0]]
-        if plain.kind in "mM":
-            return np.asarray(piece.tz_localize(None) if zone else piece, plain)
-        if getattr(piece, "nlevels", 1) > 1:
-            return np.asarray(piece)
-        missing = np.asarray(piece.isna())
-        if plain.kind == "O" or not missing.any():
-            values = np.asarray(piece, plain)
-        else:
-            values = piece.to_numpy(plain, na_value=plain.type(0))
-        return np.ma.MaskedArray(values, missing) if missing.any() else values
 
-    return replace(stored_source(summary, read, lazy=False), owner=(id(owner), nbytes))
+@dataclass(frozen=True)
+class _Items(BoxPart):
+    """Only the items that are wanted are converted, since that costs more than to count them."""
+
+    items: Any
+    at: Callable[[Values], Values]
+
+    def gather(self, indices: Sequence[Values]) -> Values:
+        (wanted,) = within(self.selection, indices)
+        return self.at(np.ravel(wanted)).reshape(np.shape(wanted))
+
+    def _mask_in(self, box: Box) -> Any:
+        (taken,) = cut_from(self.selection, box)
+        rising = taken if taken.step > 0 else taken[::-1]
+        return _missing(self.items[rising.start : rising.stop : rising.step])
+
+
+def _as_numpy(items: Any, plain: np.dtype[Any], positions: slice | Values) -> Values:
+    piece = items[positions]
+    if plain.kind in "mM":
+        return _times(piece, plain)
+    missing = _missing(piece)
+    if plain.kind == "O":
+        # By way of NumPy, categories that are integers would become floats beside a gap.
+        values = np.asarray(piece.astype(object), plain)
+    elif missing.any():
+        values = piece.to_numpy(plain, na_value=plain.type(0))
+    else:
+        values = np.asarray(piece, plain)
+    return np.ma.MaskedArray(values, missing) if missing.any() else values
+
+
+def _missing(piece: Any) -> Values:
+    """A MultiIndex has no `isna`."""
+    return np.asarray(getattr(piece, "nlevels", 1) == 1 and piece.isna())
+
+
+def _times(piece: Any, plain: np.dtype[Any]) -> Values:
+    """Durations, or dates as the clocks of their own zone read."""
+    from pandas import DatetimeIndex, TimedeltaIndex
+
+    times = DatetimeIndex(piece).tz_localize(None) if plain.kind == "M" else TimedeltaIndex(piece)
+    return np.asarray(times, plain)
 
 
 def _numpy_dtype(dtype: Any) -> np.dtype[Any]:

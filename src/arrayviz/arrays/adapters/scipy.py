@@ -1,5 +1,6 @@
 """SciPy's sparse arrays and matrices, which are never made dense."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ def adapt(matrix: Any) -> Source:
         kind=type(matrix).__name__,
         stored=stored,
     )
+    if summary.size > np.iinfo(np.intp).max:
+        return Source(replace(summary, unread="not read: it has 2⁶³ elements or more"))
 
     def parts() -> list[Part]:
         entries = matrix.tocoo(copy=False)

@@ -71,8 +71,7 @@ def statistics(summary: Summary) -> Cells:
         listed = f"{numbers.counted(len(summary.columns), 'column')}: {names}"
         return {"range": Span(fitting.clipped(listed, 60), "muted", names[:1000])}
     if summary.unread:
-        # What follows a colon is advice, which the tooltip has.
-        brief = summary.unread.partition(": av.")[0]
+        brief = labels.unread_cause(summary)
         is_plain = brief != summary.unread or summary.library != "jax"
         said = brief if is_plain else summary.kind or brief
         return {"range": Span(fitting.clipped(said, 60), "muted", summary.unread)}

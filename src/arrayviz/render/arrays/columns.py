@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from arrayviz.arrays.bad_values import has_bad_values
-from arrayviz.arrays.dtypes import is_time, time_texts
+from arrayviz.arrays.dtypes import time_texts
 from arrayviz.arrays.records import Summary, Values
 from arrayviz.arrays.trees import MOST_LISTED
 from arrayviz.render import fitting, numbers
@@ -72,9 +72,8 @@ def _facts(name: str, summary: Summary) -> dict[str, Phrase]:
     }
     if summary.unit is not None:
         facts["unit"] = labels.unit_chip(summary)
-    elif is_time(summary.dtype) and summary.traits:
-        # A time's zone or scale.
-        facts["unit"] = Span(summary.traits[0], "muted")
+    elif summary.time_zone:
+        facts["unit"] = Span(summary.time_zone, "muted")
     if summary.histogram:
         facts["histogram"] = plots.small_histogram(summary)
     return facts
@@ -86,12 +85,16 @@ def _first_rows(table: Summary, columns: Sequence[_Column]) -> list[Fold]:
         return []
     shapes = {name: each.shape for name, each in columns}
     shown = {name: value_texts(values, shapes[name]) for name, values in read[:_MOST_ACROSS]}
-    rows = list(zip(*shown.values(), strict=True))
+    rows: list[tuple[Phrase, ...]] = list(zip(*shown.values(), strict=True))
     is_whole = len(rows) >= (table.shape or (1,))[0]
     title = "values" if is_whole else f"first {len(rows)} rows"
     title += f" of the first {len(shown)} columns" * (len(shown) < len(read))
     header = [fitting.clipped(name, _LONGEST_VALUE) for name in shown]
-    body = Table(header, rows, "r" * len(shown))
+    if index := table.coords.get(0):
+        header.insert(0, labels.axis_name(table, 0))
+        names = (fitting.clipped(index.labels[at], _LONGEST_VALUE) for at in range(len(rows)))
+        rows = [(Span(name, "muted"), *row) for name, row in zip(names, rows, strict=True)]
+    body = Table(header, rows, "l" * bool(index) + "r" * len(shown))
     return [Fold([Span(title, "muted")], [body], open=is_whole, in_text=is_whole)]
 
 

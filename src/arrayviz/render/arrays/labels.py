@@ -55,6 +55,11 @@ def table_size(summary: Summary) -> str:
     return f"{rows} × {columns}" if shape else columns
 
 
+def unread_cause(summary: Summary) -> str:
+    """Without the advice on how to read it, which each of many rows would repeat."""
+    return summary.unread.partition(": av.")[0]
+
+
 def density(summary: Summary) -> str:
     """Of a sparse array."""
     assert summary.stored is not None

@@ -70,8 +70,12 @@ def _title(summary: Summary) -> str:
     unit = "" if summary.unit is None else f" {labels.unit_label(summary)}"
     if summary.is_table:
         return f"{summary.kind} of {labels.table_size(summary)}"
-    sparse = "" if summary.stored is None else f"  {labels.density(summary)}"
-    return f"{labels.dtype_label(summary)} {labels.shape_label(summary)}{unit}{sparse}"
+    title = f"{labels.dtype_label(summary)} {labels.shape_label(summary)}{unit}"
+    if summary.stored is not None:
+        return f"{title}  {labels.density(summary)}"
+    if summary.kind == "Distribution" and summary.size > _MOST_VALUES:
+        return f"{title}  means of distributions"
+    return f"{title} {summary.time_zone}".rstrip()
 
 
 def _contents(summary: Summary) -> list[str]:
@@ -101,7 +105,7 @@ def _of_column(column: Leaf) -> str:
     unit = "" if summary.unit is None else labels.unit_label(summary)
     extent = labels.range_label(summary) if summary.stats else summary.dtype
     gaps = [f"({each.text})" for each in labels.badges(summary, False) if each.tone == "warn"]
-    return " ".join(filter(None, (column.path, extent, unit, *gaps)))
+    return " ".join(filter(None, (f"{column.path}:", extent, unit or summary.time_zone, *gaps)))
 
 
 def _statistics(summary: Summary, stats: Stats) -> list[str]:
@@ -166,6 +170,8 @@ def _of_row(row: Row, longest: int = _LONGEST_TEXT) -> str:
         return "  ".join([numbers.counted(summary.size, "step") + f" in{unit}" * bool(unit), *said])
     if is_scalar(row):
         return values.one_line(summary) + unit
+    if (cause := labels.unread_cause(summary)) != summary.unread and not summary.is_table:
+        return f"{_title(summary)}  {cause}"
     return "  ".join(filter(None, (_title(summary), *_contents(summary))))
 
 
