@@ -107,6 +107,7 @@ def main():
         "%jaxpr on unsharded inputs, as HTML and text, against tracing alone (target: 1.5x)",
         ["program", "equations", "tracing", "with JAX's own printing", "%jaxpr", "HTML"],
         [
+            jaxpr_row("a chain", lambda: program_of_length(10), rounds=31),
             jaxpr_row("a chain", lambda: program_of_length(1_000), rounds=15),
             jaxpr_row("a chain", lambda: program_of_length(50_000), rounds=3),
             jaxpr_row("gradient of 12 blocks", lambda: transformer(12), rounds=7),

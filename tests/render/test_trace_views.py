@@ -122,3 +122,13 @@ def test_code_with_no_source_still_has_line_numbers():
     names = {}
     exec(compile("def f(x):\n    return x * x", "<made up>", "exec"), names)
     assert "<made up>:2" in repr(av.explain(names["f"], X))
+
+
+def test_a_parameter_can_be_a_numpy_integer():
+    program = av.explain(lambda x: jnp.roll(x, 1, 0), jnp.ones((4, 2)))
+    assert "concatenate[dimension=0]" in repr(program)
+
+
+def test_the_leaves_of_a_large_argument_are_counted():
+    program = av.explain(lambda params, x: sum(params) * x, [jnp.ones(2)] * 9, jnp.ones(2))
+    assert "(params: 9 arrays, x: f32[2]) → f32[2]" in repr(program)

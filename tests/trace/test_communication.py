@@ -207,3 +207,21 @@ def test_the_compiler_settles_a_conflict_between_shardings():
     program = av.explain(embed, *arguments)
     ours = jax.NamedSharding(LINE, program.spec(program.body.outputs[0]))
     assert ours.is_equivalent_to(jax.jit(embed).lower(*arguments).compile().output_shardings, 2)
+
+
+def test_a_step_that_updates_its_model_in_place_still_reduces_its_gradient():
+    def step(model, x):
+        loss, gradient = jax.value_and_grad(lambda w: (x @ w).sum())(model["w"])
+        model["w"] -= gradient
+        return loss
+
+    model = {"w": (w := on(LINE, (16, 32))), "unused": on(LINE, (4,))}
+    program = av.explain(step, model, on(LINE, (64, 16), "data"))
+    assert sorted(each.nbytes for each in program.communication) == [4, 16 * 32 * 4]
+    assert [value.shape for value in program.body.outputs] == [(), (16, 32)]
+    assert model["w"] is w
+
+
+def test_a_step_that_xla_simplifies_away_keeps_the_spec_of_its_operand():
+    program = av.explain(lambda x: jnp.sin(x**1 + 0.0), on(GRID, (8, 8), "model", "data"))
+    assert {program.spec(value) for value in program.values[1:]} == {P("model", "data")}

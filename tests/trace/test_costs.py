@@ -92,6 +92,7 @@ def test_flops_agree_with_xla_where_it_has_no_loop(function, arguments):
         (lambda a: jnp.linalg.solve(a, a), 2 * 6**3 // 3 + 2 * 6**3),
         (lambda a: lax.fori_loop(0, 5, lambda _, b: lax.map(jnp.sin, b), a), 5 * 36),
         (lambda a: lax.scan(lambda b, _: (b @ b, None), a, length=0)[0], 0),
+        (lambda a: jax.ref.addupdate(jax.new_ref(a), 0, a[0]), 6),
         (lambda a: jax.checkpoint(jax.jit(jnp.sin))(a), 36),
     ],
 )
@@ -179,3 +180,22 @@ def test_a_scan_keeps_what_the_gradient_needs_unless_it_is_recomputed():
     plain, recomputed = peak(lambda body: body), peak(jax.checkpoint)
     assert 300_000 < plain.nbytes < 310_000 and 100_000 < recomputed.nbytes < 112_000
     assert plain.values[0].value.shape == (100, 250) and "sin" in plain.values[0].maker.source
+
+
+def test_the_bodies_that_a_solver_keeps_for_its_derivative_take_no_memory():
+    peak = av.explain(jax.scipy.sparse.linalg.cg, f32(100, 100), f32(100)).peak
+    assert [each.value.name for each in peak.values if not each.maker] == ["A", "b"]
+    assert 40_400 < peak.nbytes < 45_000
+
+
+def test_a_choice_by_platform_counts_the_branch_that_runs_here():
+    def choose(a):
+        return lax.platform_dependent(a, tpu=lambda a: a @ a, default=lambda a: a + a)
+
+    program = av.explain(choose, f32(4, 4))
+    assert program.flops == 16 and "≤" not in repr(program)
+
+
+def test_an_annotation_makes_no_bytes():
+    program = av.explain(lambda a: jnp.sin(lax.stop_gradient(a * 2)), f32(100))
+    assert (program.cost.nbytes.known, program.peak.nbytes) == (800, 1200)

@@ -227,7 +227,8 @@ def test_a_training_step_is_summed_up_by_line():
     assert "jax.vmap(model)(x)" in backward
     summary = repr(program).partition("\nEquations")[0]
     assert len(summary.partition("\nline ")[2].splitlines()) == 4
-    assert "model.layers[0].weight: f32[32,4]" in summary and "bf16 → f32" in summary
+    assert "(model: 6 arrays, state: 13 arrays, x: bf16[16,4])" in summary
+    assert program.body.inputs[0].name == "model.layers[0].weight" and "bf16 → f32" in summary
 
 
 def test_untraceable_code_gets_the_reason_and_the_line():

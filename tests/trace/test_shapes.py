@@ -72,3 +72,9 @@ def test_code_that_ran_on_values_is_not_run_again(xp):
         f(xp.ones((2, 3), "float32"), xp.ones((5, 4), "float32"))
     (found,) = operands_of(raised.value)
     assert found.arrays == (("(b + 1).T", "float32", (4, 5)),) and len(calls) == 1
+
+
+def test_a_number_that_comes_from_an_array_is_no_operand():
+    with pytest.raises(TraceError) as raised:
+        explain_expression("x.reshape(x.ndim + 5)", NAMES)
+    assert "x is f32[2,3]" in str(raised.value).splitlines()

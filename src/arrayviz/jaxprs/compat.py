@@ -221,6 +221,18 @@ def mapped_axes(params: Mapping[str, Any]) -> Any:
     return params.get("newly_manual_axes", params.get("manual_axes"))
 
 
+def own_platform() -> str:
+    # The name of a device is "cuda:0" or "rocm:0", where its platform is just "gpu".
+    backend = jax.default_backend()
+    return str(jax.devices()[0]).partition(":")[0] if backend == "gpu" else backend
+
+
+def platform_branch(params: Mapping[str, Any]) -> int | None:
+    """For a `cond` that chooses by platform, the branch that the default device takes."""
+    platforms = enumerate(params.get("branches_platforms") or ())
+    return next((n for n, names in platforms if names is None or own_platform() in names), None)
+
+
 def variable_of(tracer: Any) -> Any:
     """The jaxpr variable that a tracer stands for, also under `grad` or `vmap`, or None."""
     while isinstance(tracer, jax.core.Tracer):

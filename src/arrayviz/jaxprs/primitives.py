@@ -14,6 +14,8 @@ IDENTITIES = names("""
     copy device_put layout_constraint mesh_cast name optimization_barrier pvary relayout reshard
     sharding_constraint stage stop_gradient with_memory_space_constraint
 """)
+# The identities that only tell JAX or XLA something, and never copy.
+ANNOTATIONS = names("name optimization_barrier pvary stop_gradient")
 # The results hold elements of the first operand. Any other operand is an index.
 RESHAPINGS = names("""
     all_gather all_gather_invariant all_to_all broadcast_in_dim dynamic_slice pbroadcast reshape rev

@@ -175,7 +175,9 @@ def _value(node: ast.expr, scope: Mapping[str, Any]) -> Any:
 
     def traced(tracers: dict[int, Any]) -> Any:
         values = jax.tree.unflatten(structure, [tracers.get(*each) for each in enumerate(leaves)])
-        return _evaluated(tree, {**scope, **values})
+        value = _evaluated(tree, {**scope, **values})
+        # JAX would make an array of a number such as `x.ndim`.
+        return jax.tree.map(lambda each: each if hasattr(each, "dtype") else None, value)
 
     return jax.eval_shape(traced, types)
 

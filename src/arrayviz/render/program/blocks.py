@@ -40,9 +40,10 @@ class _Shape:
 
 def block_picture(program: Program) -> Picture | None:
     """None for a program that has only one part."""
-    root = _opened(outline(program.charges, program.equations, in_libraries=False))
+    charges = [each for each in program.charges if each.nbytes or each.flops or each.uncounted]
+    root = _opened(outline(charges, program.equations, in_libraries=False))
     if len(root.boxes()) < _FEW_BOXES:
-        deeper = _opened(outline(program.charges, program.equations, in_libraries=True))
+        deeper = _opened(outline(charges, program.equations, in_libraries=True))
         root = max(root, deeper, key=lambda shape: len(shape.boxes()))
     boxes = root.boxes()
     if len(boxes) < 2:
@@ -138,6 +139,12 @@ def _title(shape: _Shape) -> str:
     return part.name.rpartition("<locals>.")[2].removesuffix(".__call__")
 
 
+def _fitting_title(shape: _Shape, result: str = "") -> str:
+    characters = int((_WIDTH - 2 * (shape.left + _INSET)) / _CHARACTER)
+    room = characters - len(result) - len(" ".join(shape.marks)) - 2
+    return clipped(_title(shape), max(room, 8))
+
+
 def _place(shape: _Shape, left: int, top: int) -> int:
     """Sets where a shape and those inside it are, and returns its lower edge."""
     shape.left, shape.top = left, top
@@ -190,7 +197,7 @@ def _frames(shape: _Shape) -> Iterator[str]:
         return
     colour = ACCENTS["info"] if shape.marks else INK
     yield _rectangle(shape, f'fill="none" stroke="{colour}" stroke-opacity="0.5"')
-    yield svg.label(shape.left + _INSET, shape.top + 12, clipped(_title(shape), 28))
+    yield svg.label(shape.left + _INSET, shape.top + 12, _fitting_title(shape))
     yield _marks(shape, _WIDTH - shape.left - _INSET, shape.top + 12)
     for each in shape.inside:
         yield from _frames(each)
@@ -202,12 +209,11 @@ def _box(box: _Shape, result: str, share: float) -> str:
         f'<rect x="{box.left}" y="{box.bottom - 3}" width="{share * width:.0f}" height="3" '
         f'rx="1.5" fill="{ACCENTS["warn"]}"/>'
     )
-    result, marks = clipped(result, 24), " ".join(box.marks)
-    room = int((width - 2 * _INSET) / _CHARACTER) - len(result) - len(marks) - 2
+    result = clipped(result, 24)
     return (
         _rectangle(box, f'fill="{INK}" fill-opacity="0.08" stroke="{INK}" stroke-opacity="0.4"')
         + bar * (share * width >= 1)
-        + svg.label(box.left + _INSET, y, clipped(_title(box), max(room, 8)))
+        + svg.label(box.left + _INSET, y, _fitting_title(box, result))
         + svg.label(right, y, result, "end")
         + _marks(box, right - _CHARACTER * (len(result) + 1), y)
     )

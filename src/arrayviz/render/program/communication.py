@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from arrayviz.jaxprs.compat import own_platform
 from arrayviz.render.excerpt import clipped
 from arrayviz.render.nodes import Block, Inline, Line, Phrase, Span, Table
 from arrayviz.render.numbers import counted, size
@@ -14,7 +15,6 @@ from arrayviz.trace.program import Program, TraceError
 from arrayviz.trace.program.communication import Axes, Transfer, total_bytes
 from arrayviz.trace.program.costs import line_of
 from arrayviz.trace.program.counts import ONCE, Count
-from arrayviz.trace.program.lowering import own_platform
 
 _MAX_ROWS = 24
 
@@ -82,10 +82,10 @@ def _row(group: Sequence[Transfer], figures: Figures) -> list[Phrase]:
 
 
 def _operands(group: Sequence[Transfer]) -> Inline:
-    names = [each.operand for each in group if each.is_argument]
+    names = [path_name(each.operand) for each in group if each.is_argument]
     first = group[0]
     if not names and first.backward:
         # The source of an equation in the backward pass is that of the forward one.
         return "a gradient" if "reduce" in first.kind else "a computed value"
     names += [each.operand or "a computed value" for each in group if not each.is_argument]
-    return Span(some([path_name(name) for name in dict.fromkeys(names)], 2), "code")
+    return Span(some(list(dict.fromkeys(names)), 2, width=40), "code")

@@ -1,7 +1,6 @@
 """What a program costs: in all, for each source line, and at the peak of memory."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -10,7 +9,7 @@ from arrayviz.render.nodes import Block, Fold, Inline, Line, Phrase, Span, Table
 from arrayviz.render.numbers import counted, size
 from arrayviz.render.program.figures import Figures
 from arrayviz.render.program.listing import role_chip
-from arrayviz.render.program.notation import SpecOf, some, type_of, where
+from arrayviz.render.program.notation import SpecOf, argument_of, some, type_of, where
 from arrayviz.trace.program import Program
 from arrayviz.trace.program.control import runs_of
 from arrayviz.trace.program.costs import LineCost, cost_of, line_of
@@ -132,7 +131,8 @@ def peak_fold(program: Program, peak: Peak, spec_of: SpecOf, in_text: bool) -> F
     names = list(dict.fromkeys(name for name, _ in groups))
     largest = [part for name in names[:_MAX_NAMED] for part in (", ", Span(name, "code"))]
     summary.append([Span("alive: ", "muted"), *largest[1:], ", …" * (len(names) > _MAX_NAMED)])
-    note = "For the equations as they are written. XLA fuses and reorders them: see --lower."
+    without = ", without the copies that collectives make" * bool(program.meshes)
+    note = f"For the equations as written{without}. XLA fuses and reorders them: see --lower."
     table = Table(["bytes", "value", "type", "from", ""], rows, "rllll")
     return Fold(summary, [table, Line([Span(note, "muted")])], in_text=in_text)
 
@@ -148,8 +148,7 @@ def _grouped(alive: Sequence[Alive]) -> list[tuple[str, list[Alive]]]:
         if each.maker:
             groups[each.maker.span, each.maker.backward].append(each)
         else:
-            # `params` for `params['w']`, but the whole of `args[0]`.
-            groups[re.split(r"(?<!^args)[.\[]", each.value.name)[0], False].append(each)
+            groups[argument_of(each.value.name), False].append(each)
 
     def name(key: object, group: list[Alive]) -> str:
         value, _, maker = group[0]

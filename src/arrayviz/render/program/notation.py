@@ -1,7 +1,9 @@
 """How values and equations are written."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any, TypeAlias
 
 from arrayviz.render.excerpt import clipped, location
@@ -56,6 +58,23 @@ def typed(values: Sequence[Value], limit: int, spec_of: SpecOf = None) -> str:
     return some(shown + [""] * (len(values) - limit), limit, width=120)
 
 
+def argument_of(name: str) -> str:
+    """`params` for `params['w']`, but the whole of `args[0]`."""
+    return re.split(r"(?<!^args)[.\[]", name, maxsplit=1)[0]
+
+
+def arguments(values: Sequence[Value], limit: int, spec_of: SpecOf = None) -> str:
+    """If there are too many to list, the leaves of each argument are only counted."""
+    if len(values) <= limit:
+        return typed(values, limit, spec_of)
+    shown = []
+    for name, grouped in groupby(values, lambda value: argument_of(value.name)):
+        leaves = list(grouped)
+        many = f"{path_name(name)}: {len(leaves):,} arrays"
+        shown.append(many if len(leaves) > 1 else typed(leaves, 1, spec_of))
+    return some(shown, limit, width=120)
+
+
 def tally(counts: Mapping[str, int], limit: int) -> str:
     return some([name if n == 1 else f"{name} ×{n:,}" for name, n in counts.items()], limit)
 
@@ -88,11 +107,11 @@ def operation(equation: Equation) -> str:
 def _function_name(equation: Equation) -> str:
     if "call_jaxpr" in equation.params:
         return str(equation.params["call_jaxpr"].jaxpr.debug_info.func_name)
-    return str(equation.params.get("name", ""))
+    return str(equation.params.get("name") or "")
 
 
 def _is_set(value: Any) -> bool:
-    return value is not None and value is not False and value != ()
+    return bool(value) if isinstance(value, tuple | bool) else value is not None
 
 
 def _setting(value: Any) -> str:

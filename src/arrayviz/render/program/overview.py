@@ -18,6 +18,7 @@ from arrayviz.render.program.listing import Listing
 from arrayviz.render.program.notation import (
     ROLE_TONES,
     SpecOf,
+    arguments,
     operation,
     some,
     type_of,
@@ -83,7 +84,8 @@ def _heading(program: Program, spec_of: SpecOf) -> list[Block]:
         *(Span(counted(count, role), ROLE_TONES[role]) for role, count in roles.items()),
     ]
     results = some([type_of(value, spec_of) for value in body.outputs], 4) or "nothing"
-    return [Line(header), Line([Span(f"({typed(body.inputs, 4, spec_of)}) → {results}", "code")])]
+    signature = f"({arguments(body.inputs, 4, spec_of)}) → {results}"
+    return [Line(header), Line([Span(signature, "code")])]
 
 
 def _short(program: Program, figures: Figures, spec_of: SpecOf) -> list[Block]:

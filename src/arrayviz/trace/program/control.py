@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from arrayviz.jaxprs import compat
-from arrayviz.jaxprs.primitives import CALLS
+from arrayviz.jaxprs.primitives import ANNOTATIONS, CALLS, IDENTITIES
 from arrayviz.trace.program.counts import ONCE, Count
 from arrayviz.trace.program.equations import Body, Equation, Value
 
@@ -31,7 +31,8 @@ def runs_of(equation: Equation) -> list[Run]:
     if primitive == "scan":
         return [Run(bodies[0], inputs, Count(params["length"]))]
     if primitive == "cond":
-        return [Run(body, inputs[1:]) for body in bodies]
+        taken = compat.platform_branch(params)
+        return [Run(body, inputs[1:]) for n, body in enumerate(bodies) if taken in (None, n)]
     if primitive == "while":
         first, second = params["cond_nconsts"], params["body_nconsts"]
         trips = Count.trips(equation)
@@ -49,6 +50,14 @@ def runs_of(equation: Equation) -> list[Run]:
         operands = inputs[start : start + lengths.solve] + inputs[sum(lengths) :]
         return [Run(bodies[1 + (params["jaxprs"].vecmat is not None)], operands)]
     return []
+
+
+def only_hands_on(equation: Equation) -> bool:
+    """Whether its results are its operands, with no copy made."""
+    primitive = equation.primitive
+    return primitive in IDENTITIES and (
+        primitive in ANNOTATIONS or all(each.literal for each in equation.inputs)
+    )
 
 
 def carried(loop: Equation) -> slice:

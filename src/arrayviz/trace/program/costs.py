@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from arrayviz.source import SourceSpan
-from arrayviz.trace.program.control import LOOPS, runs_of
+from arrayviz.trace.program.control import LOOPS, only_hands_on, runs_of
 from arrayviz.trace.program.counts import ONCE, Count
 from arrayviz.trace.program.equations import Body, Equation
 from arrayviz.trace.program.flops import flops_of
@@ -76,7 +76,9 @@ def charges_in(
         if equation.bodies and (runs := runs_of(equation)):
             around = loops + (equation,) * (equation.primitive in LOOPS)
             for number, run in enumerate(runs):
-                taken = (_Branch(equation, number),) * (equation.primitive == "cond")
+                taken = (_Branch(equation, number),) * (
+                    equation.primitive == "cond" and len(runs) > 1
+                )
                 inner = times if run.times is ONCE else times * run.times
                 yield from charges_in(run.body, inner, branches + taken, around)
             continue
@@ -87,7 +89,7 @@ def charges_in(
             charge.uncounted[equation.primitive] = None
         else:
             charge.flops += flops
-        for value in equation.outputs:
+        for value in () if only_hands_on(equation) else equation.outputs:
             charge.nbytes += value.nbytes
 
 

@@ -136,6 +136,7 @@ _RULES: dict[str, Rule] = {
     ),
     **dict.fromkeys(primitives.SCATTERS, _combinations(lambda each: _size(each.inputs[2]))),
     "select_and_scatter_add": _combinations(lambda each: _size(each.inputs[0])),
+    "addupdate": lambda each: _size(each.inputs[1]) * _per_element(each.inputs[1].dtype),
     "dot_general": _product,
     "ragged_dot_general": _ragged_product,
     "conv_general_dilated": _convolution,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from arrayviz.trace.program.control import LOOPS, Run, carried, runs_of
+from arrayviz.trace.program.control import LOOPS, Run, carried, only_hands_on, runs_of
 from arrayviz.trace.program.equations import Body, Equation, Value
 
 # When the arguments are made. A moment is otherwise the position of a step.
@@ -78,6 +78,9 @@ class Lifetimes:
         buffers, made, last_used = self._buffers, self._made, self._last_used
         for equation in body.equations:
             runs = equation.bodies and runs_of(equation)
+            for each in equation.bodies:
+                if not any(run.body is each for run in runs):
+                    self._ignore(each)
             if runs and equation.primitive not in LOOPS:
                 for run in runs:
                     self._enter(run)
@@ -91,8 +94,8 @@ class Lifetimes:
                 made[value.number] = last_used[value.number] = self.sources[value.number] = now
             if runs:
                 self._loop(equation, runs)
-            elif equation.bodies:
-                self._ignore(equation)
+            elif only_hands_on(equation):
+                self._share(equation.outputs, equation.inputs)
 
     def _loop(self, loop: Equation, runs: Sequence[Run]) -> None:
         """A loop's results are there from its start: they hold the carry and the stacked slices."""
@@ -123,12 +126,12 @@ class Lifetimes:
         for value in values:
             self._last_used[self._buffers[value.number]] = len(self.steps) - 1
 
-    def _ignore(self, equation: Equation) -> None:
+    def _ignore(self, body: Body) -> None:
         """What is in a body that does not run as a program has no buffer."""
-        for body in equation.bodies:
-            for value in body.inputs:
+        for value in body.inputs:
+            self._buffers[value.number] = 0
+        for equation in body.equations:
+            for value in equation.outputs:
                 self._buffers[value.number] = 0
-            for inner in body.equations:
-                for value in inner.outputs:
-                    self._buffers[value.number] = 0
-                self._ignore(inner)
+            for each in equation.bodies:
+                self._ignore(each)

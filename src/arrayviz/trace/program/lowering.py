@@ -87,7 +87,7 @@ def retraced(jaxpr: Any) -> Any:
 def lower(
     name: str, jaxpr: Any, traced: Any, equations: Sequence[Equation], platform: str | None
 ) -> Lowering:
-    own = own_platform()
+    own = compat.own_platform()
     platform = own if platform is None else platform_named(platform)
     try:
         lowered = (traced or retraced(jaxpr)).lower(lowering_platforms=(platform,))
@@ -120,12 +120,6 @@ def read_lowered(lowered: Any) -> Lowering:
     """A `Lowered` has no jaxpr, so this relies on the locations that JAX wrote into it."""
     name = lowered.compiler_ir().operation.attributes["sym_name"].value.removeprefix("jit_")
     return Lowering(name, None, _steps(lowered, cache(_located)), _text(lowered))
-
-
-def own_platform() -> str:
-    # The name of a device is "cuda:0" or "rocm:0", where its platform is just "gpu".
-    backend = jax.default_backend()
-    return str(jax.devices()[0]).partition(":")[0] if backend == "gpu" else backend
 
 
 def _text(lowered: Any) -> str:

@@ -89,7 +89,7 @@ class Program(Record):
     def spec(self, value: Value) -> PartitionSpec | None:
         """How a value is split over the mesh.
 
-        None with no mesh, inside a `shard_map`, and for what the compiler drops as unused.
+        None with no mesh, inside a `shard_map`, and for some of what the compiler drops.
         """
         return self._ask("specs").get(value.number) if self.meshes else None
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from jax.sharding import PartitionSpec
 
-from arrayviz.jaxprs.primitives import IDENTITIES
+from arrayviz.jaxprs.primitives import ELEMENTWISE, IDENTITIES
 from arrayviz.trace.program import hlo, tags
 from arrayviz.trace.program.communication import Axes
 from arrayviz.trace.program.control import LOOPS, runs_of
@@ -25,7 +25,7 @@ def read_specs(
 ) -> dict[int, PartitionSpec]:
     """By the numbers of values, for a tagged program.
 
-    What the compiler drops has no spec, and nor have the blocks inside a `shard_map`.
+    What the compiler drops may have no spec, and the blocks inside a `shard_map` have none.
     """
     results: dict[Equation, list[_Result]] = defaultdict(list)
     specs: dict[int, PartitionSpec] = {}
@@ -147,9 +147,16 @@ def _assign(
                     specs[outer.number] = found.pop()
         elif equation in results:
             _match(outputs, results[equation], specs)
-        elif equation.primitive in IDENTITIES or equation.primitive == "convert_element_type":
+        elif equation.primitive in IDENTITIES:
             for operand, result in zip(equation.inputs, outputs, strict=False):
                 hand_on(operand, result)
+        elif equation.primitive in ELEMENTWISE or equation.primitive == "convert_element_type":
+            # XLA has simplified it away, as it does `x + 0`.
+            alike = {
+                each.number: each for each in equation.inputs if each.shape == outputs[0].shape
+            }
+            if len({specs.get(number) for number in alike}) == 1:
+                hand_on(alike.popitem()[1], outputs[0])
 
 
 def _match(

@@ -3,7 +3,7 @@
 import ast
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -15,7 +15,7 @@ from arrayviz.arrays.walk import Remark, walk
 from arrayviz.jaxprs import compat
 from arrayviz.trace.expression import BadArgument, Expression, parse
 from arrayviz.trace.program.failure import TraceError, failure_of
-from arrayviz.trace.program.leaves import Leaves
+from arrayviz.trace.program.leaves import Leaf, Leaves
 from arrayviz.trace.program.program import Program, read_program
 
 _FOREIGN = ("torch", "cupy", "dpnp", "mxnet", "dask")
@@ -99,6 +99,8 @@ def _trace(
             }
             returned = Leaves(call(**rebuilt)).leaves
             outputs = [each for each in returned if _is_array(each.value) or _is_number(each.value)]
+            # Without these, the compiler would drop all of a training step but its loss.
+            outputs += _updated(rebuilt, inputs, [*values, *(each.value for each in outputs)])
             results[:] = [each.unit for each in outputs]
             return [each.value for each in outputs]
 
@@ -123,6 +125,17 @@ def _trace(
         raise TraceError(failure_of(error, f"Cannot trace {name}")) from error
     assert traced
     return read_program(name, traced.jaxpr, traced, inputs, results, labels)
+
+
+def _updated(arguments: Mapping[str, Any], inputs: Sequence[Leaf], known: list[Any]) -> list[Leaf]:
+    """The values that a call has put in the place of its inputs, as NNX does with its state."""
+    paths, seen = {leaf.path for leaf in inputs}, set(map(id, known))
+    leaves = (leaf for name, tree in arguments.items() for leaf in Leaves(tree, name).leaves)
+    return [
+        leaf
+        for leaf in leaves
+        if leaf.path in paths and _is_array(leaf.value) and id(leaf.value) not in seen
+    ]
 
 
 def _array_libraries(name: str, value: Any) -> set[str]:
