@@ -90,7 +90,7 @@ def _whitened(objective: Objective, hessian: Values, alone: Values) -> Values:
                     f" along {_named(objective, axes[:, 0] / alone)}. Check the function's sign,"
                     " that the fit has converged, and that the data determine each parameter."
                 )
-            return axes
+            return np.asarray(axes)
         axes = axes.astype(objective.dtype).astype(float)
         measured = axes.T @ objective.derivatives(axes)[1]
     _refuse_degenerate(objective, axes[:, lengths.argmax()] / alone)
