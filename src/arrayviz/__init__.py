@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from arrayviz.arrays.inspection import inspect as inspect
     from arrayviz.arrays.showing import show as show
     from arrayviz.comparison import compare as compare
+    from arrayviz.files import load as load
+    from arrayviz.files import save as save
     from arrayviz.jupyter.explorer import explore as explore
     from arrayviz.render.arrays.one_line import brief as brief
     from arrayviz.trace.nans import first_nan as first_nan
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from arrayviz.units.autodiff import value_and_grad as value_and_grad
     from arrayviz.units.calculator import CalculatorError as CalculatorError
     from arrayviz.units.calculator import calculate as calculate
+    from arrayviz.units.covariance import covariance as covariance
     from arrayviz.units.jit import jit as jit
     from arrayviz.units.quantity import Quantity as Quantity
     from arrayviz.units.quantity import with_unit as with_unit

@@ -211,3 +211,12 @@ def test_a_missing_library(monkeypatch, tmp_path, package, module, suffix):
     monkeypatch.delitem(sys.modules, f"arrayviz.files.formats.{module}", raising=False)
     with pytest.raises(ModuleNotFoundError, match=f"pip install {package}"):
         av.save(tmp_path / f"a.{suffix}", 1)
+
+
+@pytest.mark.parametrize("label", ["gpm", "N/A"])
+def test_a_label_with_two_meanings_stays_text(label, tmp_path):
+    with h5py.File(tmp_path / "theirs.h5", "w") as file:
+        file.create_dataset("x", data=[5500.0]).attrs["units"] = label
+    assert av.load(tmp_path / "theirs.h5")["x"].unit == u.UnrecognizedUnit(label)
+    av.save(tmp_path / "ours.h5", ours := av.Quantity([2.0], label))
+    assert av.load(tmp_path / "ours.h5").unit == ours.unit

@@ -101,6 +101,8 @@ def masked_delta():
         (masked_delta, "no mask"),
         (lambda: xr.DataArray(MINUTES, attrs={"units": "blorps"}), "blorps"),
         (lambda: xr.DataArray(MINUTES, attrs={"units": "days since 2000-01-01"}), "since"),
+        (lambda: xr.DataArray(MINUTES, attrs={"units": "gpm"}), "geopotential"),
+        (lambda: xr.DataArray(MINUTES, attrs={"units": "n/a"}), "not applicable"),
         (fits.PrimaryHDU, "no values"),
     ],
 )

@@ -7,6 +7,11 @@ from typing import Any
 import numpy as np
 
 _UNIT_KEYS = ("units", "unit", "bunit")
+# Whoever types one of these means the unit. Whoever wrote a file may not have.
+_TWO_MEANINGS = {
+    "N/A": "'not applicable', or newtons per ampere",
+    "GPM": "geopotential metres, or gallons per minute",
+}
 
 
 def as_text(value: object) -> str:
@@ -27,24 +32,26 @@ def unit_in(attributes: Mapping[Any, Any]) -> str | None:
     return None if (given := unit_attribute(attributes)) is None else as_text(given)
 
 
+def parse_label(text: str) -> Any:
+    """The unit that a file's text names. Raises a ValueError with the cause."""
+    from arrayviz.units.vocabulary import parse_unit
+
+    if meanings := _TWO_MEANINGS.get(text.upper()):
+        raise ValueError(f"The unit '{text}' may mean {meanings}.")
+    return parse_unit(text)
+
+
 @lru_cache(maxsize=256)
 def labels_for(text: str | None) -> Mapping[str, Any]:
     """The fields of a summary for this unit. One that cannot be read stays as it was written."""
     if not text:
         return {}
-    if text.upper() == "N/A":
-        return _as_written(text, "N/A may mean 'not applicable', or newtons per ampere.")
     from arrayviz.arrays.adapters.astropy import unit_labels
-    from arrayviz.units.vocabulary import parse_unit
 
     try:
-        return {**unit_labels(parse_unit(text)), "unit_text": text}
+        return {**unit_labels(parse_label(text)), "unit_text": text}
     except ValueError as error:
-        return _as_written(text, str(error))
-
-
-def _as_written(text: str, cause: str) -> Mapping[str, Any]:
-    return {"unit": text, "unit_text": text, "unit_error": cause}
+        return {"unit": text, "unit_text": text, "unit_error": str(error)}
 
 
 def title_in(attributes: Mapping[Any, Any], name: object = None) -> str:

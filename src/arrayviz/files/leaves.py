@@ -10,6 +10,7 @@ import astropy.units as u
 import numpy as np
 
 from arrayviz.arrays.records import Values
+from arrayviz.arrays.unit_text import parse_label
 from arrayviz.backends import HOST, Library, library_for, library_named, library_of
 from arrayviz.backends.dtypes import PYTHON_NUMBERS, is_inexact, numpy_dtype
 from arrayviz.backends.recognition import package_of
@@ -180,7 +181,7 @@ def _unit(text: str | None, note: Note) -> u.UnitBase | None:
     is_unchanged = "unit" in note and note["unit"][0] == (text or "")
     for spelling in note["unit"][::-1] if is_unchanged else filter(None, [text]):
         with suppress(ValueError):
-            return tag_of(spelling).unit
+            return tag_of(spelling if is_unchanged else parse_label(spelling)).unit
     return u.UnrecognizedUnit(text) if text else None
 
 

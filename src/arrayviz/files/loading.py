@@ -21,8 +21,9 @@ def load(path: str | os.PathLike[str], *, like: object = None) -> Any:
     Without `like`, the result is the tree that was saved, or a dict of another program's arrays.
     An array that has a unit is a quantity.
 
-    >>> load("orbit.h5")
-    {'radius': Quantity([1. , 5.2], 'AU'), 'steps': 300}
+    >>> save("track.npz", {"length": Quantity([1.5], "km")})
+    >>> load("track.npz", like={"length": Quantity([0.0], "m")})
+    {'length': Quantity([1500.], 'm')}
     """
     path = Path(path).expanduser()
     format = format_to_read(path)

@@ -24,6 +24,8 @@ def save(path: str | os.PathLike[str], tree: object) -> None:
     leaves an older file of that name whole.
 
     >>> save("orbit.h5", {"radius": Quantity([1.0, 5.2], "AU"), "steps": 300})
+    >>> load("orbit.h5")["radius"]
+    Quantity([1. , 5.2], 'AU')
     """
     path = Path(path).expanduser()
     format = format_to_write(path)

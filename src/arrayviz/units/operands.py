@@ -8,6 +8,7 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
+from arrayviz.arrays.unit_text import parse_label
 from arrayviz.backends import HOST, library_for, library_named, library_of
 from arrayviz.backends.dtypes import PYTHON_NUMBERS, Array, is_inexact
 from arrayviz.backends.recognition import is_ours
@@ -73,7 +74,9 @@ def _from_labelled(value: object) -> Split:
         # An operand that is split has no twin, so a value beyond its dtype goes to the host.
         return (array.value, array._tag) if array.stored.scale == 1 else split(array.to_astropy())
     array, tag = split(array)
-    return array, tag or (None if unit is None else tag_of(unit))
+    if tag or unit is None:
+        return array, tag
+    return array, tag_of(parse_label(unit) if isinstance(unit, str) else unit)
 
 
 def split_text(text: str) -> Split:
