@@ -114,16 +114,16 @@ def peak_fold(program: Program, peak: Peak, spec_of: SpecOf, in_text: bool) -> F
         variables = some([each.value.name for each in group], 2) if maker else ""
         rows.append(
             [
-                size(_bytes(group)),
+                Span(size(_bytes(group)), "strong"),
                 Span(name, "code"),
-                Span(type_, "code"),
+                Span(type_, "neutral"),
                 origin,
                 Span(variables, "muted"),
             ]
         )
     if rest := [each for _, group in groups[_MAX_ALIVE:] for each in group]:
         more = Span(f"{counted(len(rest), 'smaller value')}: see .peak", "muted")
-        rows.append([size(_bytes(rest)), more])
+        rows.append([Span(size(_bytes(rest)), "strong"), more])
     title = " at the peak" + " on each device" * bool(program.meshes)
     summary: list[Phrase] = [[Span(size(peak.nbytes), "strong"), title]]
     if peak.at and (at := where(peak.at.span).text + ", backward" * peak.at.backward):
@@ -133,8 +133,8 @@ def peak_fold(program: Program, peak: Peak, spec_of: SpecOf, in_text: bool) -> F
     summary.append([Span("alive: ", "muted"), *largest[1:], ", …" * (len(names) > _MAX_NAMED)])
     without = ", without the copies that collectives make" * bool(program.meshes)
     note = f"For the equations as written{without}. XLA fuses and reorders them: see --lower."
-    table = Table(["bytes", "value", "type", "from", ""], rows, "rllll")
-    return Fold(summary, [table, Line([Span(note, "muted")])], in_text=in_text)
+    # Lines wrap in the side panel, where a table would not fit.
+    return Fold(summary, [*map(Line, rows), Line([Span(note, "muted")])], in_text=in_text)
 
 
 def _bytes(alive: Sequence[Alive]) -> int:

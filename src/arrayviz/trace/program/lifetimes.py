@@ -77,7 +77,7 @@ class Lifetimes:
     def _visit(self, body: Body) -> None:
         buffers, made, last_used = self._buffers, self._made, self._last_used
         for equation in body.equations:
-            runs = equation.bodies and runs_of(equation)
+            runs = runs_of(equation) if equation.bodies else ()
             for each in equation.bodies:
                 if not any(run.body is each for run in runs):
                     self._ignore(each)
