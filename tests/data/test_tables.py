@@ -179,7 +179,7 @@ def test_arrow_dates_with_gaps(pd, dtype):
     assert np.array(column.stats.max).astype(column.dtype) == np.datetime64("2020-01-03")
 
 
-@pytest.mark.parametrize("text", ["<script>alert(1)</script>", "\x1b[2J\n"])
+@pytest.mark.parametrize("text", ["<script>alert(1)</script>", "\x1b[2J\n", "\udcff"])
 def test_names_and_values_stay_text(pd, text):
     names = pd.Index([text], dtype=object, name=text)
     frame = pd.DataFrame([[text]], names, names, dtype=object)

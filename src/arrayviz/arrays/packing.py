@@ -55,7 +55,8 @@ class Packing:
         if self.is_unsigned and stored.dtype.kind == "i":
             stored = stored.astype(f"u{stored.itemsize}")
             fills = tuple(fill % 256**stored.itemsize for fill in fills)
-        values, missing = self._scaled(stored), np.False_
+        values = self._scaled(stored)
+        missing: Values | np.bool_ = np.False_
         for fill in fills:
             # A Python float is compared in the array's precision, in which the fill was written.
             with np.errstate(over="ignore"):

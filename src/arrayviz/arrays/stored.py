@@ -127,7 +127,8 @@ class BoxPart:
         order = np.lexsort(owners[::-1])
         firsts = np.flatnonzero(np.diff(owners[:, order]).any(axis=0)) + 1
         pieces = [self._picked([along[run] for along in points]) for run in np.split(order, firsts)]
-        return joined(pieces)[np.argsort(order)].reshape(shape)
+        gathered: Values = joined(pieces)[np.argsort(order)].reshape(shape)
+        return gathered
 
     def _picked(self, wanted: Sequence[Values]) -> Values:
         """Reads the least box that holds all of `wanted`."""

@@ -41,10 +41,12 @@ _UNSTRIPED = "background:none"
 
 def document(node: Block) -> str:
     # The two ignore classes keep MathJax from typesetting text between dollar signs.
-    return (
+    whole = (
         '<div class="arrayviz mathjax_ignore tex2jax_ignore" '
         f'style="font-size:13px;line-height:1.65;padding-top:3px">{draw(node)}</div>'
     )
+    # The name of a file that is not UTF-8 has lone surrogates, which no notebook can hold.
+    return whole.encode(errors="backslashreplace").decode()
 
 
 def draw(node: Block) -> str:
