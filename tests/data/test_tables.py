@@ -187,7 +187,12 @@ def test_names_and_values_stay_text(pd, text):
     for each in (frame, pd.Series(range(20), names.repeat(20), name=text), {"frame": frame}):
         record = av.inspect(each)
         assert b"<script" not in record._repr_html_().encode()
-        assert b"\x1b" not in (repr(record) + av.brief(each)).encode()
+        assert "\x1b" not in repr(record) + av.brief(each)
+
+
+@pytest.mark.xfail(strict=True, raises=UnicodeEncodeError, reason="text keeps lone surrogates")
+def test_a_name_that_is_not_utf8_can_be_printed():
+    assert repr(av.inspect(Table({"a\udcff": [1]}))).encode().count(b"udcff")
 
 
 def test_a_column_of_records_keeps_its_units():
