@@ -65,6 +65,13 @@ def masked_row_of_a_product(x):
     return F.layer_norm(rows @ torch.ones(4, 3), (3,))[1]
 
 
+@case(index=(3,), reaches="result[0]")
+def written_over_a_tensor_full_of_nan(x):
+    full = x.sqrt().sum() * torch.ones(2, 4)
+    full[1] = torch.log(8 - x)  # log
+    return full[1].flip(0)
+
+
 @case(value=math.inf, index=(3,))
 def overflow_becomes_nan(x):
     e = torch.exp(x * 10)  # exp

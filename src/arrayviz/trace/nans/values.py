@@ -118,7 +118,8 @@ def is_finite(value: Numbers) -> bool:
     # A sum is one pass with no copy. Only one that overflows needs the second look.
     if can_sum and cmath.isfinite(value.detach().sum().item()):
         return True
-    return bool(np.isfinite(on_host(value)).all())
+    values = on_host(value)
+    return bool(np.isfinite(values.flat[:1]).all() and np.isfinite(values).all())
 
 
 def same_numbers(a: Numbers, b: Numbers) -> bool:

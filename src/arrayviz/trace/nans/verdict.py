@@ -9,7 +9,7 @@ from arrayviz.trace.nans.blame import blame
 from arrayviz.trace.nans.culprit import index_text
 from arrayviz.trace.nans.eager.culprit import culprit_of
 from arrayviz.trace.nans.eager.ledger import owner_of
-from arrayviz.trace.nans.eager.sources import FINITE, Labels, Rank, Where
+from arrayviz.trace.nans.eager.sources import FINITE, Labels, Rank, Where, compact
 from arrayviz.trace.nans.reach import Named
 from arrayviz.trace.nans.records import Culprit
 from arrayviz.trace.nans.run import Run, is_jax_array
@@ -68,11 +68,12 @@ def _in_jax(run: Run, leaves: Named) -> Verdict | None:
 
 def _in_eager(run: Run, leaves: Named, is_state: bool) -> Verdict | None:
     labelled = [(path, _labels(run, leaf, is_state)) for path, leaf in leaves]
-    least = [(labels.numbers.min(), path, labels) for path, labels in labelled if labels]
+    least = [(compact(labels.numbers).min(), path, labels) for path, labels in labelled if labels]
     label, path, labels = min(least, key=lambda each: each[0], default=(FINITE, "", None))
     if not labels or label == FINITE:
         return None
-    reaches = path + index_text(np.unravel_index(labels.numbers.argmin(), labels.numbers.shape))
+    numbers = compact(labels.numbers)
+    reaches = path + index_text(np.unravel_index(numbers.argmin(), numbers.shape))
     source = labels.source_at(label)
     is_unseen = source.holder is not None or (source.step and source.step.remark)
     if is_unseen and not source.path and library_of(source.holder) != "torch":

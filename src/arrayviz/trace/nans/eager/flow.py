@@ -20,6 +20,7 @@ from arrayviz.trace.nans.eager.sources import (
     Rank,
     Source,
     Step,
+    compact,
     sources_of,
 )
 from arrayviz.trace.nans.values import Numbers, dtype_name, is_finite, is_inexact, on_host
@@ -45,8 +46,23 @@ def follow(ledger: Ledger, step: Step, results: Sequence[Numbers]) -> None:
     inherited = _inherited(step, labels, outputs) if any(labels) else {}
     for position, values in outputs.items():
         given = Labels(inherited[position], sources_of(labels)) if inherited else None
-        found = _settled(ledger, step, position, results[position], values, given, literals)
-        ledger.write(results[position], found)
+        if given and _is_filled_by_one_nan(values, given):
+            numbers, sources = given
+        else:
+            numbers, sources = _settled(
+                ledger, step, position, results[position], values, given, literals
+            )
+        if numbers.size and (least := compact(numbers).min()) == compact(numbers).max():
+            numbers = np.asarray(least)
+        if step.where.backward:
+            numbers = np.asarray(np.floor(numbers) + BACKWARD)
+        ledger.write(results[position], Labels(numbers, sources))
+
+
+def _is_filled_by_one_nan(values: Values, given: Labels) -> bool:
+    numbers = compact(given.numbers)
+    is_one_nan = numbers.size == 1 and numbers.item() < Rank.COMPUTED_INF.first_label
+    return is_one_nan and bool(np.isnan(values).all())
 
 
 def _settled(
@@ -89,8 +105,6 @@ def _settled(
             source.operands = tuple(on_host(each).copy() for each in step.operands)
         numbers[new] = source.start + np.flatnonzero(new)
         sources.add(source)
-    if step.where.backward:
-        numbers = np.floor(numbers) + BACKWARD
     return Labels(numbers, frozenset(sources))
 
 
@@ -100,7 +114,7 @@ def _inherited(step: Step, labels: Operands, outputs: dict[int, Values]) -> dict
     # An operator may refuse other values or dtypes, and then the rule for unknown ones is left.
     with suppress(Exception), np.errstate(all="ignore"):
         if step.kind is Kind.ELEMENTWISE:
-            least = reduce(np.minimum, numbers)
+            least = reduce(np.minimum, map(compact, numbers))
             return {at: np.broadcast_to(least, each.shape) for at, each in outputs.items()}
         if step.again:
             rule = _moved if step.kind is Kind.MOVING else _mixed
@@ -135,7 +149,7 @@ def _mixed(step: Step, labels: Operands, outputs: dict[int, Values]) -> dict[int
         for source, label in each.least_of_each_source().items():
             least[source] = min(label, least.get(source, FINITE))
     *earlier, last = sorted(least, key=least.__getitem__)[:_MOST_SOURCES]
-    if not earlier and any(each.numbers.max() < FINITE for each in labels if each):
+    if not earlier and any(compact(each.numbers).max() < FINITE for each in labels if each):
         # Nothing in one of the operands is finite, so no other cause could be told from it.
         return {at: np.broadcast_to(least[last], each.shape) for at, each in outputs.items()}
     alone = _with_only(None, step, labels)

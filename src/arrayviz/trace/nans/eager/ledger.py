@@ -11,7 +11,7 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
 from arrayviz.arrays.records import Values
-from arrayviz.trace.nans.eager.sources import FINITE, Labels, Rank, Source, Where
+from arrayviz.trace.nans.eager.sources import FINITE, Labels, Rank, Source, Where, compact
 from arrayviz.trace.nans.reach import Named
 from arrayviz.trace.nans.records import Origin
 from arrayviz.trace.nans.values import (
@@ -39,6 +39,7 @@ class _Region(NamedTuple):
 
 @dataclass
 class _Block:
+    # Read-only while they are one number, broadcast.
     numbers: Values
     itemsize: int
     sources: frozenset[Source] = frozenset()
@@ -82,7 +83,11 @@ class Ledger:
 
     def write(self, value: Numbers, labels: Labels, index: Any = ...) -> None:
         block, view = self._view(value)
-        view[index] = labels.numbers
+        numbers = compact(np.asarray(labels.numbers))
+        if index is ... and numbers.size == 1 and view.size == block.numbers.size:
+            block.numbers = np.broadcast_to(numbers.item(), view.size)
+        else:
+            self._view(value, to_write=True)[1][index] = labels.numbers
         block.written = True
         block.sources |= labels.sources
         if len(block.sources) > _FEW_SOURCES:
@@ -97,7 +102,8 @@ class Ledger:
             self._label_the_rest(leaf, origin, where, path)
         bad = self._label_the_rest(value, "constant", where, None)
         block, view = self._view(value)
-        return Labels(np.where(bad, view, FINITE), block.sources)
+        is_uniform = not block.numbers.flags.writeable and bad.all()
+        return Labels(view if is_uniform else np.where(bad, view, FINITE), block.sources)
 
     def _label_the_rest(
         self, value: Numbers, origin: Origin, where: Where, path: str | None
@@ -105,8 +111,10 @@ class Ledger:
         """Returns where the value is not finite."""
         values, (block, view) = on_host(value), self._view(value)
         bad: Values = ~np.isfinite(values)
-        if not (rest := bad & (view == FINITE)).any():
+        unlabelled = compact(view) == FINITE
+        if not unlabelled.any() or not (rest := bad & unlabelled).any():
             return bad
+        block, view = self._view(value, to_write=True)
         nan = np.isnan(values)
         parts = {Rank.NAN: rest & nan, Rank.GIVEN_INF: rest & ~nan}
         if id(owner_of(value)) in self._unwritten:
@@ -119,7 +127,7 @@ class Ledger:
                 block.sources |= {source}
         return bad
 
-    def _view(self, value: Numbers) -> tuple[_Block, Values]:
+    def _view(self, value: Numbers, to_write: bool = False) -> tuple[_Block, Values]:
         region = _region(value)
         key = self._follow(region.owner)
         block = self._blocks.setdefault(key, _Block(np.empty(0), region.itemsize))
@@ -130,10 +138,12 @@ class Ledger:
             whole = block.numbers[: block.numbers.size // ratio * ratio]
             block.numbers = whole.reshape(-1, ratio).min(1)
         block.itemsize = region.itemsize
-        if block.numbers.size < region.size:
-            earlier, block.numbers = block.numbers, np.full(region.size, FINITE)
-            block.numbers[: earlier.size] = earlier
-        strides = [stride * block.numbers.itemsize for stride in region.strides]
+        if (missing := region.size - block.numbers.size) > 0:
+            more = np.broadcast_to(FINITE, missing)
+            block.numbers = np.concatenate([block.numbers, more]) if block.numbers.size else more
+        if to_write and not block.numbers.flags.writeable:
+            block.numbers = block.numbers.copy()
+        strides = [stride * block.numbers.strides[0] for stride in region.strides]
         return block, as_strided(block.numbers[region.offset :], _shape(value), strides)
 
     def _follow(self, owner: Any) -> int:

@@ -76,10 +76,11 @@ class Labels(NamedTuple):
         return next(each for each in self.sources if each.start <= label < each.stop)
 
     def least_of_each_source(self) -> dict["Source", float]:
+        numbers = compact(self.numbers)
         if len(self.sources) == 1:
-            least = dict.fromkeys(self.sources, float(self.numbers.min(initial=FINITE)))
+            least = dict.fromkeys(self.sources, float(numbers.min(initial=FINITE)))
         else:
-            numbers = self.numbers[self.numbers < FINITE]
+            numbers = numbers[numbers < FINITE]
             least = {each: numbers[each.owns(numbers)].min(initial=FINITE) for each in self.sources}
         return {source: label for source, label in least.items() if label < FINITE}
 
@@ -113,6 +114,14 @@ class Source:
 
     def owns(self, numbers: Values) -> Values:
         return (self.start <= numbers) & (numbers < self.stop)
+
+
+def compact(numbers: Values) -> Values:
+    """With length 1 along each axis that it is broadcast over.
+
+    A NaN soon fills whole arrays, whose labels are then one number, broadcast.
+    """
+    return numbers[(*(slice(None if each else 1) for each in numbers.strides), ...)]
 
 
 def sources_of(labels: Iterable[Labels | None]) -> frozenset[Source]:
