@@ -194,6 +194,16 @@ def through_nested_tensors(x):
     return (nested.sqrt() * 2).to_padded_tensor(0)  # sqrt
 
 
+@case(index=(1,), decides="argmax")
+def chosen_by_argmax(x):
+    return torch.cat([torch.arange(2), x.sqrt().softmax(0).argmax()[None]])  # sqrt
+
+
+@case(index=(1,), decides="a cast")
+def cast_to_integers(x):
+    return x.sqrt().long()  # sqrt
+
+
 @case(index=(1,), reaches="")
 def refused_by_an_operator(x):
     return torch.multinomial(x.sqrt().softmax(0), 1)  # sqrt
@@ -283,6 +293,13 @@ def test_masks_and_unwritten_memory_are_no_fault():
         return loss
 
     assert av.first_nan(step, torch.ones(1, 3, 4)) is None
+
+
+def test_integers_that_no_nan_decided_are_no_fault():
+    def choose(x):
+        return x.log().isnan().sum(), torch.where(x >= 0, x.log(), -math.inf).argmax()
+
+    assert av.first_nan(choose, numbers()) is None
 
 
 def test_unwritten_memory_that_is_returned_is_named():

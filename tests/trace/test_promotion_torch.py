@@ -144,3 +144,17 @@ def test_an_error_names_the_module():
     assert trace.steps[-1].module == "model.1"
     assert "x is f32[2,7,4]" in repr(trace)
     assert "input is f32[2,7,3]  self.weight is f32[2,5]" in repr(trace)
+
+
+def test_a_shape_error_has_the_operands_that_calls_made():
+    names = {"f": lambda x: x.relu() + x.sum(-1), "x": torch.ones(2, 7, 4)}
+    expected = "add's operand 1 is f32[2,7,4]  add's operand 2 is f32[2,7]"
+    assert expected in repr(av.promotion("f(x)", names))
+
+
+def test_a_cast_in_every_layer_is_shown_once():
+    model = nn.Sequential(*(Block(1) for _ in range(50)))
+    with torch.autocast("cpu"):
+        shown = repr(av.promotion("net(x)", {"net": model, "x": torch.ones(1, 2)}))
+    assert shown.count("Autocast") == shown.count("in net.*.linear") == 1
+    assert "left out" not in shown

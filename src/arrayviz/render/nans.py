@@ -30,17 +30,21 @@ def culprit_view(culprit: Culprit) -> Block:
     if culprit.becomes_nan:
         blocks.append(Stack(_blocks(culprit.becomes_nan, culprit), indent=True))
     blocks += [Line([Span(advice, "muted")]) for advice in culprit.advice]
-    reaches: list[Phrase] = [
-        [Span("It was at hand where the call raised ", "muted"), error_text(culprit.error)]
-        if culprit.error
-        else [Span("Reaches ", "muted"), Span(clipped(culprit.reaches, 120), "code")]
-    ]
+    reaches = [_end(culprit)]
     if callers := [span for span in culprit.callers if location(span)]:
         reaches.append(Span(f"through {numbers.counted(len(callers), 'call')}", "muted"))
         blocks.append(Fold(reaches, [excerpt(span) for span in reversed(callers)], in_text=False))
     else:
         blocks.append(Line(reaches))
     return Card(blocks, "bad")
+
+
+def _end(culprit: Culprit) -> Phrase:
+    if culprit.error:
+        return [Span("It was at hand where the call raised ", "muted"), error_text(culprit.error)]
+    if culprit.decides:
+        return f"The result is finite, but {culprit.decides} made integers of this NaN."
+    return [Span("Reaches ", "muted"), Span(clipped(culprit.reaches, 120), "code")]
 
 
 def _blocks(culprit: Culprit, cause: Culprit | None = None) -> list[Block]:

@@ -16,7 +16,7 @@ _ABOUT_SHAPES = re.compile(
     r"shape|dimension|\bdims?\b|broadcast|\bsizes?\b|\baxis\b|\brank\b", re.I
 )
 _FORWARDS = re.compile(r"\(\*\w+, \*\*\w+\)$")
-_MOST_OPERANDS = 8
+MOST_OPERANDS = 8
 
 
 class Shaped(NamedTuple):
@@ -32,7 +32,7 @@ class Operands(NamedTuple):
     arrays: tuple[Shaped, ...]
 
 
-def _is_about_shapes(error: BaseException) -> bool:
+def is_about_shapes(error: BaseException) -> bool:
     is_refusal = isinstance(error, TypeError | ValueError | IndexError | RuntimeError)
     is_flax = "Shape" in type(error).__name__
     return is_flax or (is_refusal and bool(_ABOUT_SHAPES.search(str(error).partition("\n\n")[0])))
@@ -47,7 +47,7 @@ def operands_of(
     is left out, since it would have to run again. A caller that evaluates a typed expression step
     by step knows the operands of that step, and gives them as `typed`.
     """
-    if not _is_about_shapes(error):
+    if not is_about_shapes(error):
         return ()
     innermost: dict[bool, tuple[FrameType, SourceSpan]] = {}
     traceback = error.__traceback__
@@ -78,7 +78,7 @@ def _arrays(frame: FrameType, span: SourceSpan) -> tuple[Shaped, ...]:
     tree = _parsed(f"({text})") or _parsed(text)
     scope = {**frame.f_globals, **frame.f_locals}
     found = (each for node in _operands(tree) for each in _shapes(node, scope))
-    return tuple(dict.fromkeys(found))[:_MOST_OPERANDS]
+    return tuple(dict.fromkeys(found))[:MOST_OPERANDS]
 
 
 def _parsed(text: str) -> ast.AST | None:
@@ -115,7 +115,7 @@ def _shapes(node: ast.expr, scope: Mapping[str, Any]) -> Iterator[Shaped]:
     source = ast.unparse(node)
     try:
         value = _value(node, scope)
-        items = value[:_MOST_OPERANDS] if type(value) in (list, tuple) else None
+        items = value[:MOST_OPERANDS] if type(value) in (list, tuple) else None
         named = [(f"{source}[{i}]", each) for i, each in enumerate(items or ())]
         for name, each in named or [(source, value)]:
             if hasattr(each, "dtype") and isinstance(getattr(each, "shape", None), tuple):

@@ -1,6 +1,8 @@
 """The tree of steps in an expression."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from arrayviz.render.arrays.labels import devices_label
 from arrayviz.render.display import view
@@ -48,7 +50,8 @@ def promotion_view(promotion: Promotion) -> Block:
         header += [_chips(last.result, "info"), Span(str(last.result.shape), "muted")]
     if hazards:
         header.append(Span(counted(len(hazards), "hazard"), "warn"))
-    shown = _most_telling(promotion.steps)
+    steps = _with_layers_merged(promotion.steps)
+    shown = _most_telling(steps)
     harmless = list(filter(_is_harmless_cast, shown))
     if len(harmless) <= _MAX_CASTS_IN_VIEW:
         blocks = [Line(header), *_tree(shown, 0)]
@@ -59,13 +62,27 @@ def promotion_view(promotion: Promotion) -> Block:
         rest = [step for step in shown if not _is_harmless_cast(step)]
         folded = [block for step in harmless for block in _step(step)]
         blocks = [Line(header), *_tree(rest, 0), Fold([title], folded)]
-    if left_out := len(promotion.steps) - len(shown):
+    if left_out := len(steps) - len(shown):
         blocks.append(Line([Span(f"… {counted(left_out, 'step')} left out: see .steps", "muted")]))
     return Card(blocks, tone)
 
 
 def _is_harmless_cast(step: Step) -> bool:
     return bool(step.span or step.module) and not (step.hazards or step.error)
+
+
+def _with_layers_merged(steps: Sequence[Step]) -> list[Step]:
+    """A harmless cast that numbered modules repeat is shown once, as in `model.blocks.*.mlp`."""
+    merged: dict[object, Step] = {}
+    for position, step in enumerate(steps):
+        if not (step.module and _is_harmless_cast(step)):
+            merged[position] = step
+            continue
+        pattern = re.sub(r"\.\d+\b", ".*", step.module)
+        dtypes = tuple(each.dtype for each in step.operands)
+        key = step.span, pattern, dtypes, step.dtype, step.reason
+        merged[key] = replace(step, module=pattern) if key in merged else step
+    return list(merged.values())
 
 
 def _most_telling(steps: Sequence[Step]) -> list[Step]:

@@ -71,6 +71,8 @@ class Culprit(Record):
     derivative_of: str | None = None
     # What the call raised when it met the NaN. Then there is no result for it to reach.
     error: str | None = None
+    # If all is finite, the operation that made integers of it, such as `argmax`.
+    decides: str | None = None
 
     @property
     def line(self) -> int | None:

@@ -17,7 +17,7 @@ from arrayviz.trace.nans.events import Place
 from arrayviz.trace.nans.labels import has_non_finite
 from arrayviz.trace.nans.reach import Named, reach_of
 from arrayviz.trace.nans.tape import Tape
-from arrayviz.trace.nans.values import Numbers, is_finite, library_of, on_host
+from arrayviz.trace.nans.values import Numbers, is_finite, is_integer, library_of, on_host
 
 Call = Callable[[dict[str, Any], HostWatch], Any]
 
@@ -44,7 +44,7 @@ class Run:
         self.tape = Tape([pair for pair in given if _is_bad_for_jax(pair[1])])
         self.ledger = Ledger(given, others)
         self.host = HostWatch(self.ledger)
-        differentiated: dict[int, Any] = {}
+        tensors = None
         self.error: str | None = None
         with ExitStack() as watches:
             watches.enter_context(self.tape.recording(self._on_write))
@@ -54,7 +54,6 @@ class Run:
 
                 tensors = TensorWatch(self.ledger)
                 watches.enter_context(tensors.watching(before.torch_modules))
-                differentiated = tensors.differentiated
             try:
                 self.value = call(arguments, self.host)
             except (ValueError, RuntimeError, AssertionError) as error:
@@ -65,9 +64,11 @@ class Run:
         self.returned = reach_of({"result": self.value})
         self.results = [pair for pair in self.returned.leaves if not _is_finite(pair[1])]
         after = reach_of(arguments, through_code=True).leaves
-        after += _unnamed_gradients(differentiated, list(after))
+        after += _unnamed_gradients(tensors.differentiated if tensors else {}, list(after))
         self.has_state = any(hasattr(leaf, "shape") for _, leaf in after)
         self.state: Named = [pair for pair in after if self._is_spoilt(*pair)]
+        has_integers = any(is_integer(leaf) for _, leaf in self.returned.leaves)
+        self.decided = tensors.decided if tensors and has_integers else None
 
     def _on_write(self, place: Place, reference: Any) -> None:
         """A replay would write to a mutable JAX array again, so the equation is blamed whole."""

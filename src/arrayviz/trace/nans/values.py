@@ -95,6 +95,10 @@ def is_inexact(value: Numbers) -> bool:
     return isinstance(value, float | complex) if dtype is None else _is_inexact_dtype(dtype)
 
 
+def is_integer(value: Numbers) -> bool:
+    return dtype_name(value).startswith(("int", "uint"))
+
+
 @lru_cache(maxsize=256)
 def _is_inexact_dtype(dtype: Any) -> bool:
     return bool(jnp.issubdtype(dtype, np.inexact))

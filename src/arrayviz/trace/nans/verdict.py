@@ -36,6 +36,8 @@ def verdict(run: Run) -> tuple[Culprit | None, bool]:
             if run.error:
                 return replace(culprit, reaches="", error=run.error), False
             return culprit, is_jaxs
+    if run.decided and (found_on_the_way := _in_eager(run, [run.decided], False)):
+        return replace(found_on_the_way[0], reaches="", decides=run.decided[0]), False
     kind = type(run.value).__name__
     for path, what in run.returned.unread:
         holding = "" if path == "result" else f"{kind} in which {path} is a "

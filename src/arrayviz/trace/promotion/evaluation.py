@@ -105,8 +105,8 @@ class Evaluation:
         try:
             value, notes = self.attempt(node, depth, call.terms, run)
         except _Failed:
-            module = next(filter(None, (each.failed_module for each in insides)), None)
-            self.steps[-1] = replace(self.steps[-1], module=module)
+            if insides and self._inside_torch:
+                self.steps[-1] = self._inside_torch.completed(self.steps[-1])
             raise
         finally:
             found = [step for each in insides for step in each.steps]

@@ -49,8 +49,6 @@ class _Suspect(NamedTuple):
 class Inside:
     """Collects a step for each distinct cast or fault at each place."""
 
-    failed_module = None
-
     def __init__(self, call: Call) -> None:
         self._call = call
         self.notes: tuple[str, ...] = ()

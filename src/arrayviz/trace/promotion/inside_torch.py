@@ -14,13 +14,15 @@ from arrayviz.trace import torch_watch
 from arrayviz.trace.promotion.conversions import conversion_hazard
 from arrayviz.trace.promotion.families import ELEMENTWISE, MIXING, SYNONYMS, WITHOUT_POLES
 from arrayviz.trace.promotion.hazards import hazards_of
-from arrayviz.trace.promotion.operands import MAX_CHECKED, TOO_LARGE, Term, host_values, operand_of
+from arrayviz.trace.promotion.operands import MAX_CHECKED, Term, host_values, operand_of
 from arrayviz.trace.promotion.operation import Operation
 from arrayviz.trace.promotion.records import Step
+from arrayviz.trace.shapes import MOST_OPERANDS, Operands, Shaped, is_about_shapes
 from arrayviz.trace.torch_watch import Site
 
 _CASTS = {"to", "type_as", "copy"}
 _CHECKED = WITHOUT_POLES | ELEMENTWISE
+_TOO_LARGE = f"Its tensors of more than {MAX_CHECKED:,} elements were not checked."
 _BACKWARD_CAST = "The backward pass undoes a cast made on this line."
 
 
@@ -41,7 +43,9 @@ class InsideTorch:
         self._graph: torch_watch.Graph = earlier._graph if earlier else torch_watch.Graph()
         self.notes: tuple[str, ...] = ()
         self.has_seen_any = False
-        self.failed_module: str | None = None
+        self._failed_module: str | None = None
+        self._failed_operands: tuple[Shaped, ...] = ()
+        self._running: torch_watch.Operation | None = None
         self._steps: dict[tuple[Any, ...], Step] = {}
         self._casts: list[_Cast] = []
         # Copies of what the running operation overwrites, by the id of the original.
@@ -59,18 +63,27 @@ class InsideTorch:
             try:
                 yield
             except Exception as error:
-                self.failed_module = str(modules.that_raised(error) or "") or None
+                self._failed_module = str(modules.that_raised(error) or "") or None
+                if self._running and is_about_shapes(error):
+                    self._failed_operands = _shaped(self._running)
                 raise
             finally:
                 self._explain_casts(None)
 
+    def completed(self, failure: Step) -> Step:
+        """With the module that raised, and the operands that the source has no names for."""
+        named = failure.shapes[-1].arrays if failure.shapes else ()
+        more = (Operands(None, self._failed_operands),) * (len(named) < len(self._failed_operands))
+        return replace(failure, module=self._failed_module, shapes=failure.shapes + more)
+
     def _before(self, operation: torch_watch.Operation) -> None:
-        self.has_seen_any, self._saved = True, {}
+        self.has_seen_any, self._saved, self._running = True, {}, operation
         if operation.written and _name_of(operation) in _CHECKED:
             small = (each for each in operation.written if each.numel() <= MAX_CHECKED)
             self._saved = {id(each): each.clone() for each in small}
 
     def _after(self, operation: torch_watch.Operation) -> None:
+        self._running = None
         if operation.is_uninitialised:
             # Any content is right for it, and what happens to lie there must not be a hazard.
             if not operation.written and not operation.outputs[0].is_quantized:
@@ -144,7 +157,7 @@ class InsideTorch:
         operand = operand_of(value)
         assert operand
         if torch.is_tensor(value) and value.numel() > MAX_CHECKED:
-            self.notes = (TOO_LARGE,)
+            self.notes = (_TOO_LARGE,)
         return Term(operand, value)
 
     def _add(self, step: Step, site: Site) -> None:
@@ -153,6 +166,15 @@ class InsideTorch:
         if key not in self._steps or (step.hazards and not self._steps[key].hazards):
             source = span.text if span else site.module.class_name if site.module else "torch"
             self._steps[key] = replace(step, source=source, span=span, module=module)
+
+
+def _shaped(operation: torch_watch.Operation) -> tuple[Shaped, ...]:
+    tensors = [each for each in operation.inputs if not each.is_nested][:MOST_OPERANDS]
+    name = operation.name.lstrip("_")
+    return tuple(
+        Shaped(f"{name}'s operand {n}", str(each.dtype).removeprefix("torch."), tuple(each.shape))
+        for n, each in enumerate(tensors, 1)
+    )
 
 
 def _name_of(operation: torch_watch.Operation) -> str:

@@ -11,8 +11,14 @@ import torch
 from arrayviz.arrays.records import Values
 from arrayviz.trace.nans.eager.flow import follow
 from arrayviz.trace.nans.eager.ledger import Ledger
-from arrayviz.trace.nans.eager.sources import Kind, Step, Where
-from arrayviz.trace.nans.values import has_own_operations, is_finite, is_inexact, on_host
+from arrayviz.trace.nans.eager.sources import Kind, Rank, Step, Where, compact
+from arrayviz.trace.nans.values import (
+    has_own_operations,
+    is_finite,
+    is_inexact,
+    is_integer,
+    on_host,
+)
 from arrayviz.trace.torch_watch import Operation, tensors_in, watching
 
 _MOVING = {
@@ -33,6 +39,8 @@ class TensorWatch:
         self._saved: dict[int, torch.Tensor] = {}
         # The tensors that a backward pass has given a `.grad`, by id.
         self.differentiated: dict[int, torch.Tensor] = {}
+        # The first operation that made integers of a NaN, as `argmax` does, and its operand.
+        self.decided: tuple[str, torch.Tensor] | None = None
 
     @contextmanager
     def watching(self, modules: Mapping[str, object]) -> Iterator[None]:
@@ -65,6 +73,12 @@ class TensorWatch:
         elif not operation.is_view and not all(map(_is_fine, operation.outputs)):
             for step, results in self._steps(operation):
                 follow(self._ledger, step, results)
+        elif self._ledger and not self.decided and _gives_integers(operation):
+            for tensor in filter(_is_watched, tensors_in(_read_arguments(operation).values())):
+                labels = self._ledger.read(tensor, _where(operation))
+                if labels and compact(labels.numbers).min() < Rank.COMPUTED_INF.first_label:
+                    self._ledger.write(copy := tensor.clone(), labels)
+                    self.decided = "a cast" if operation.name in _CASTS else operation.name, copy
 
     def _steps(self, operation: Operation) -> Iterator[tuple[Step, list[torch.Tensor]]]:
         name, where, outputs = operation.name, _where(operation), operation.outputs
@@ -93,6 +107,11 @@ class TensorWatch:
 
 def _is_watched(tensor: torch.Tensor) -> bool:
     return is_inexact(tensor) and not (tensor.is_meta or has_own_operations(tensor))
+
+
+def _gives_integers(operation: Operation) -> bool:
+    outputs = [] if operation.is_view else operation.outputs
+    return bool(outputs) and all(is_integer(each) for each in outputs)
 
 
 def _is_fine(tensor: torch.Tensor) -> bool:
