@@ -15,6 +15,7 @@ MAGICS = {
     "%jaxpr f(x)": "jnp.log(x)",
     "%on cpu:5 x + 1": "cpu:5",
     "%%on cpu:6\nx + 1": "cpu:6",
+    "%probe f(x)": "jnp.log(x)",
     '%promote x.astype("float16") * 1e4': "overflow",
     "%%recompiles\nfor n in (1, 2):\n    jitted(x[:n])": "shape",
     "%units max(wavelength) to um": "0.509",

@@ -218,6 +218,11 @@ def test_both_runs_have_the_same_noise(wrap):
     assert 0 < probe.rows[-1].error < 2**-8 and probe.grows_at is None
 
 
+def test_what_cannot_run_wider_is_not_called_clean():
+    probe = av.probe(lambda x: jnp.nextafter(x, 9), jnp.asarray(X), against="float64")
+    assert "not all was measured" in repr(probe) and "nextafter did not run" in repr(probe)
+
+
 def test_the_call_happens_once_with_its_effects_and_its_python_branches():
     calls = []
 

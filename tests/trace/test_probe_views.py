@@ -102,6 +102,8 @@ def test_agreeing_on_the_way_is_not_enough():
         found = av.compare(ending(end), expected)
         assert not found and found.first.actual.row.source == "the result"
     assert "b * 2" in repr(found)
+    twice, once = (ending(lambda a, b, n=n: (None, "loss", n * b.sum().item())) for n in (2, 1))
+    assert av.compare(once, once) and not av.compare(twice, once)
     found = av.compare(ending(lambda a, b: b.sum()), expected)
     assert not found and "the results differ" in repr(found)
 

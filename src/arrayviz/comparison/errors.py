@@ -121,9 +121,8 @@ class Errors:
         if self.largest <= tolerance.atol * (1 - _DOUBT):
             return None
         margin = 1 + _DOUBT * self._is_screen
-        rtol, atol = np.array([tolerance.rtol * margin, tolerance.atol * margin]).astype(
-            self._dtype
-        )
+        bounds: Values = np.array([tolerance.rtol * margin, tolerance.atol * margin])
+        rtol, atol = bounds.astype(self._dtype)
         limits = np.multiply(self.magnitudes, rtol, out=self._buffer("scores"))
         limits += atol
         surely: Values = np.greater(self.absolute, limits, out=self._flags("beyond"))

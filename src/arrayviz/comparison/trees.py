@@ -20,7 +20,7 @@ def compare_trees(
         if tolerance is not None:
             given(name, tolerance)
     _check_containers(actual, expected)
-    ours, theirs = _leaves(actual, "actual"), _leaves(expected, "expected")
+    ours, theirs = leaves_of(actual, "actual"), leaves_of(expected, "expected")
     skipped = [
         path for side in (theirs, ours) for path, leaf in side.items() if _has_no_values(leaf)
     ]
@@ -84,7 +84,7 @@ def _has_no_values(leaf: object) -> bool:
     return callable(leaf) and not isinstance(leaf, type) and not is_one_array(leaf)
 
 
-def _leaves(root: object, name: str) -> dict[str, object]:
+def leaves_of(root: object, name: str) -> dict[str, object]:
     """Arrays, lists of numbers and other plain values, by path. None stands for no leaf."""
     walked = walk(root, stand_in_for=boxed_array)
     if not walked.complete:

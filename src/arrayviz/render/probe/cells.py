@@ -22,7 +22,10 @@ COLUMNS = {
     "off by": "r",
     "error": "r",
     "turns": "l",
+    "": "l",
 }
+# A last cell, without which the end of a chip before it would be cut off.
+MARGIN = Span(" ", "muted")
 
 
 def where(row: Row) -> str:
@@ -54,12 +57,15 @@ def bad_counts(row: Row) -> list[tuple[int, str]]:
     return [each for each in counts if each[0]]
 
 
-def cells_of(row: Row, is_growth: bool) -> Cells:
+def cells_of(row: Row, is_growth: bool, is_marked: bool) -> Cells:
     cells: Cells = {"array": typed(row), **_statistics(row)}
+    if is_marked:
+        cells[""] = MARGIN
     if row.unit is not None:
         cells["unit"] = Span(clipped(row.unit or "1", 24), "unit")
     if counts := bad_counts(row):
-        cells["bad"] = Span(", ".join(f"{count:,} {name}" for count, name in counts), "bad")
+        text = ", ".join(f"{count:,} {name}" for count, name in counts)
+        cells["bad"] = Span(text, "bad" if is_marked else "strong")
     if row.error is not None and row.max_abs is not None:
         cells["off by"] = Span(error_text(row.max_abs), "muted")
         text = error_text(row.error)

@@ -73,7 +73,7 @@ def _error_line(probe: Probe) -> Line:
     errors = [row.error for row in probe.rows if row.error is not None and epsilon(row.dtype)]
     last = probe.rows[-1]
     gap = f"{error_text(last.max_abs or 0)} {last.unit or ''}".rstrip()
-    ending = f"The last array is off by up to {gap}."
+    ending = "" if last.max_abs is None else f"The last array is off by up to {gap}."
     if row := probe.grows_at:
         size = f"to {error_text(row.error or 0)} of its largest value."
         return Line([Span("error grows", "warn"), *named(row), size, ending])
@@ -81,13 +81,17 @@ def _error_line(probe: Probe) -> Line:
         hint = ": try --against float64." if probe.against == "float32" else "."
         return Line([f"No array here is narrower than {probe.against}{hint}"])
     worst = f"No error is over {error_text(max(errors, default=0))} of its array's largest value."
+    if probe.notes:
+        return Line([Span("not all was measured", "warn"), "See the notes below.", worst])
     return Line([Span("no line stands out", "neutral"), worst, ending])
 
 
 class _Listing:
     def __init__(self, probe: Probe, marked: set[Row]) -> None:
         self._all, self._marked = probe.rows, marked
-        self._cells = {row: cells_of(row, row is probe.grows_at) for row in self._shown()}
+        self._cells = {
+            row: cells_of(row, row is probe.grows_at, row in marked) for row in self._shown()
+        }
         widths = {
             name: max(width_of(cells.get(name, "")) for cells in self._cells.values())
             for name in COLUMNS

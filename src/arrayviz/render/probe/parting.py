@@ -16,7 +16,7 @@ from arrayviz.render.nodes import (
     Tone,
 )
 from arrayviz.render.numbers import counted
-from arrayviz.render.probe.cells import error_text, named, typed, where
+from arrayviz.render.probe.cells import MARGIN, error_text, named, typed, where
 from arrayviz.trace.probe.records import Kept, Pair, ProbeComparison
 
 _MOST_PAIRS, _FEW_PAIRS, _MOST_BETWEEN = 200, 24, 6
@@ -91,7 +91,7 @@ def _pairs(record: ProbeComparison) -> Block:
     entries = [_entry(pair, pair is record.first) for pair in pairs[start : start + _MOST_PAIRS]]
     if hidden := len(pairs) - len(entries):
         entries.append(Entry([Span(f"… {counted(hidden, 'pair')} left out: see .pairs", "muted")]))
-    outline = Outline(["actual", "", "expected", "", "array", "error"], entries, "lllllr")
+    outline = Outline(["actual", "", "expected", "", "array", "error", ""], entries, "lllllrl")
     ours, theirs = record.unpaired
     summary = [Span(counted(len(pairs), "pair"), "muted")]
     if ours or theirs:
@@ -109,4 +109,4 @@ def _entry(pair: Pair, is_first: bool) -> Entry:
         tone: Tone = "highlight" if is_first else "plain"
         cells += Span(clipped(label, 26), "muted", where(row)), Span(source, tone, row.source[:300])
     error = Span(error_text(pair.error), "bad" if is_first else "strong" if pair.parts else "muted")
-    return Entry([*cells, typed(pair.actual.row), error])
+    return Entry([*cells, typed(pair.actual.row), error, MARGIN if is_first else ""])

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from arrayviz.arrays.records import Values
-from arrayviz.arrays.source import source_of
-from arrayviz.arrays.walk import walk
+from arrayviz.arrays.summaries import statistics_of
 from arrayviz.comparison import comparison_of
+from arrayviz.comparison.operands import source_for
 from arrayviz.comparison.tolerances import given
+from arrayviz.comparison.trees import leaves_of
 from arrayviz.record import Record
 from arrayviz.trace.probe import pairing
 from arrayviz.trace.probe.errors import epsilon
-from arrayviz.trace.probe.findings import statistics
 from arrayviz.trace.probe.pairing import Item, Match
 from arrayviz.trace.probe.records import Kept, Pair, Place, Probe, ProbeComparison, Row
 
@@ -72,10 +72,13 @@ def compare_probes(
 
 def _results(probe: Probe) -> list[Item]:
     items = []
-    for path, leaf in walk(probe.result, "the result").found:
-        if stats := statistics(leaf):
-            facts = source_of(leaf).summary
-            row = Row(Place(), path, facts.shape, facts.dtype, facts.unit, stats, value=leaf)
+    for path, leaf in leaves_of({"result": probe.result}, f"what {probe.name} returns").items():
+        source = source_for(leaf)
+        if stats := statistics_of(source):
+            facts = source.summary
+            row = Row(
+                Place(), f"the {path}", facts.shape, facts.dtype, facts.unit, stats, value=leaf
+            )
             items.append(pairing.item_of(Kept(row)))
     return items
 

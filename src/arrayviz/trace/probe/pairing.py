@@ -16,7 +16,7 @@ import numpy as np
 
 from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Index, Values
-from arrayviz.arrays.source import source_of
+from arrayviz.comparison.operands import source_for
 from arrayviz.trace.probe.records import Kept, Row
 
 _SAMPLE = 256
@@ -47,7 +47,7 @@ class Match(NamedTuple):
 
 def numbers_of(kept: Kept) -> Values:
     """The value on the host, without its axes of length one."""
-    return Reader(source_of(kept.value)).whole().squeeze()
+    return Reader(source_for(kept.value)).whole().squeeze()
 
 
 def in_si(values: Values, kept: Kept) -> Values:

@@ -21,6 +21,7 @@ from arrayviz.trace.torch_watch import Operation, Site
 _WITH_RESIDUALS = (
     *("native_", "cudnn_", "miopen_", "_native_", "_scaled_dot_", "_batch_norm", "_weight_norm"),
     *("max_pool", "adaptive_max_pool", "nll_loss", "log_sigmoid", "_ctc_loss", "_embedding_bag"),
+    "mkldnn_rnn",
 )
 
 
