@@ -24,3 +24,8 @@ function icon(name: string, path: string): LabIcon {
 
 export const pinIcon = icon('pin', 'M7 3h10v2h-2v6l3 3v2h-5v5l-1 1-1-1v-5H6v-2l3-3V5H7z');
 export const pauseIcon = icon('pause', 'M7 5h3.5v14H7zm6.5 0H17v14h-3.5z');
+export const snapshotIcon = icon(
+  'snapshot',
+  'M9 4 7.5 6H3v14h18V6h-4.5L15 4zm3 4.5a4.5 4.5 0 1 1 0 9 4.5 4.5 0 0 1 0-9zm0 2a2.5 2.5 0 1 0 0 5 2.5 2.5 0 0 0 0-5z',
+);
+export const compareIcon = icon('compare', 'M3 7h13V4l5 4-5 4V9H3zm18 8H8v-3l-5 4 5 4v-3h13z');

@@ -1,5 +1,5 @@
 import { runIcon } from '@jupyterlab/ui-components';
-import React from 'react';
+import React, { useEffect, useState } from 'react';
 
 import { Notice, Problem, ToolButton } from './controls';
 import { useNow, useSignal } from './hooks';
@@ -76,6 +76,24 @@ export function Waiting({ session }: { session: Session }) {
       {WAITING}
     </div>
   ) : null;
+}
+
+/** Shown while a request is pending. Unless that is sure to be long, it waits for its progress. */
+export function LongRead({ session, isSure }: { session: Session; isSure?: boolean }) {
+  const [share, setShare] = useState<number | null>(null);
+  useEffect(() => {
+    const slot = (_: unknown, done: number) => setShare(done);
+    session.progressed.connect(slot);
+    return () => void session.progressed.disconnect(slot);
+  }, [session]);
+  return share === null && !isSure ? null : (
+    <div className="av-long-read" role="status">
+      Reading
+      <progress value={share || undefined} />
+      <span className="av-muted">{Math.floor((share ?? 0) * 100)}%</span>
+      <ToolButton title="Stop reading" label="Stop" onClick={() => session.stopReading()} />
+    </div>
+  );
 }
 
 /** A length of time, in one unit. */

@@ -3,3 +3,4 @@ import './panel.css';
 import './viewer.css';
 import './devices.css';
 import './live.css';
+import './comparing.css';

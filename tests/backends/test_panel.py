@@ -62,7 +62,8 @@ def test_rows_cards_and_windows(panel, names, library):
     names["x"] = x = put(library)
     names["tree"] = {"w": x}
     row, tree = panel.variables()["rows"]
-    assert (row["shape"], row["dtype"], row["viewable"]) == ("(4, 6, 7)", "float32", True)
+    dtype = "sparse float32" if library == "torch-sparse" else "float32"
+    assert (row["shape"], row["dtype"], row["viewable"]) == ("(4, 6, 7)", dtype, True)
     assert row["device"] == tree["device"] == ", ".join(av.inspect(x).placement.devices)
     assert panel.children(["tree"], 9)["rows"] == [row | {"name": ".w"}]
     # Dask computes nothing for a row or a card.
@@ -143,14 +144,14 @@ def test_torch_variables_stay_as_they_are_and_are_not_offered_to_jax(panel, name
 
 
 def test_a_paused_model_keeps_its_weights_and_gradients(panel, names):
-    from arrayviz.jupyter.panel.snapshot import Snapshot
+    from arrayviz.jupyter.panel.paused_step import PausedStep
 
     torch = needs("torch")
     names["model"] = model = torch.nn.Sequential(torch.nn.Linear(3, 2))
     model(torch.ones(3)).sum().backward()
-    before, snapshot = av.inspect(model[0].weight), Snapshot(names, [["model"]])
+    before, paused = av.inspect(model[0].weight), PausedStep(names, [["model"]])
     model[0].weight.data.fill_(torch.nan), model[0].weight.grad.fill_(torch.nan)
-    after = av.inspect(snapshot.at(["model", ".0", ".weight"]))
+    after = av.inspect(paused.at(["model", ".0", ".weight"]))
     assert (after.stats, after.gradient.stats) == (before.stats, before.gradient.stats)
 
 

@@ -42,6 +42,10 @@ class Panel:
         expect(self.page.locator(".lm-TabBar-tab.lm-mod-current", has_text=path)).to_be_visible()
         expect(self.viewer.locator(".av-footer")).to_be_visible()
 
+    def close_viewer(self, path):
+        self.page.get_by_role("tab", name=path).locator(".lm-TabBar-tabCloseIcon").click()
+        expect(self.viewer).to_have_count(0)
+
     def click(self, name, role="button"):
         self.viewer.get_by_role(role, name=name, exact=True).click()
 
@@ -56,3 +60,10 @@ class Panel:
     def compute(self, expression):
         self.node.get_by_label("Expression").fill(expression)
         self.node.get_by_role("button", name="Run", exact=True).click()
+
+    def copied(self):
+        page = self.page
+        page.evaluate("navigator.clipboard.writeText('')")
+        page.keyboard.press("Control+c")
+        self.lab.wait_for(lambda: page.evaluate("navigator.clipboard.readText()") != "", True)
+        return page.evaluate("navigator.clipboard.readText()")

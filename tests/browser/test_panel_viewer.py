@@ -19,14 +19,6 @@ cube[1, 40, 7], cube[3, 2, 90], cube[2, 5, 5] = np.nan, np.inf, -8
 """
 
 
-def copied(panel):
-    page = panel.page
-    page.evaluate("navigator.clipboard.writeText('')")
-    page.keyboard.press("Control+c")
-    panel.lab.wait_for(lambda: page.evaluate("navigator.clipboard.readText()") != "", True)
-    return page.evaluate("navigator.clipboard.readText()")
-
-
 def click_cell(panel, row, **options):
     """In the first column."""
     place = {"x": 50, "y": 32 + 22 * row}
@@ -85,7 +77,7 @@ def test_grid_and_heat_map(panel):
     expect(readout).to_have_text("x[3, 10, 95] = 19487 m")
     for key in ("Shift+ArrowDown", "Shift+ArrowRight"):
         page.keyboard.press(key)
-    assert copied(panel) == "19487\t19679\n19486\t19678"
+    assert panel.copied() == "19487\t19679\n19486\t19678"
 
     panel.enter("Slice", "")
     viewer.get_by_label("Rows").select_option("1")
@@ -152,7 +144,7 @@ def test_exact_values_of_each_kind_and_a_huge_array(panel):
     for code, text in kinds.items():
         panel.lab.run(f"x = {code}")
         expect(panel.readout).to_have_text(f"x[0] = {text.splitlines()[0]}")
-        assert copied(panel) == text
+        assert panel.copied() == text
 
     conversions = [
         ("[1700000000123456789, 5], 'ns', dtype=int", "ns", "1700000000123456789\n5"),
@@ -169,7 +161,7 @@ def test_exact_values_of_each_kind_and_a_huge_array(panel):
         )
         click_cell(panel, 0)
         panel.page.keyboard.press("Control+a")
-        assert copied(panel) == text
+        assert panel.copied() == text
     panel.enter("Unit", "")
 
     panel.lab.run("x = np.broadcast_to(np.arange(10**6), (10**6, 10**6))")
@@ -205,7 +197,7 @@ def test_the_bottom_line_and_copy_follow_the_selection(panel):
     expect(readout).to_have_text("x[0, 1, 1] = 4 m")
     click_cell(panel, 3, modifiers=["Control"])
     click_cell(panel, 5, modifiers=["Control"])
-    assert copied(panel) == "\t4\n9\t\n15\t"
+    assert panel.copied() == "\t4\n9\t\n15\t"
     expect(panel.viewer).to_contain_text("Copied 3 values.")
     page.mouse.wheel(0, 22 * 100)
     expect(readout).to_have_text("x[0, 105, 0] = 315 m")
@@ -289,7 +281,7 @@ def test_a_running_cell_is_followed_and_can_be_paused(panel):
             last = step()
             lab.wait_for(lambda last=last: step() > last, True)
         page.keyboard.press("Control+a")
-        first, *rest = map(int, copied(panel).split()[1:])
+        first, *rest = map(int, panel.copied().split()[1:])
         assert set(rest) == {first + 1}
 
         viewer.get_by_title("Pause").click()
@@ -298,7 +290,7 @@ def test_a_running_cell_is_followed_and_can_be_paused(panel):
         click_cell(panel, 0)
         page.keyboard.press("Control+a")
         paused = step()
-        assert copied(panel).split() == [str(paused)] * 2 + [str(paused + 1)] * 3998
+        assert panel.copied().split() == [str(paused)] * 2 + [str(paused + 1)] * 3998
         page.keyboard.press("Control+ArrowDown")
         expect(panel.readout).to_have_text(f"x[1999, 0] = {paused + 1}")
         panel.click("Min")

@@ -39,14 +39,14 @@ export class Live {
   private timer: number | undefined;
   /** Goes up whenever what is under way no longer counts. */
   private era = 0;
-  private hasSnapshot = false;
+  private hasCopy = false;
   private latest: Promise<void> = Promise.resolve();
 
   constructor(private readonly kernel: Kernel) {}
 
-  /** The time of the snapshot that requests are now read from, if any. */
+  /** The time of the copy that requests are now read from, if any. */
   get pausedAt(): number | null {
-    return this.paused && this.hasSnapshot ? this.takenAt : null;
+    return this.paused && this.hasCopy ? this.takenAt : null;
   }
 
   cellBegan(): void {
@@ -70,13 +70,13 @@ export class Live {
     this.become({ running: false, paused: false, takenAt: null, problem: '' });
   }
 
-  /** The kernel lets go of its snapshot with each report of changes. */
+  /** The kernel lets go of its copy with each report of changes. */
   forgetPause(): void {
     this.become({ paused: false });
   }
 
   pause(): void {
-    this.hasSnapshot = false;
+    this.hasCopy = false;
     this.become({ paused: true });
     this.schedule(0, 'pausing');
   }
@@ -138,7 +138,7 @@ export class Live {
         if (era === this.era && !reply.running) {
           return this.stop();
         } else if (era === this.era) {
-          this.hasSnapshot ||= pause;
+          this.hasCopy ||= pause;
           this.become({ problem: '', takenAt: shows ? takenAt : this.takenAt });
         }
       }

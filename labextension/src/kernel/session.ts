@@ -2,6 +2,7 @@ import { ISessionContext } from '@jupyterlab/apputils';
 import { Kernel, KernelMessage } from '@jupyterlab/services';
 import { Signal } from '@lumino/signaling';
 
+import { SLOW_COMPARISON_REQUESTS } from '../messages/comparison';
 import { SLOW_MEMORY_REQUESTS } from '../messages/memory';
 import { KernelEvent, Params, Reply, Requests, Scan } from '../messages/protocol';
 import { SLOW_VIEWER_REQUESTS } from '../messages/viewing';
@@ -9,6 +10,7 @@ import { Closed, Role } from './channel';
 import { Link } from './link';
 import { Live } from './live';
 import { Pins } from './pins';
+import { Snapshots } from './snapshots';
 import { Variables } from './variables';
 
 export type State =
@@ -25,6 +27,7 @@ const SLOW: (keyof Requests)[] = [
   'sample',
   ...SLOW_VIEWER_REQUESTS,
   ...SLOW_MEMORY_REQUESTS,
+  ...SLOW_COMPARISON_REQUESTS,
 ];
 const ENDED: Kernel.Status[] = ['restarting', 'autorestarting', 'terminating', 'dead'];
 const FIRST_PATIENCE_MS = 4000;
@@ -35,9 +38,12 @@ export class Session {
   /** The kernel has begun to run the user's code for this panel. */
   readonly started = new Signal<this, void>(this);
   readonly scanned = new Signal<this, Scan[]>(this);
+  /** The share of a long read that is done. */
+  readonly progressed = new Signal<this, number>(this);
   readonly variables = new Variables();
   readonly live: Live = new Live(this);
   readonly pins: Pins = new Pins(this);
+  readonly snapshots: Snapshots = new Snapshots(this);
   state: State = { is: 'connecting' };
 
   private link: Link | null = null;
@@ -93,6 +99,11 @@ export class Session {
     }
   }
 
+  /** Ends the long read that is under way, if there is one. */
+  stopReading(): void {
+    this.request('stop', {}).catch(() => {});
+  }
+
   channel(role: Role) {
     if (!this.link) {
       throw new Closed();
@@ -118,11 +129,15 @@ export class Session {
   }
 
   async refresh(): Promise<void> {
-    const { rows, revision, running, pins, takenAt } = await this.request('variables', {});
+    const { rows, revision, running, pins, snapshots, takenAt } = await this.request(
+      'variables',
+      {},
+    );
     // The kernel has ended any pause.
     this.live.stop();
     this.variables.replace(rows, revision);
     this.pins.restore(pins, takenAt);
+    this.snapshots.restore(snapshots);
     if (running && this.link?.hasSubshells) {
       this.live.cellBegan();
     }
@@ -297,6 +312,8 @@ export class Session {
     const known = this.variables.revision;
     if (event.event === 'started') {
       this.started.emit();
+    } else if (event.event === 'progress') {
+      this.progressed.emit(event.share);
     } else if (event.event === 'anyoneThere') {
       this.request('ping', {}).catch(() => {});
     } else if (event.event === 'opened') {

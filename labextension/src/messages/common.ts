@@ -17,6 +17,8 @@ export interface Row {
   expands: boolean;
   viewable: boolean;
   mutable: boolean;
+  /** Whether it has values on disk or in Dask, which are read only when the user asks. */
+  lazy: boolean;
 }
 
 export interface Badges {
@@ -25,6 +27,14 @@ export interface Badges {
   digest: string;
   /** The number in an array of one. */
   value: string | null;
+  /** Whether lazy values were counted too. */
+  read?: boolean;
+}
+
+/** A card or a comparison. `lazy` values were left unread: asking again with `read` reads them. */
+export interface Report {
+  html: string;
+  lazy: boolean;
 }
 
 export type Nothing = Record<string, never>;

@@ -23,6 +23,7 @@ export interface DeviceMemory {
   /** What only the output history holds. */
   history: Holders;
   others: Holders;
+  snapshots: Holders;
 }
 
 export interface MemoryRequests {

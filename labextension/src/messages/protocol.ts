@@ -1,12 +1,13 @@
 /** The messages of the comm. arrayviz/jupyter/panel/requests.py answers them. */
 
-import { Badges, Nothing, Path, Row } from './common';
+import { Badges, Nothing, Path, Report, Row } from './common';
+import { ComparisonRequests, Snapshot } from './comparison';
 import { LiveRequests, PinHistory } from './live';
 import { MemoryRequests } from './memory';
 import { ViewerRequests } from './viewing';
 
 export const TARGET = 'arrayviz.panel';
-export const VERSION = 2;
+export const VERSION = 3;
 
 export interface Scan {
   name: string;
@@ -62,17 +63,25 @@ export interface Computed {
 export type Running = 'compute' | 'jaxpr' | 'calculate';
 
 /** For each type of request, its params and its result. */
-export interface Requests extends LiveRequests, ViewerRequests, MemoryRequests {
+export interface Requests extends LiveRequests, ViewerRequests, MemoryRequests, ComparisonRequests {
   ping: [Nothing, object];
   variables: [
     Nothing,
-    { revision: number; rows: Row[]; running: boolean; pins: (PinHistory & { path: Path })[] },
+    {
+      revision: number;
+      rows: Row[];
+      running: boolean;
+      pins: (PinHistory & { path: Path })[];
+      snapshots: Snapshot[];
+    },
   ];
   children: [{ path: Path; limit: number }, { rows: Row[]; more: boolean }];
   search: [{ text: string }, Found];
   /** After each cell the kernel sends, unasked, the cheap badges of the variables in `watch`. */
   badges: [{ paths: Path[]; watch: string[] }, { badges: (Badges | null)[] }];
-  card: [{ path: Path }, { html: string; badges: Badges }];
+  card: [{ path: Path; read: boolean }, Report & { badges: Badges }];
+  /** Ends the read that is reporting its progress. */
+  stop: [Nothing, object];
   devices: [{ start: boolean }, { devices: DeviceChoice[]; dormant: string[] }];
   compute: [{ expression: string; device: string | null }, Computed];
   jaxpr: [{ expression: string; inputs: string }, { html: string; stale: boolean }];
@@ -96,6 +105,7 @@ export type KernelEvent =
   | { event: 'opened'; revision: number; abandoned: string[] }
   | { event: 'changes'; revision: number; rows: Row[]; removed: string[]; badges: Scan[] }
   | { event: 'started' }
+  | { event: 'progress'; share: number }
   | { event: 'anyoneThere' };
 
 export type Incoming = KernelEvent | { id: number; result?: object; error?: string };

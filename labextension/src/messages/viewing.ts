@@ -19,13 +19,42 @@ export interface Start {
   at: number[];
 }
 
+export interface Axis {
+  start: number;
+  step: number;
+  /** Its length in the whole array. */
+  size: number;
+  mesh: string;
+  /** The name of the dimension, or "axis 0". */
+  name: string;
+  /** Whether its indices run up a picture when it is the rows. */
+  upward: boolean;
+  hasCoordinates: boolean;
+  /** That of its coordinates. */
+  unit: string;
+}
+
+export interface Column {
+  name: string;
+  unit: string | null;
+  kind: 'float' | 'number' | 'string' | 'other';
+}
+
 export interface Layout {
   /** The shape of the slice, in which every axis of the array remains. */
   shape: number[];
-  axes: { start: number; step: number; size: number; mesh: string }[];
+  axes: Axis[];
+  /** Those in the slice of a table, which is an array of texts with two axes. */
+  columns: Column[] | null;
+  /** Whether `locate` has something to say. */
+  located: boolean;
+  lazy: boolean;
+  sparse: boolean;
   dtype: string;
   numeric: boolean;
   unit: string | null;
+  /** Why the unit, which is then the file's own text, cannot be read. */
+  unitError: string;
   otherUnits: string[];
   start: Start;
   /** Whether a scale can span the whole slice, and not only the values in view. */
@@ -61,6 +90,8 @@ export interface ValuesRead {
   exponent: number;
   /** The digits that mean something, for values that were converted. */
   digits: number | null;
+  /** For each axis, coordinates by index. A picture has evenly spaced ones, and a grid all. */
+  coordinates: Record<number, string | undefined>[];
 }
 
 type Sliced = { path: Path; cut: string; unit: string };
@@ -78,6 +109,8 @@ export interface ViewerRequests {
     },
     { layout: Layout; scale: Scale | null; windows: ValuesRead[] },
   ];
+  /** The coordinates of an element, and its place in the sky, in words. */
+  locate: [{ path: Path; cut: string; index: number[] }, { places: string[] }];
   find: [
     Sliced & { what: Sought; after: number[] | null },
     { index: number[] | null; shape: number[] },

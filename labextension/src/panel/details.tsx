@@ -1,53 +1,25 @@
 import { closeIcon, tableRowsIcon } from '@jupyterlab/ui-components';
 import React, { KeyboardEvent, PointerEvent, useState } from 'react';
 
-import { Card, Problem, Progress, ToolButton } from '../controls';
-import { useFollow, useLatest, useSignal } from '../hooks';
-import { pinIcon } from '../icons';
-import { Reply } from '../messages/protocol';
+import { ToolButton } from '../controls';
+import { useSignal } from '../hooks';
+import { compareIcon, pinIcon, snapshotIcon } from '../icons';
 import { Age } from '../status';
 import { readPanelState } from '../stored';
+import { choicesFor, ExpectedChoice, takeSnapshot } from './comparing';
 import { PageProps } from './page';
 import { togglePin } from './pinned';
+import { ReportView, useReport } from './report';
 import { Line, Tree } from './tree';
 
-/** Long enough to pass over a row with the arrow keys. */
-const CARD_DELAY_MS = 60;
-
-interface CardReading {
-  key: string;
-  version: number;
-  takenAt: number;
-  html?: string;
-  error?: string;
-}
-
-/** The card of the selected line, under the list. */
+/** The card of the selected line, or its comparison, under the list. */
 export function Details(props: PageProps & { tree: Tree; line: Line }) {
   const { session, state, setState, tree, line } = props;
-  const { key, path, row } = line;
-  const version = tree.scanVersion(path);
-  const noted = ({ html, badges, takenAt }: Reply<'card'>): CardReading => {
-    tree.note(path, { version, badges, takenAt });
-    tree.changed.emit();
-    return { key, version, html, takenAt };
-  };
-  const read = async () => noted(await session.request('card', { path }));
-  const card = useLatest(read, [key, version], CARD_DELAY_MS);
-  const [followed, setFollowed] = useState<CardReading | null>(null);
-  useFollow(session, async ask => {
-    try {
-      const reply = await ask('card', { path });
-      setFollowed(reply ? noted(reply) : old => old);
-    } catch (error) {
-      setFollowed({ key, version, error: (error as Error).message, takenAt: Date.now() });
-    }
-  });
-  const asked = card.value?.key === key ? card.value : undefined;
-  const isFollowed = followed?.key === key && (!asked || followed.takenAt > asked.takenAt);
-  const shown = isFollowed ? followed : asked;
-  const error =
-    isFollowed && followed.version === version ? followed.error : !card.pending && card.error;
+  const { path, row } = line;
+  const { expected } = tree;
+  const report = useReport(session, tree, line);
+  const [likeliest] = choicesFor(session, line).at(0) ?? [null];
+  useSignal(session.snapshots.changed);
   useSignal(session.pins.changed);
   const [dragged, setDragged] = useState<number | null>(null);
   const share = dragged ?? state.cardShare;
@@ -82,13 +54,25 @@ export function Details(props: PageProps & { tree: Tree; line: Line }) {
       <div className="av-bar">
         <span className="av-name av-grow">{path.join('')}</span>
         <span className="av-muted">
-          {session.live.running && shown && <Age since={shown.takenAt} />}
+          {session.live.running && report.shown && <Age since={report.shown.takenAt} />}
         </span>
         <ToolButton
           title="Pin, to keep its history (P)"
           icon={pinIcon}
           pressed={session.pins.has(path)}
           onClick={() => togglePin(session, path)}
+        />
+        <ToolButton
+          title="Take a snapshot, to compare with later (S)"
+          icon={snapshotIcon}
+          onClick={() => takeSnapshot(session, path)}
+        />
+        <ToolButton
+          title="Compare with a snapshot or a variable (Ctrl+click its row)"
+          icon={compareIcon}
+          pressed={expected !== null}
+          disabled={expected === null && likeliest === null}
+          onClick={() => tree.select(path, expected === null ? likeliest : null)}
         />
         {row?.viewable && (
           <ToolButton
@@ -100,10 +84,8 @@ export function Details(props: PageProps & { tree: Tree; line: Line }) {
         )}
         <ToolButton title="Close the card" icon={closeIcon} onClick={() => tree.select(null)} />
       </div>
-      <Progress active={card.pending} />
-      <div className="av-scroll">
-        {error ? <Problem>{error}</Problem> : shown?.html && <Card key={key} html={shown.html} />}
-      </div>
+      {expected !== null && <ExpectedChoice {...{ session, tree, line, expected }} />}
+      <ReportView {...{ session, report }} />
     </section>
   );
 }

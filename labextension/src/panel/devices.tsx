@@ -10,6 +10,7 @@ import { PageProps } from './page';
 const DELAY_MS = 100;
 const GROUPS = [
   ['variables', 'Variables'],
+  ['snapshots', 'Snapshots'],
   ['history', 'Output history'],
   ['others', 'No variable'],
 ] as const;

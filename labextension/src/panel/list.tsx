@@ -13,6 +13,7 @@ import { useLatest, useSignal, useSize } from '../hooks';
 import { pinIcon } from '../icons';
 import { Badges, keyOf, Row } from '../messages/common';
 import { Age } from '../status';
+import { takeSnapshot } from './comparing';
 import { PageProps } from './page';
 import { togglePin } from './pinned';
 import { Line, Tree } from './tree';
@@ -72,7 +73,7 @@ export function List(props: ListProps) {
 
   const changedBy = `Changed by the ${session.live.running ? 'running or the ' : ''}last cell`;
   const open = ({ path, row }: Line) => {
-    if (row?.viewable && !row.expands) {
+    if (row?.viewable) {
       openViewer(path);
     } else if (row?.expands) {
       tree.toggle(path);
@@ -94,7 +95,10 @@ export function List(props: ListProps) {
         open(lines[index]);
       }
     };
-    if (first.detail < 2) {
+    const { path, row } = lines[index];
+    if ((first.ctrlKey || first.metaKey) && row && selected && selected !== lines[index]) {
+      tree.select(selected.path, path);
+    } else if (first.detail < 2) {
       goTo(index);
       document.addEventListener('mousedown', openIfDouble, { capture: true, once: true });
     }
@@ -105,6 +109,7 @@ export function List(props: ListProps) {
   };
   const onKeyDown = (event: KeyboardEvent) => {
     const line = selected ?? lines[0];
+    const isPlain = !(event.ctrlKey || event.metaKey || event.altKey);
     const action = {
       ArrowDown: () => goTo(current + 1),
       ArrowUp: () => goTo(lines[current - 1]?.row === null ? current - 2 : current - 1),
@@ -117,7 +122,8 @@ export function List(props: ListProps) {
       ArrowLeft: () => (line.expanded ? tree.toggle(line.path) : goUp(line)),
       Enter: () => open(line),
       Escape: () => tree.select(null),
-      p: !(event.ctrlKey || event.metaKey || event.altKey) && (() => togglePin(session, line.path)),
+      p: isPlain && (() => togglePin(session, line.path)),
+      s: isPlain && (() => takeSnapshot(session, line.path)),
     }[event.key];
     if (action) {
       event.preventDefault();
@@ -151,6 +157,7 @@ export function List(props: ListProps) {
               aria-selected={line === selected}
               aria-expanded={row?.expands ? expanded : undefined}
               data-path={row && path.join('')}
+              data-expected={!!selected && key === JSON.stringify(tree.expected)}
               data-changed={tree.isChanged(line)}
               title={tree.isChanged(line) ? changedBy : undefined}
               style={{ height: ROW_HEIGHT, paddingLeft: (level - 1) * INDENT }}
@@ -224,7 +231,12 @@ function Columns({ row, badges, since }: ColumnsProps) {
         {row.note && <span className="av-chip av-warn">{row.note}</span>}
         {count(badges?.nan, 'NaN')}
         {count(badges?.inf, 'inf')}
-        {badges === null && (
+        {row.lazy && !badges?.read && (
+          <span className="av-chip" title="Its values are read only when you ask, on its card.">
+            unread
+          </span>
+        )}
+        {badges === null && !row.lazy && (
           <span className="av-chip" title="Too large to read unasked. Select it to look for NaN.">
             unscanned
           </span>

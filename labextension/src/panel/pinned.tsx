@@ -54,7 +54,7 @@ function History({ pin, onUnpin }: { pin: Pin; onUnpin: () => void }) {
   const point = points.toSorted((a, b) => distance(a) - distance(b)).at(0);
   const [age = 0, value = null, low = null, high = null, nan = 0, inf = 0] = point ?? [];
   const name = pin.path.join('');
-  const finite = nan || inf ? 'finite ' : '';
+  const finite = (nan || inf) && low !== null ? 'finite ' : '';
   const chart = { points, hover, firstNan: firstNan?.seen, cursor: hoveredAge && age };
   return (
     <div className="av-pin" role="group" aria-label={name}>

@@ -3,6 +3,7 @@ import { Signal } from '@lumino/signaling';
 import { Ask } from '../kernel/live';
 import { Session } from '../kernel/session';
 import { Badges, keyOf, Path, Row } from '../messages/common';
+import { Expected } from '../messages/comparison';
 import { Counter } from '../messages/live';
 import { PanelState } from '../stored';
 import { Filter } from './filter';
@@ -36,6 +37,7 @@ interface Reading {
   version: number;
   badges: Badges | null;
   takenAt: number;
+  isCard?: boolean;
 }
 
 /** What is expanded, selected and known of each variable. It lasts as long as its session. */
@@ -44,11 +46,14 @@ export class Tree {
   /** Goes up whenever the lines may differ for a reason other than the variables. */
   edition = 0;
   selected: Path | null = null;
+  /** What the selected line is being compared with. */
+  expected: Expected | null = null;
   readonly filter: Filter;
   counters: Counter[] = [];
 
   private readonly branches = new Map<string, Branch>();
   private readonly scans = new Map<string, Reading>();
+  private readonly digests = new Map<string, { digest: string; clock: number }>();
   /** When each variable's values were last seen to differ, on the clock of the variables. */
   private readonly editedAt = new Map<string, number>();
 
@@ -68,9 +73,20 @@ export class Tree {
     });
   }
 
-  select(path: Path | null): void {
-    this.selected = path;
+  select(path: Path | null, expected: Expected | null = null): void {
+    [this.selected, this.expected] = [path, expected];
     this.changed.emit();
+  }
+
+  /** Selects a line that may be folded away or filtered out. */
+  reveal(path: Path, expected: Expected): void {
+    this.setFilter('');
+    for (let length = 1; length < path.length; length++) {
+      if (!this.branches.has(keyOf(path.slice(0, length)))) {
+        this.toggle(path.slice(0, length));
+      }
+    }
+    this.select(path, expected);
   }
 
   setFilter(text: string): void {
@@ -238,13 +254,13 @@ export class Tree {
     if (old && old.version > version) {
       return;
     }
-    // Its card has counted what is too large to scan unasked.
-    if (old?.version === version && !badges && !this.session.live.running) {
+    // Its card has counted what is lazy, or too large to scan unasked.
+    const knowsLess = old?.badges?.read ? !badges?.read : !badges;
+    if (old?.version === version && knowsLess && !this.session.live.running) {
       return;
     }
-    const sameVariable = old && old.version >= this.session.variables.changedAt(path[0]);
-    if (sameVariable && old.badges && badges && old.badges.digest !== badges.digest) {
-      this.editedAt.set(key, this.session.variables.clock);
+    if (badges && !badges.read) {
+      this.noteDigest(path, badges.digest, reading.isCard);
     }
     this.scans.set(key, reading);
   }
@@ -252,6 +268,19 @@ export class Tree {
   isChanged({ key, path }: Line): boolean {
     const { changed, clock } = this.session.variables;
     return (path.length === 1 && changed.has(path[0])) || this.editedAt.get(key) === clock;
+  }
+
+  /** A card and a scan add up the values in different orders, so each is held against its own kind. */
+  private noteDigest(path: Path, digest: string, isCard = false): void {
+    const { variables } = this.session;
+    const { clock } = variables;
+    const key = JSON.stringify([path, isCard]);
+    const old = this.digests.get(key);
+    const since = Math.max(variables.changedAt(path[0]), clock - 1);
+    if (old && old.clock >= since && old.digest !== digest) {
+      this.editedAt.set(keyOf(path), clock);
+    }
+    this.digests.set(key, { digest, clock });
   }
 
   private reshape(): void {

@@ -3,6 +3,7 @@ import React, { useEffect, useMemo, useRef, useState } from 'react';
 import { Notice, Problem, Progress, Select } from '../controls';
 import { useFollow, useLatest, useSignal } from '../hooks';
 import { keyOf } from '../messages/common';
+import { SnapshotList } from './comparing';
 import { Details } from './details';
 import { List } from './list';
 import { PageProps } from './page';
@@ -107,6 +108,7 @@ export function VariablesTab(props: PageProps) {
           ))}
         </div>
       )}
+      <SnapshotList {...{ session, tree }} />
       {selected && <Details {...props} tree={tree} line={selected} />}
     </>
   );

@@ -54,17 +54,18 @@ export function useActions(context: Context): { act: (action: Action) => void; w
       return table ? 'Select some cells first.' : TOO_MANY;
     }
     // What the screen lacks is read with a new screen, so that what is copied is what is shown.
-    const { windows } = reading.screen!;
-    const holding = (from: typeof windows) =>
-      blocks.flatMap(block => from.find(cells => covers(cells.region, block)) ?? []);
-    let sources = holding(windows);
+    let read = reading.screen!;
+    const holding = () =>
+      blocks.flatMap(block => read.windows.find(cells => covers(cells.region, block)) ?? []);
+    let sources = holding();
     if (sources.length < blocks.length) {
-      sources = holding((await reading.readWith(blocks)).windows);
+      read = await reading.readWith(blocks);
+      sources = holding();
     }
     if (sources.length < blocks.length) {
       return 'The shape has changed, so nothing was copied.';
     }
-    const [text, count] = tabSeparated(table, blocks, sources);
+    const [text, count] = tabSeparated(table, blocks, sources, read.plane.layout.columns);
     Clipboard.copyToSystem(text);
     surface.current?.focus();
     return `Copied ${count.toLocaleString('en')} value${count > 1 ? 's' : ''}.`;

@@ -2,6 +2,7 @@ import React from 'react';
 
 import { Field, Select } from '../controls';
 import { Update, ViewerState } from '../stored';
+import { Cells } from './cells';
 import { clamp, Pair, Plane } from './plane';
 
 interface AxesProps {
@@ -14,7 +15,7 @@ export function AxisChoices({ plane, setState }: AxesProps) {
   const { shape, axes } = plane.layout;
   const options = shape.map((length, axis): [string, string] => [
     String(axis),
-    `axis ${axis} (${[length, axes[axis].mesh].filter(each => each !== '').join(', over ')})`,
+    `${axes[axis].name} (${[length, axes[axis].mesh].filter(each => each !== '').join(', over ')})`,
   ]);
   const choose = (side: number, axis: number) => {
     const chosen: Pair<number> = [...plane.axes];
@@ -34,7 +35,7 @@ export function AxisChoices({ plane, setState }: AxesProps) {
       />
     </span>
   );
-  if (shape.length < 2) {
+  if (shape.length < 2 || plane.layout.columns) {
     return null;
   }
   return plane.mode === 'line' ? (
@@ -48,7 +49,7 @@ export function AxisChoices({ plane, setState }: AxesProps) {
 }
 
 /** A slider for each axis that is not on show. */
-export function Sliders({ plane, setState }: AxesProps) {
+export function Sliders({ plane, setState, cells }: AxesProps & { cells: Cells | null }) {
   const { shape, axes } = plane.layout;
   const hold = (axis: number, index: number) =>
     setState({ at: plane.at.with(axis, clamp(Math.round(index), 0, shape[axis] - 1)) });
@@ -64,7 +65,7 @@ export function Sliders({ plane, setState }: AxesProps) {
     <>
       {held.map(axis => (
         <span key={axis} className="av-group av-slider">
-          <span className="av-muted">axis {axis}</span>
+          <span className="av-muted av-clip av-dimension">{axes[axis].name}</span>
           <input
             type="range"
             aria-label={`Axis ${axis}`}
@@ -78,6 +79,11 @@ export function Sliders({ plane, setState }: AxesProps) {
             value={String(plane.original(axis, plane.at[axis]))}
             onCommit={text => holdTyped(axis, text)}
           />
+          {axes[axis].hasCoordinates && (
+            <span className="av-code av-clip av-coordinate">
+              {cells?.coordinate(axis, plane.at[axis]) ?? '…'} {axes[axis].unit}
+            </span>
+          )}
         </span>
       ))}
     </>

@@ -128,6 +128,16 @@ export class Cells {
     return this.textWith(item, Infinity);
   }
 
+  /** That of an index within the slice, if it was read. */
+  coordinate(axis: number, index: number): string | undefined {
+    return this.read.coordinates[axis]?.[index];
+  }
+
+  /** The rising indices along `axis` that have their coordinate. */
+  labelled(axis: number): number[] {
+    return Object.keys(this.read.coordinates[axis] ?? {}).map(Number);
+  }
+
   /** The items of the cell whose first is `item`. */
   channelsOf(item: number): number[] {
     return Array.from({ length: this.channels }, (_, at) => item + at * this.channelStride);

@@ -1,4 +1,4 @@
-import { Span } from '../messages/viewing';
+import { Column, Span } from '../messages/viewing';
 import { Cells } from './cells';
 import { both, Pair } from './plane';
 
@@ -21,11 +21,13 @@ export function tableOf(blocks: Pair<Span>[]): Pair<number[]> | null {
  * The selected values with all their digits, and how many they are.
  *
  * `sources` has the cells of each block. A cell of the table that is in no block is left empty.
+ * Several values of `named` columns come under a line of their names and units.
  */
 export function tabSeparated(
   table: Pair<number[]>,
   blocks: Pair<Span>[],
   sources: Cells[],
+  named: Column[] | null,
 ): [string, number] {
   const [rowAt, columnAt] = table.map(indices => new Map(indices.map((index, at) => [index, at])));
   const lines = table[0].map(() => table[1].map(() => ''));
@@ -43,7 +45,16 @@ export function tabSeparated(
       }
     }
   });
+  if (named && count > 1) {
+    lines.unshift(table[1].map(column => heading(named[column])));
+  }
   return [lines.map(line => line.join('\t')).join('\n'), count];
+}
+
+/** Quoted unless it begins as a word does, so that no sheet takes it for a formula. */
+function heading({ name, unit }: Column): string {
+  const text = (unit ? `${name} [${unit}]` : name).replace(/\s+/g, ' ');
+  return /^[\p{L}\p{N}_]/u.test(text) ? text : `'${text}'`;
 }
 
 function indicesOf([start, count]: Span): number[] {

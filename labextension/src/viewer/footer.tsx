@@ -2,6 +2,7 @@ import React, { ReactNode } from 'react';
 
 import { Cells } from './cells';
 import { endTexts } from './numbers';
+import { Places } from './places';
 import { Cell, Plane } from './plane';
 import { Screen } from './screen';
 import { Scene } from './surface';
@@ -11,15 +12,17 @@ interface FooterProps {
   scene: Scene;
   screen: Screen | null;
   cell: Cell | null;
+  places: Places;
   message: string;
   /** Goes at the end. */
   children: ReactNode;
 }
 
 /** The exact value under the pointer or the cursor, and the scale. */
-export function Footer({ name, scene, screen, cell, message, children }: FooterProps) {
+export function Footer({ name, scene, screen, cell, places, message, children }: FooterProps) {
   const { plane, cells } = scene;
-  const { shape, dtype, unit, shards } = plane.layout;
+  const { shape, dtype, shards, columns } = plane.layout;
+  const unit = cell && columns ? columns[cell[1]]?.unit : plane.layout.unit;
   // A line through the extremes of each pixel looks just like the whole line.
   const isWhole = plane.mode === 'line' && cells?.keepsExtremes;
   const steps = !cells || isWhole ? [] : cells.region.map(([, , step]) => step);
@@ -37,12 +40,22 @@ export function Footer({ name, scene, screen, cell, message, children }: FooterP
             </>
           ) : (
             <span className="av-muted">
-              {dtype} ({shape.length === 1 ? `${shape[0]},` : shape.join(', ')}) {unit}
+              {dtype} {shapeText(plane)} {unit}
             </span>
           )}
         </span>
         {!cell && shape.some((length, axis) => length > 1 && plane.isHeld(axis)) && (
           <span className="av-muted av-code">{planeText(plane)}</span>
+        )}
+        {plane.layout.unitError && (
+          <span className="av-chip av-warn" title={plane.layout.unitError}>
+            unknown unit
+          </span>
+        )}
+        {places.texts.length > 0 && (
+          <span className="av-places av-code av-clip" data-stale={places.isStale}>
+            {places.texts.join(' · ')}
+          </span>
         )}
         {devices.length > 0 && (
           <span className="av-chip">
@@ -62,7 +75,8 @@ export function Footer({ name, scene, screen, cell, message, children }: FooterP
                 .slice(plane.mode === 'line' ? 1 : 0)
                 .map(step => step.toLocaleString('en'))
                 .join(' × ')}{' '}
-              shown{cells?.keepsExtremes && ', and outliers'}
+              shown
+              {cells?.keepsExtremes && (plane.layout.sparse ? ', the largest' : ', and outliers')}
             </span>
           </span>
         )}
@@ -73,6 +87,19 @@ export function Footer({ name, scene, screen, cell, message, children }: FooterP
   );
 }
 
+function shapeText({ layout: { shape, axes, columns } }: Plane): string {
+  if (columns) {
+    return `(${counted(shape[0], 'row')}, ${counted(shape[1], 'column')})`;
+  }
+  const lengths = shape.map((length, axis) =>
+    axes[axis].name === `axis ${axis}` ? length : `${axes[axis].name}: ${length}`,
+  );
+  return `(${lengths.join(', ')}${lengths.length === 1 && lengths[0] === shape[0] ? ',' : ''})`;
+}
+
+const counted = (count: number, noun: string) =>
+  `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+
 /** Which plane is on show, since the sliders can be folded away. */
 function planeText(plane: Plane): string {
   const texts = plane.at.map((at, axis) => (plane.isHeld(axis) ? plane.original(axis, at) : ':'));
@@ -80,7 +107,10 @@ function planeText(plane: Plane): string {
 }
 
 function indexText(plane: Plane, cell: Cell): string {
-  const { axes, shape } = plane.layout;
+  const { axes, shape, columns } = plane.layout;
+  if (columns) {
+    return `[${plane.original(0, cell[0])}, ${JSON.stringify(columns[cell[1]]?.name)}]`;
+  }
   const texts = plane.indexOf(cell).map((index, axis) => {
     if (axis !== plane.channel) {
       return plane.original(axis, index);
@@ -134,9 +164,9 @@ function Legend({ scene, isLocal }: { scene: Scene; isLocal: boolean }) {
             key={row}
             className="av-key"
             style={{ borderColor: lines[row % lines.length] }}
-            title={`Index ${plane.label(0, row)} on axis ${plane.axes[0]}`}
+            title={`Index ${plane.label(0, row)} on ${plane.layout.axes[plane.axes[0]].name}`}
           >
-            {plane.label(0, row)}
+            {cells?.coordinate(plane.axes[0], row) ?? plane.label(0, row)}
           </span>
         ))
       )}

@@ -4,7 +4,6 @@ import {
   BasicSelectionModel,
   CellRenderer,
   DataGrid,
-  DataModel,
   GraphicsContext,
   TextRenderer,
 } from '@lumino/datagrid';
@@ -14,45 +13,22 @@ import { Widget } from '@lumino/widgets';
 import { Span } from '../messages/viewing';
 import { blitByRegion } from './blit';
 import { inkOn } from './colouring';
+import { Model } from './model';
 import { both, Cell, clamp, Pair } from './plane';
 import { readTheme, Scene, Surface, SurfaceEvents } from './surface';
+import { Widths } from './widths';
 
 const ROW_HEIGHT = 22;
-const CHARACTER_WIDTH = 7.3;
-const SHOWN_DIGITS = 6;
 const TINT = 0.28;
 /** Rows and columns read beyond those in view, so that a short scroll needs no request. */
 const MARGINS: Pair<number> = [48, 12];
 
-class Model extends DataModel {
-  constructor(
-    public scene: Scene,
-    private readonly onMiss: () => void,
-  ) {
-    super();
-  }
+const BAD: Record<string, number | undefined> = { nan: NaN, inf: Infinity, '-inf': -Infinity };
 
-  rowCount(region: DataModel.RowRegion): number {
-    return region === 'body' ? this.scene.plane.lengths[0] : 1;
-  }
-
-  columnCount(region: DataModel.ColumnRegion): number {
-    return region === 'body' ? this.scene.plane.lengths[1] : 1;
-  }
-
-  data(region: DataModel.CellRegion, row: number, column: number): string {
-    const { plane, cells } = this.scene;
-    if (region !== 'body') {
-      const labels = { 'row-header': plane.label(0, row), 'column-header': plane.label(1, column) };
-      return region === 'corner-header' ? '' : labels[region];
-    }
-    const item = cells?.itemAt([row, column]) ?? -1;
-    if (item < 0) {
-      this.onMiss();
-      return '';
-    }
-    return cells!.text(item, SHOWN_DIGITS);
-  }
+/** Numbers are set right, and the rest left. */
+function alignment({ plane: { layout } }: Scene, column: number): 'left' | 'right' {
+  const kind = layout.columns?.[column].kind;
+  return layout.numeric || kind === 'float' || kind === 'number' ? 'right' : 'left';
 }
 
 /** Tints a cell by its value, and draws the border of a shard along it. */
@@ -62,16 +38,18 @@ class ValueRenderer extends TextRenderer {
     private readonly theme: ReturnType<typeof readTheme>,
   ) {
     const colourAt = ({ row, column }: CellRenderer.CellConfig) => {
-      const { cells, colouring } = model.scene;
+      const { plane, cells, colouring } = model.scene;
       const item = cells?.itemAt([row, column]) ?? -1;
-      const value = item < 0 ? null : cells!.magnitude(item);
+      const isInTable = plane.layout.columns?.[column].kind === 'float';
+      const value =
+        item < 0 ? null : isInTable ? (BAD[cells!.text(item)] ?? null) : cells!.magnitude(item);
       return value === null || !colouring
         ? null
         : { rgb: colouring.colourOf(value), bad: !Number.isFinite(value) };
     };
     super({
       font: theme.font,
-      horizontalAlignment: model.scene.plane.layout.numeric ? 'right' : 'left',
+      horizontalAlignment: ({ column }) => alignment(model.scene, column),
       elideDirection: 'right',
       backgroundColor: config => {
         const colour = colourAt(config);
@@ -115,7 +93,7 @@ export class Grid implements Surface {
   private readonly grid = new DataGrid();
   private readonly model: Model;
   private readonly selections: BasicSelectionModel;
-  private widest = 0;
+  private readonly widths: Widths;
   private asking = false;
   private pointer: MouseEvent | null = null;
 
@@ -132,7 +110,13 @@ export class Grid implements Surface {
     grid.selectionModel = this.selections;
     grid.keyHandler = new KeyHandler();
     grid.mouseHandler = new BasicMouseHandler();
-    this.fitColumns(scene.plane.layout.numeric ? 5 : 12);
+    grid.defaultSizes = {
+      ...grid.defaultSizes,
+      rowHeight: ROW_HEIGHT,
+      columnHeaderHeight: ROW_HEIGHT,
+    };
+    this.widths = new Widths(grid, this.model, x => this.scrollTo(x, grid.scrollY));
+    this.widths.fit();
     this.selections.changed.connect(({ cursorRow, cursorColumn }) => {
       if (cursorRow >= 0) {
         events.onCursor([cursorRow, cursorColumn]);
@@ -156,23 +140,31 @@ export class Grid implements Surface {
   }
 
   show(scene: Scene): void {
-    const { cells } = scene;
     this.model.scene = scene;
-    if (cells) {
-      const count = cells.counts[0] * cells.counts[1];
-      const sample = Array.from({ length: Math.min(count, 400) }, (_, index) =>
-        cells.text(Math.floor((index * count) / Math.min(count, 400)), SHOWN_DIGITS),
-      );
-      this.fitColumns(Math.min(40, Math.max(...sample.map(text => text.length))));
-    }
+    this.widths.fit();
     const theme = readTheme(this.host);
     const header = new TextRenderer({
       font: theme.font,
-      textColor: theme.faint,
+      // Coordinates stand out from indices.
+      textColor: ({ region, row, column }) =>
+        (region === 'row-header' && column) || (region === 'column-header' && row)
+          ? theme.ink
+          : theme.faint,
       horizontalAlignment: 'right',
+      elideDirection: 'right',
+    });
+    const names = new TextRenderer({
+      font: ({ row }) => (row ? theme.font : `bold ${theme.font}`),
+      textColor: ({ row }) => (row ? theme.faint : theme.ink),
+      horizontalAlignment: ({ column }) => alignment(scene, column),
+      elideDirection: 'right',
     });
     this.grid.cellRenderers.update(
-      { body: new ValueRenderer(this.model, theme), 'row-header': header, 'column-header': header },
+      {
+        body: new ValueRenderer(this.model, theme),
+        'row-header': header,
+        'column-header': scene.plane.layout.columns ? names : header,
+      },
       header,
     );
     this.grid.style = {
@@ -199,8 +191,7 @@ export class Grid implements Surface {
     const { rowHeight, columnWidth } = grid.defaultSizes;
     // By whole cells, since half a number reads as another number.
     this.scrollTo(
-      grid.columnOffset('body', column) -
-        Math.floor(grid.pageWidth / columnWidth / 2) * columnWidth,
+      grid.columnOffset('body', Math.max(0, column - Math.floor(grid.pageWidth / columnWidth / 2))),
       grid.rowOffset('body', row) - Math.floor(grid.pageHeight / rowHeight / 2) * rowHeight,
     );
   }
@@ -237,27 +228,6 @@ export class Grid implements Surface {
   private scrollTo(x: number, y: number): void {
     this.grid.scrollTo(x, y);
     MessageLoop.sendMessage(this.grid.viewport, new Message('scroll-request'));
-  }
-
-  /** Columns only grow, so that the grid does not jump about while it is scrolled. */
-  private fitColumns(characters: number): void {
-    const { plane } = this.model.scene;
-    const [rowLabel, columnLabel] = both(side =>
-      Math.max(...[0, plane.lengths[side] - 1].map(index => plane.label(side, index).length)),
-    );
-    const width = (count: number) => Math.ceil(count * CHARACTER_WIDTH) + 18;
-    if (Math.max(characters, columnLabel) > this.widest) {
-      const { grid } = this;
-      const first = grid.scrollX / grid.defaultSizes.columnWidth;
-      this.widest = Math.max(characters, columnLabel);
-      grid.defaultSizes = {
-        rowHeight: ROW_HEIGHT,
-        columnHeaderHeight: ROW_HEIGHT,
-        columnWidth: width(this.widest),
-        rowHeaderWidth: width(Math.max(rowLabel, 2)),
-      };
-      this.scrollTo(first * width(this.widest), grid.scrollY);
-    }
   }
 
   private askSoon(): void {

@@ -9,13 +9,13 @@ export class HeatMap extends Picture {
   private image: HTMLCanvasElement | null = null;
 
   constructor(host: HTMLElement, scene: Scene, events: SurfaceEvents, cursor: Cell | null) {
-    const { lengths, mode } = scene.plane;
+    const { lengths, mode, layout, axes } = scene.plane;
     super(
       host,
       scene,
       events,
       cursor,
-      new Viewport(lengths),
+      new Viewport(lengths, layout.axes[axes[0]]?.upward),
       mode === 'image' ? 'Image' : 'Heat map',
     );
   }

@@ -2,12 +2,11 @@
 
 import { Cells } from './cells';
 import { Colouring, inkOn, Rgb } from './colouring';
-import { roundStep } from './numbers';
 import { both, Cell, Pair } from './plane';
 import { readTheme, Scene } from './surface';
+import { ticks } from './ticks';
 import { MARGINS, Viewport } from './viewport';
 
-const TICK_GAPS: Pair<number> = [36, 90];
 /** Cells of this height and width have room for their value. */
 const LABELLED_CELL: Pair<number> = [18, 62];
 /** In cells smaller than this a NaN gets a ring. */
@@ -63,19 +62,19 @@ export function paint(
 ): void {
   const theme = readTheme(context.canvas);
   const [y, x] = both(side => (position: number) => viewport.pixelOf(side, position));
-  const [top, left] = [Math.max(0, y(0)), Math.max(0, x(0))];
-  const { lengths } = scene.plane;
-  const bottom = Math.min(viewport.size[0], y(lengths[0]));
-  const right = Math.min(viewport.size[1], x(lengths[1]));
+  const [[top, bottom], [left, right]] = both(side => {
+    const [near, far] = viewport.extent(side, 0, scene.plane.lengths[side]);
+    return [Math.max(0, near), Math.min(viewport.size[side], far)];
+  });
 
   context.fillStyle = theme.faint;
   context.textAlign = 'right';
-  for (const row of ticks(viewport, 0)) {
-    context.fillText(scene.plane.label(0, row), left - 6, y(row + 0.5), MARGINS[1] - 8);
+  for (const [row, text] of ticks(viewport, scene, 0)) {
+    context.fillText(text, left - 6, y(row + 0.5), MARGINS[1] - 8);
   }
   context.textAlign = 'center';
-  for (const column of ticks(viewport, 1)) {
-    context.fillText(scene.plane.label(1, column), x(column + 0.5), top - 10);
+  for (const [column, text] of ticks(viewport, scene, 1)) {
+    context.fillText(text, x(column + 0.5), top - 10);
   }
 
   context.rect(left, top, right - left, bottom - top);
@@ -87,9 +86,14 @@ export function paint(
       x(column + columns * columnStep) - x(column),
     ];
     // Cells have sharp edges, but none may drop out of an image that is shrunk.
-    context.imageSmoothingEnabled = Math.min(width / columns, height / rows) * devicePixelRatio < 1;
+    context.imageSmoothingEnabled =
+      Math.min(width / columns, Math.abs(height) / rows) * devicePixelRatio < 1;
     context.imageSmoothingQuality = 'high';
-    context.drawImage(image, x(column), y(row), width, height);
+    context.save();
+    // A negative height given to drawImage itself would not turn the image over.
+    context.transform(width, 0, 0, height, x(column), y(row));
+    context.drawImage(image, 0, 0, 1, 1);
+    context.restore();
     paintValues(context, viewport, scene);
   }
 
@@ -110,17 +114,6 @@ export function paint(
     Object.assign(context, { strokeStyle: '#000', lineWidth: 4 }).stroke();
     Object.assign(context, { strokeStyle: '#fff', lineWidth: 2 }).stroke();
   }
-}
-
-/** Round indices in view, far enough apart for their labels. */
-export function ticks(viewport: Viewport, side: 0 | 1): number[] {
-  const step = roundStep(Math.max(1, TICK_GAPS[side] / viewport.scale[side]));
-  const [first, end] = viewport.visible(side);
-  const found = [];
-  for (let index = Math.ceil(first / step) * step; index < end; index += step) {
-    found.push(index);
-  }
-  return found.filter(index => viewport.pixelOf(side, index + 0.5) >= 0);
 }
 
 function paintValues(context: Context, viewport: Viewport, { cells, colouring }: Scene): void {

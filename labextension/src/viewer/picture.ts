@@ -167,12 +167,13 @@ export abstract class Picture implements Surface {
     const region = viewport.region();
     const cell = both(side => {
       const [start, , step] = region[side];
-      const next = cursor ? cursor[side] + by[side] * step : start;
+      const next = cursor ? cursor[side] + by[side] * viewport.direction[side] * step : start;
       return clamp(next, 0, this.scene.plane.lengths[side] - 1);
     });
-    const beyond = (side: 0 | 1) =>
-      Math.max(0, -viewport.pixelOf(side, cell[side])) -
-      Math.max(0, viewport.pixelOf(side, cell[side] + 1) - viewport.size[side]);
+    const beyond = (side: 0 | 1) => {
+      const [near, far] = viewport.extent(side, cell[side], cell[side] + 1);
+      return Math.max(0, -near) - Math.max(0, far - viewport.size[side]);
+    };
     viewport.panBy(both(beyond));
     this.moveCursor(cell);
   }

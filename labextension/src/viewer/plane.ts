@@ -39,8 +39,8 @@ export class Plane {
     wanted: Wanted,
     start: Start,
   ) {
-    const { shape, numeric } = layout;
-    const fits = new Set(wanted.axes.filter(axis => axis < shape.length)).size === 2;
+    const { shape, numeric, columns: isTable } = layout;
+    const fits = new Set(wanted.axes.filter(axis => axis < shape.length)).size === 2 && !isTable;
     const [rows = -1, columns = -1] = fits ? wanted.axes : start.axes;
     const channel = [start.channel ?? -1, ...[...shape.keys()].reverse()].find(
       axis => [3, 4].includes(shape[axis]) && axis !== rows && axis !== columns,
@@ -60,7 +60,7 @@ export class Plane {
     this.channel = this.mode === 'image' ? channel! : -1;
     this.lengths = both(side => shape[this.axes[side]] ?? 1);
     this.at = shape.map((length, axis) => clamp(wanted.at[axis] ?? start.at[axis], 0, length - 1));
-    this.geometry = JSON.stringify([this.axes, this.channel, shape, layout.axes]);
+    this.geometry = JSON.stringify([this.axes, this.channel, shape, layout.axes, layout.columns]);
   }
 
   isHeld(axis: number): boolean {

@@ -2,10 +2,10 @@ import { Scale } from '../messages/viewing';
 import { Cells } from './cells';
 import { fractionOn } from './colouring';
 import { floatText, roundStep } from './numbers';
-import { ticks } from './painting';
 import { Picture } from './picture';
 import { Cell, clamp, Pair } from './plane';
 import { readTheme, Scene, SurfaceEvents } from './surface';
+import { ticks } from './ticks';
 import { LineViewport, MARGINS } from './viewport';
 
 type Context = CanvasRenderingContext2D;
@@ -91,13 +91,13 @@ export class Plot extends Picture {
   }
 
   private paintAxes(context: Context): void {
-    const { plane, colouring } = this.scene;
+    const { colouring } = this.scene;
     const [height, width] = this.viewport.size;
     const { faint } = readTheme(this.canvas);
     context.textAlign = 'center';
-    for (const column of ticks(this.viewport, 1)) {
+    for (const [column, text] of ticks(this.viewport, this.scene, 1)) {
       context.fillStyle = faint;
-      context.fillText(plane.label(1, column), this.xOf(column), -10);
+      context.fillText(text, this.xOf(column), -10);
       context.fillStyle = RULE_COLOUR;
       context.fillRect(Math.round(this.xOf(column)), 0, 1, height);
     }

@@ -133,7 +133,8 @@ export function useScreen(
   };
 
   useSignal(session.live.changed);
-  useFollow(session, visible ? refresh : null);
+  // A file is not read again, nor Dask computed, every second.
+  useFollow(session, visible && !layout?.lazy ? refresh : null);
   const awaitsView = screen?.source === source && !error && !region && !layout?.shape.includes(0);
   const { pending } = useLatest(
     visible && !awaitsView ? () => refresh((...asked) => session.request(...asked)) : null,

@@ -5,6 +5,7 @@ import { Field, Select, Tabs, ToolButton } from '../controls';
 import { Update, ViewerState } from '../stored';
 import { Action } from './actions';
 import { AxisChoices, Sliders } from './axes';
+import { Cells } from './cells';
 import { Cell, Plane } from './plane';
 
 const MODE_LABELS = { grid: 'Grid', heatmap: 'Heat map', image: 'Image', line: 'Line' };
@@ -33,6 +34,7 @@ interface ToolbarProps {
   options: Options;
   setOptions: (options: Options) => void;
   plane: Plane | null;
+  cells: Cells | null;
   cursor: Cell | null;
   enabled: boolean;
   act: (action: Action) => void;
@@ -73,7 +75,7 @@ export function Toolbar(props: ToolbarProps) {
           />
           ]
         </span>
-        {(state.unit || typeof layout?.unit === 'string') && (
+        {(state.unit || (typeof layout?.unit === 'string' && !layout.unitError)) && (
           <span className="av-group">
             in
             <Field
@@ -123,7 +125,7 @@ export function Toolbar(props: ToolbarProps) {
         {plane && enabled && (
           <>
             <AxisChoices {...{ plane, setState }} />
-            <Sliders {...{ plane, setState }} />
+            <Sliders {...{ plane, setState }} cells={props.cells} />
           </>
         )}
       </div>

@@ -2,12 +2,13 @@ import React, { KeyboardEvent, useEffect, useMemo, useRef, useState } from 'reac
 
 import { Notice, Problem, Progress } from '../controls';
 import { Session } from '../kernel/session';
-import { LiveBar } from '../status';
+import { LiveBar, LongRead } from '../status';
 import { Update, ViewerState } from '../stored';
 import { useActions } from './actions';
 import { Colouring } from './colouring';
 import { Footer } from './footer';
 import { useKeyed } from './keyed';
+import { usePlaces } from './places';
 import { Cell, Pair } from './plane';
 import { useScreen } from './screen';
 import { Stage } from './stage';
@@ -45,6 +46,9 @@ export function ArrayView({ session, state, setState, themeChanges, visible }: V
     [drawn, screen, options.shards],
   );
 
+  const cell = hover ?? cursor;
+  const places = usePlaces(session, state.path, visible ? screen : null, cell);
+
   const surface = useRef<Surface | null>(null);
   const [message, setMessage] = useState('');
   const place = JSON.stringify([surfaceKey, cursor, plane?.at, reading.screen?.source]);
@@ -68,9 +72,11 @@ export function ArrayView({ session, state, setState, themeChanges, visible }: V
     <>
       <Toolbar
         {...{ state, setState, options, setOptions, plane, cursor, act }}
+        cells={scene?.cells ?? null}
         enabled={!!plane && !error}
       />
       <Progress active={reading.pending || working} />
+      {working && <LongRead session={session} />}
       {error ? (
         <Problem>{error}</Problem>
       ) : scene?.plane.layout.shape.includes(0) ? (
@@ -87,11 +93,7 @@ export function ArrayView({ session, state, setState, themeChanges, visible }: V
                 onCursor: reading.setCursor,
               }}
             />
-            <Footer
-              {...{ scene, screen, message }}
-              name={state.path.join('')}
-              cell={hover ?? cursor}
-            >
+            <Footer {...{ scene, screen, message, places }} name={state.path.join('')} cell={cell}>
               <LiveBar session={session} takenAt={reading.screen?.takenAt} />
             </Footer>
           </>

@@ -17,8 +17,14 @@ export class Viewport {
   zoom = 1;
   /** The position in the plane that is at the middle of the view. */
   private centre: Pair<number>;
+  /** -1 where indices rise up the screen. */
+  readonly direction: Pair<number>;
 
-  constructor(protected readonly lengths: Pair<number>) {
+  constructor(
+    protected readonly lengths: Pair<number>,
+    flipped = false,
+  ) {
+    this.direction = [flipped ? -1 : 1, 1];
     this.centre = both(side => lengths[side] / 2);
   }
 
@@ -29,11 +35,17 @@ export class Viewport {
   }
 
   pixelOf(side: 0 | 1, position: number): number {
-    return this.size[side] / 2 + (position - this.centre[side]) * this.scale[side];
+    return this.size[side] / 2 + (position - this.centre[side]) * this.pitch(side);
   }
 
   positionOf(side: 0 | 1, pixel: number): number {
-    return this.centre[side] + (pixel - this.size[side] / 2) / this.scale[side];
+    return this.centre[side] + (pixel - this.size[side] / 2) / this.pitch(side);
+  }
+
+  /** The pixels at which the stretch between two positions begins and ends on the screen. */
+  extent(side: 0 | 1, from: number, to: number): [number, number] {
+    const ends = [from, to].map(position => this.pixelOf(side, position));
+    return [Math.min(...ends), Math.max(...ends)];
   }
 
   cellAt(pixel: Pair<number>): Cell | null {
@@ -43,8 +55,8 @@ export class Viewport {
 
   /** The first cell in view and the one after the last. */
   visible(side: 0 | 1): [number, number] {
-    const first = Math.floor(this.positionOf(side, 0));
-    const end = Math.ceil(this.positionOf(side, this.size[side]));
+    const edges = [0, this.size[side]].map(pixel => this.positionOf(side, pixel));
+    const [first, end] = [Math.floor(Math.min(...edges)), Math.ceil(Math.max(...edges))];
     return [clamp(first, 0, this.lengths[side] - 1), clamp(end, 1, this.lengths[side])];
   }
 
@@ -54,12 +66,12 @@ export class Viewport {
     const most = Math.max(1, LARGEST_CELL / Math.min(...this.fitted()));
     this.zoom = clamp(this.zoom * factor, 1, most);
     this.centreOn(
-      both(side => held[side] - (pixel[side] - this.size[side] / 2) / this.scale[side]),
+      both(side => held[side] - (pixel[side] - this.size[side] / 2) / this.pitch(side)),
     );
   }
 
   panBy(pixels: Pair<number>): void {
-    this.centreOn(both(side => this.centre[side] - pixels[side] / this.scale[side]));
+    this.centreOn(both(side => this.centre[side] - pixels[side] / this.pitch(side)));
   }
 
   centreOn(position: Pair<number>): void {
@@ -83,6 +95,11 @@ export class Viewport {
       const start = spans[side][0] - (spans[side][0] % step);
       return [start, Math.ceil((spans[side][1] - start) / step), step];
     });
+  }
+
+  /** Pixels from one cell to the next. */
+  private pitch(side: 0 | 1): number {
+    return this.scale[side] * this.direction[side];
   }
 
   protected fitted(): Pair<number> {

@@ -125,6 +125,8 @@ def source_for(obj: Any) -> Source:
     if not adapter_for(cls):
         boxed = boxed_array(obj)
         return source_of(_as_array(obj) if boxed is None else boxed)
+    if isinstance(obj, Source):
+        return obj
     source = source_of(obj)
     if source.summary.kind == "PRNG key":
         return source_of(sys.modules["jax"].random.key_data(obj))

@@ -8,12 +8,14 @@ import ipywidgets as widgets
 from IPython.core.getipython import get_ipython
 
 from arrayviz.arrays.brief import is_array, reason
+from arrayviz.arrays.containers import is_container
 from arrayviz.jupyter.explorer_plane import Plane
 from arrayviz.jupyter.namespace import user_variables
 from arrayviz.jupyter.panel.conversion import other_units
+from arrayviz.jupyter.panel.places import axis_name
 from arrayviz.jupyter.panel.protocol import Refusal
 from arrayviz.jupyter.panel.survey import SCALES, Survey
-from arrayviz.jupyter.panel.viewing import View
+from arrayviz.jupyter.panel.tables import view_of
 from arrayviz.render.display import as_html
 from arrayviz.render.nodes import Block, Line, Span, Stack
 
@@ -27,15 +29,21 @@ _STYLE = (
 
 
 def explore(x: object) -> "Explorer":
-    """Browses an array or a quantity: two axes at a time, on any colour scale, in any unit.
+    """Browses an array, a quantity or a table: two axes at a time, on any scale, in any unit.
 
     It starts with the picture and the scale that the card of `x` has. If `x` is a variable, the
     explorer does not keep it alive once the variable is gone.
 
-        av.explore(skimage.data.astronaut())
+    Args:
+        x: What to browse. Of one that is on disk or in Dask, only what is on show is read.
+
+    >>> explorer = av.explore(np.arange(24.0).reshape(2, 3, 4) * u.km)
+    >>> len(explorer.sliders)
+    3
     """
     if not is_array(x):
-        raise TypeError(f"explore needs an array or a quantity, not {type(x).__name__}.")
+        advice = " Pick one array of it, as in x[name]." * is_container(type(x))
+        raise TypeError(f"explore needs an array or a quantity, not {type(x).__name__}.{advice}")
     return Explorer(x)
 
 
@@ -46,7 +54,7 @@ class Explorer(widgets.VBox):
     _parts: Sequence[Any] = ()
 
     def __init__(self, array: object) -> None:
-        view = View(array)
+        view = view_of(array)
         self._array = _reference(array)
         self._busy = False
         shape, axes = view.shape, range(len(view.shape))
@@ -55,14 +63,14 @@ class Explorer(widgets.VBox):
         self.rows, self.columns, self.along = (
             widgets.Dropdown(
                 description=name,
-                options=[(f"axis {axis}", axis) for axis in axes],
+                options=[(axis_name(view, axis), axis) for axis in axes],
                 value=chosen,
                 **_compact("150px"),
             )
             for name, chosen in (("Rows", rows), ("Columns", columns), ("Along", start.along))
         )
         self.sliders = [
-            widgets.IntSlider(at, max=at, description=f"axis {axis}", **_compact("420px"))
+            widgets.IntSlider(at, max=at, description=axis_name(view, axis), **_compact("420px"))
             for axis, at in enumerate(start.at)
         ]
         modes = list(_MODES) if view.is_numeric and shape else ["Values"]
@@ -91,10 +99,11 @@ class Explorer(widgets.VBox):
         settings = [
             self.mode,
             self.cut,
-            *[self.unit] * (view.unit is not None),
+            *[self.unit] * (view.unit is not None and not view.summary.unit_error),
             *[self.scale] * view.is_numeric,
         ]
-        choices = [*[self.rows, self.columns, self.along] * (len(shape) > 1), *self.jumps]
+        has_choice = len(shape) > 1 and not view.columns
+        choices = [*[self.rows, self.columns, self.along] * has_choice, *self.jumps]
         bars = [widgets.HBox(bar, layout={"flex_flow": "row wrap"}) for bar in (settings, choices)]
         style = widgets.HTML(_STYLE, layout={"display": "none"})
         super().__init__([style, *bars, *self.sliders, self.picture])
@@ -149,7 +158,7 @@ class Explorer(widgets.VBox):
     def _shown(self, jump: str | None) -> Block:
         if (array := self._array()) is None:
             raise Refusal("The array has been deleted. Run the cell again.")
-        view = View(array, self.cut.value, self.unit.value)
+        view = view_of(array, self.cut.value, self.unit.value)
         if len(view.shape) != len(self.sliders):
             raise Refusal(f"The shape has changed to {view.summary.shape}. Run the cell again.")
         if not view.size:

@@ -8,12 +8,13 @@ import numpy as np
 from arrayviz.arrays.layouts import MOST_LINES
 from arrayviz.arrays.records import Scale, Values
 from arrayviz.jupyter.panel.encoding import texts_of
+from arrayviz.jupyter.panel.places import axis_name, coordinates, places_of
 from arrayviz.jupyter.panel.protocol import Refusal
 from arrayviz.jupyter.panel.survey import Survey, floats_of, stops_of
 from arrayviz.jupyter.panel.thinning import thinned
 from arrayviz.jupyter.panel.viewing import View, Window
 from arrayviz.render import numbers
-from arrayviz.render.arrays.labels import dtype_label, shortened
+from arrayviz.render.arrays.labels import dtype_label, shape_label, shortened
 from arrayviz.render.arrays.plane import line_picture, plane_picture
 from arrayviz.render.nodes import Block, Line, Picture, Span, Stack, Table
 
@@ -58,11 +59,24 @@ class Plane:
         view = self._view
         index = [taken[at] for taken, at in zip(view.selection, self._at, strict=True)]
         (value,) = self._texts([range(at, at + 1) for at in self._cursor])
+        unit = columns[self._at[1]]["unit"] if (columns := view.columns) else view.unit
         return [
-            Span(f"{dtype_label(view.summary)} {view.summary.shape}", "muted"),
+            Span(f"{dtype_label(view.summary)} {shape_label(view.summary)}", "muted"),
             Span(f"{numbers.index(index)} = {value}", "code"),
-            *([Span(view.unit, "unit")] if view.unit else []),
+            *([Span(unit, "warn" if view.summary.unit_error else "unit")] if unit else []),
+            *(Span(place, "code") for place in places_of(view, self._at)),
         ]
+
+    def _labels(self, side: int, shown: range) -> list[str]:
+        """For the rows or the columns: each one's index with its coordinate, or its name."""
+        view, indices = self._view, [self._indices[side][at] for at in shown]
+        if side and (columns := view.columns):
+            named = (columns[at] for at in shown)
+            return [each["name"] + f" [{each['unit']}]" * bool(each["unit"]) for each in named]
+        if side >= len(self._axes) or self._axes[side] not in view.source.coords:
+            return list(map(str, indices))
+        labels = coordinates(view.source, self._axes[side], indices)
+        return [f"{index}: {label}" for index, label in zip(indices, labels, strict=True)]
 
     def table(self) -> Block:
         rows, columns = (
@@ -72,7 +86,7 @@ class Plane:
         texts = iter(self._texts([rows, columns]))
         body = [
             [
-                Span(str(self._indices[0][row]), "muted"),
+                Span(label, "muted"),
                 *(
                     Span(
                         shortened(next(texts), 60),
@@ -81,9 +95,9 @@ class Plane:
                     for column in columns
                 ),
             ]
-            for row in rows
+            for row, label in zip(rows, self._labels(0, rows), strict=True)
         ]
-        header = ["", *(str(self._indices[1][column]) for column in columns)]
+        header = ["", *self._labels(1, columns)]
         return Table(header if len(self._axes) > 1 else [], body, "r" * len(header))
 
     def picture(self, mode: str, scale_name: str) -> Block:
@@ -102,7 +116,10 @@ class Plane:
             [*((index[axis] + 0.5) / view.shape[axis] for axis in self._axes), 0.5][:2]
             for index in self._bad_among(survey, [*self._axes, channel])
         ]
-        picture = plane_picture(values, self._indices, scale, stops_of(view, scale, mode), bad)
+        rows, columns = self._indices
+        if self._axes[0] in view.summary.upward:
+            values, rows, bad = values[::-1], rows[::-1], [[1 - y, x] for y, x in bad]
+        picture = plane_picture(values, [rows, columns], scale, stops_of(view, scale, mode), bad)
         return _captioned(picture, [each.step for each in taken])
 
     def _bad_among(self, survey: Survey, shown: Sequence[int | None]) -> list[list[int]]:
@@ -135,15 +152,20 @@ class Plane:
         if offsets is not None:
             places = places + _in_order(offsets, list(taken)).reshape(-1, points)
         scale = survey.scale(scale_name, "line", floats_of(values)) or _NO_SCALE
-        names = (
-            [f"{index} on axis {lanes[0]}" for index in view.selection[lanes[0]]] if lanes else [""]
-        )
+        names = _line_names(view, lanes[0]) if lanes else [""]
         if np.iscomplexobj(values):
             values, places = np.ma.concatenate([values.real, values.imag]), np.tile(places, (2, 1))
             names = [f"{name} {part}".strip() for part in ("real", "imaginary") for name in names]
         bad = [index[along] for index in self._bad_among(survey, list(taken))]
         picture = line_picture(floats_of(values), places, names, view.selection[along], scale, bad)
         return _captioned(picture, [starts.step if offsets is None else 1])
+
+
+def _line_names(view: View, axis: int) -> list[str]:
+    name, indices = axis_name(view, axis), view.selection[axis]
+    if axis in view.source.coords:
+        return [f"{name} {label}" for label in coordinates(view.source, axis, indices)]
+    return [f"{index} on {name}" for index in indices]
 
 
 def _in_order(values: Values, axes: list[int]) -> Values:

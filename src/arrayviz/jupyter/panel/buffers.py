@@ -16,6 +16,8 @@ from arrayviz.jupyter.panel.references import referents_of
 MAPPED = Device("files", "mapped into memory")
 
 _MOST_ATTRIBUTES = 100
+# Their tables and labelled arrays keep their values in other arrays, which the search finds too.
+_WRAPPING = ("pandas", "xarray", "astropy", "scipy")
 
 
 class Buffer(NamedTuple):
@@ -39,6 +41,8 @@ def buffers_of(array: object) -> list[Buffer]:
 def _buffers(array: Any) -> list[Buffer]:
     if isinstance(array, np.ndarray) and is_array(_exporter(array.base)):
         return []
+    if package_of(type(array)) in _WRAPPING and not isinstance(array, np.ndarray):
+        return _arrow_buffers(array)
     source = source_of(array)
     shards = [each for each in source.summary.placement.shards if each.local]
     memory = source.summary.placement.memory
@@ -68,6 +72,12 @@ def _buffers(array: Any) -> list[Buffer]:
         )
         return [Buffer(device, source.owner[0], 0, source.owner[1])]
     return [Buffer(each.device, id(array), 0, each.nbytes) for each in shards]
+
+
+def _arrow_buffers(array: Any) -> list[Buffer]:
+    """A column that pandas keeps in Arrow has no NumPy array inside."""
+    is_arrow = any(base.__name__ == "ArrowExtensionArray" for base in type(array).__mro__)
+    return [Buffer(HOST_MEMORY.name, id(array), 0, array.nbytes)] if is_arrow else []
 
 
 def _exporter(base: object) -> object:

@@ -11,6 +11,7 @@ import numpy as np
 
 from arrayviz.arrays.brief import is_array
 from arrayviz.arrays.containers import is_container
+from arrayviz.arrays.source import is_group
 from arrayviz.jupyter.panel.protocol import Json
 from arrayviz.jupyter.panel.rows import arrays_in, row_of
 
@@ -82,7 +83,7 @@ class Catalogue:
             if same and kind == "container" and not same.is_due(name in named, spare):
                 entry = same
             else:
-                entry = _examine(name, value, same, name in named and kind == "array")
+                entry = _examine(name, value, same, name in named)
                 spare -= entry.seconds if kind == "container" else 0
             self._entries[name] = entry
             if entry is not old and entry.row:
@@ -108,7 +109,7 @@ class Catalogue:
         row, old = self.row(name), self._entries.pop(name, None)
         if _kind(value):
             same = old if old and old.identity == id(value) else None
-            self._entries[name] = _examine(name, value, same, closely=False)
+            self._entries[name] = _examine(name, value, same, is_named=False)
         if self._entries.get(name) is not old and (row or self.row(name)):
             self._followed.add(name)
         return self.row(name) != row
@@ -122,21 +123,27 @@ def _kind(value: object) -> str | None:
         return None
 
 
-def _examine(name: str, value: object, old: _Entry | None, closely: bool) -> _Entry:
-    """Gives `old` back if nothing has changed. Only a close look sees past the stamps."""
+def _examine(name: str, value: object, old: _Entry | None, is_named: bool) -> _Entry:
+    """Gives `old` back if nothing has changed.
+
+    Only if a cell names it is an array looked at past its stamp, or a group listed again, which
+    may take a look into its file.
+    """
     start = time.thread_time()
-    arrays, complete = arrays_in(value)
-    same = old if old and old.holds(arrays) else None
+    held, complete = arrays_in(value, enters_groups=False)
+    same = old if old and old.holds(held) else None
     seconds = time.thread_time() - start
-    if same and not closely:
+    has_groups = any(map(is_group, set(map(type, held))))
+    if same and not (is_named and (has_groups or is_array(value))):
         same.seconds = seconds
         return same
+    arrays, complete = arrays_in(value) if has_groups else (held, complete)
     row = row_of(name, value, arrays, complete) if arrays else None
     if same and same.row == row:
         return same
-    references = list(map(_reference, arrays))
-    entry = _Entry(id(value), references, list(map(_stamp, arrays)), row, seconds)
-    if row and arrays[0] is value:
+    references = list(map(_reference, held))
+    entry = _Entry(id(value), references, list(map(_stamp, held)), row, seconds)
+    if row and held[0] is value:
         entry.itself = references[0]
         if row["viewable"] and not row["mutable"]:
             entry.is_deleted = getattr(type(value), "is_deleted", None)
@@ -149,9 +156,13 @@ def _reference(array: object) -> "weakref.ref[Any] | None":
 
 def _stamp(array: Any) -> object:
     """What can change while an array stays the same object, for a fraction of a Source's cost."""
+    if is_group(type(array)):
+        return id(array)
     try:
         is_deleted = getattr(type(array), "is_deleted", None)
-        return id(array), array.shape, array.dtype, is_deleted and is_deleted(array)
+        # A table has no dtype, and a data frame would answer with its column of that name.
+        dtype = array.dtype if hasattr(type(array), "dtype") else None
+        return id(array), array.shape, dtype, is_deleted and is_deleted(array)
     except Exception:
         return id(array)
 

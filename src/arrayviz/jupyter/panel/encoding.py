@@ -13,6 +13,10 @@ from arrayviz.jupyter.panel.protocol import Refusal
 _MOST_TEXT_BYTES = 2**24
 
 
+class Verbatim(str):
+    """The text of a value, which is not to be quoted as a string is."""
+
+
 def encoded(window: Values) -> tuple[str, bytes, bytes]:
     """Their kind, the values in C order and little-endian, and a byte for each if any is masked."""
     mask = np.ma.getmask(window)
@@ -45,7 +49,13 @@ def texts_of(values: Values) -> list[str]:
         return list(map(repr, values.tolist()))
     if has_statistics(values.dtype.name):
         return list(map(str, values))
-    return list(map(brief, values.tolist()))
+    return list(map(_object_text, values.tolist()))
+
+
+def _object_text(item: object) -> str:
+    if isinstance(item, Verbatim):
+        return item
+    return repr(item) if type(item) is str else brief(item)
 
 
 def _texts(values: Values) -> bytes:

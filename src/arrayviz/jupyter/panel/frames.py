@@ -7,14 +7,18 @@ from dataclasses import asdict
 import numpy as np
 
 from arrayviz.arrays.records import Index, Scale, Values
+from arrayviz.jupyter.panel import places
 from arrayviz.jupyter.panel.conversion import other_units
 from arrayviz.jupyter.panel.encoding import encoded, is_sent_as_numbers
 from arrayviz.jupyter.panel.protocol import Binary, Json, Refusal
+from arrayviz.jupyter.panel.rows import is_elsewhere
 from arrayviz.jupyter.panel.survey import Survey, floats_of, stops_of
 from arrayviz.jupyter.panel.thinning import Thinned, thinned
 from arrayviz.jupyter.panel.viewing import MOST_CELLS, View, Window
 from arrayviz.render import theme
 from arrayviz.render.arrays import colours, labels
+
+_MOST_HEADERS, _MOST_TICKS = 1000, 200
 
 
 def frame_of(
@@ -40,6 +44,8 @@ def frame_of(
         values, facts = _in_unit(view, stored)
         kind, data, mask = encoded(values)
         spans = [(each.start, len(each), each.step) for each in window]
+        in_view = enumerate(() if place else window)
+        facts["coordinates"] = [_coordinates(view, axis, shown, mode) for axis, shown in in_view]
         described.append({"spans": spans, "shape": values.shape, "kind": kind} | facts)
         buffers += [data, mask, b"" if offsets is None else offsets.astype("<u4").tobytes()]
     result = {"layout": _layout(view, survey), "scale": chosen and _scale(view, chosen, mode)}
@@ -53,6 +59,17 @@ def _within(shape: Index, spans: Sequence[Sequence[int]]) -> Window:
         range(min(start, length - 1), length, step)[:count]
         for (start, count, step), length in zip(spans, shape, strict=True)
     ]
+
+
+def _coordinates(view: View, axis: int, shown: range, mode: str) -> dict[int, str]:
+    """By index: all for a grid's header, and for a picture enough to choose its ticks from."""
+    if axis not in view.source.coords:
+        return {}
+    spacing = math.ceil(len(shown) / (_MOST_HEADERS if mode == "grid" else _MOST_TICKS))
+    # At multiples of the spacing, so that the ticks stay put while panning.
+    chosen = shown[-(shown.start // shown.step) % spacing :: spacing]
+    texts = places.coordinates(view.source, axis, [view.selection[axis][at] for at in chosen])
+    return dict(zip(chosen, texts, strict=True))
 
 
 def _in_unit(view: View, stored: Values) -> tuple[Values, Json]:
@@ -71,18 +88,33 @@ def _scale(view: View, scale: Scale, mode: str) -> Json:
     return facts | {"stops": stops_of(view, scale, mode)}
 
 
+def _axis(view: View, axis: int) -> Json:
+    summary, taken = view.summary, view.selection[axis]
+    return {
+        "start": taken.start,
+        "step": taken.step,
+        "size": summary.shape[axis],
+        "mesh": ", ".join(summary.placement.spec[axis] if summary.placement.spec else ()),
+        "name": places.axis_name(view, axis),
+        "upward": axis in summary.upward,
+        "hasCoordinates": axis in view.source.coords,
+        "unit": places.coordinate_unit(view.source, axis),
+    }
+
+
 def _layout(view: View, survey: Survey) -> Json:
     summary = view.summary
-    meshes = summary.placement.spec or [()] * len(view.shape)
     return {
         "shape": view.shape,
-        "axes": [
-            {"start": taken.start, "step": taken.step, "size": size, "mesh": ", ".join(mesh)}
-            for taken, size, mesh in zip(view.selection, summary.shape, meshes, strict=True)
-        ],
+        "axes": [_axis(view, axis) for axis in range(len(view.shape))],
+        "columns": view.columns,
+        "located": places.is_located(view.source),
+        "lazy": is_elsewhere(view.source),
+        "sparse": summary.stored is not None,
         "dtype": labels.dtype_label(summary),
         "numeric": view.is_numeric,
         "unit": view.unit,
+        "unitError": summary.unit_error,
         "otherUnits": other_units(summary.unit) if summary.unit else [],
         "start": asdict(survey.start()),
         "hasRange": survey.has_range,

@@ -20,8 +20,8 @@ from arrayviz.jupyter.panel.running_cell import is_running
 
 if TYPE_CHECKING:
     from arrayviz.jupyter.panel.history import History
+    from arrayviz.jupyter.panel.paused_step import PausedStep
     from arrayviz.jupyter.panel.requests import Requests
-    from arrayviz.jupyter.panel.snapshot import Snapshot
 
 MOST_PINS = 12
 # What the kernel spends on receiving a message and replying, which a handler cannot time.
@@ -47,7 +47,7 @@ class LiveRequests:
 
     def __init__(self, requests: "Requests", pins: Pins) -> None:
         self._requests, self._shell, self._pins = requests, requests.shell, pins
-        self.snapshot: Snapshot | None = None
+        self.paused_step: PausedStep | None = None
         self._pace, self._backlog, self._counters = Pace(), Backlog(), Counters()
         self._is_all_due = False
         # For each path in view whose arrays cannot change, those arrays and their badges.
@@ -56,12 +56,12 @@ class LiveRequests:
     def moment(self, parts: list[Json], pause: bool) -> Binary:
         """Answers each of `parts` with a result or an error, or with None if it is not due.
 
-        With `pause` all are due, and later requests read a snapshot of this moment.
+        With `pause` all are due, and later requests read a copy of this moment.
         """
         holder, pace, running = self._requests.holder, self._pace, is_running(self._shell)
         overhead = _MESSAGE_SECONDS + holder.seconds_lost()
         self._is_all_due = pause or not running
-        self.snapshot = None if pause else self.snapshot
+        self.paused_step = None if pause else self.paused_step
         pace.begin_moment()
         self._backlog.begin_moment(must_wait=self._is_all_due)
         answers, buffers = [], []
@@ -73,7 +73,7 @@ class LiveRequests:
         pace.surcharge(_MOMENT, overhead)
         self._scans = {key: scan for key, scan in self._scans.items() if pace.wants(key)}
         if pause and running and not has_no_arrays():
-            self._take_snapshot(parts)
+            self._copy_step(parts)
         elif running and pace.excused > _MESSAGE_SECONDS:
             # The device has caught up, and idles until the loop has launched its next step.
             pace.surcharge(_MOMENT, min(pace.excused, holder.time_a_turn(pace.excused)))
@@ -106,21 +106,21 @@ class LiveRequests:
         with self._pace.excusing():
             return self._backlog.wait_for(unfinished)
 
-    def _take_snapshot(self, parts: list[Json]) -> None:
-        from arrayviz.jupyter.panel.snapshot import Snapshot
+    def _copy_step(self, parts: list[Json]) -> None:
+        from arrayviz.jupyter.panel.paused_step import PausedStep
 
         # What is open comes first, and then as many variables as fit.
         opened = (part.get("params") for part in parts if part.get("type") not in _ROW_PARTS)
         catalogue = self._requests.catalogue
         rows = sorted(catalogue.rows() if catalogue else [], key=lambda row: row["nbytes"])
         paths = [*filter(None, map(_path_in, opened)), *([row["name"]] for row in rows)]
-        self.snapshot = Snapshot(self._shell.user_ns, paths)
+        self.paused_step = PausedStep(self._shell.user_ns, paths)
 
     def forget_cell(self) -> None:
-        self.snapshot, self._backlog = None, Backlog()
+        self.paused_step, self._backlog = None, Backlog()
 
     def resume(self) -> Json:
-        self.snapshot = None
+        self.paused_step = None
         return {}
 
     def rows(self, names: list[str]) -> Json:

@@ -140,14 +140,19 @@ def _merged(offered: Offers) -> dict[str, Device]:
     return merged
 
 
-def memory_report(shell: InteractiveShell, jax_has_started: bool) -> Json:
+def memory_report(
+    shell: InteractiveShell, jax_has_started: bool, snapshots: Mapping[str, int]
+) -> Json:
+    """`snapshots` has the bytes of host memory that each of the user's snapshots takes."""
     holdings = Holdings(shell)
     offered = offers(holdings.arrays(), jax_has_started)
     ledger = Ledger(holdings, [array for library in offered for array in library.live_arrays()])
+    copies = {name: {Buffer(HOST_MEMORY.name, id(name), 0, n)} for name, n in snapshots.items()}
     groups = {
         "variables": _Group(ledger.variables),
         "history": _Group(ledger.history),
         "others": _Group(ledger.others),
+        "snapshots": _Group(copies),
     }
     devices = _merged(offered)
     known = {each.name: each for each in (HOST_MEMORY, MAPPED)}

@@ -10,14 +10,23 @@ import numpy as np
 import psutil
 
 from arrayviz.arrays.brief import is_array
-from arrayviz.arrays.source import source_of
+from arrayviz.arrays.source import is_group, source_of
+from arrayviz.arrays.summaries import source_or_excuse
 from arrayviz.arrays.walk import walk
 from arrayviz.backends import Library, imported
 from arrayviz.backends.recognition import bare, is_ours
 from arrayviz.jupyter.panel.protocol import Refusal
+from arrayviz.jupyter.panel.rows import arrays_in, if_group, is_elsewhere
 from arrayviz.render import numbers
 from arrayviz.trace.expression import Expression
 
+# Not `astropy.io`, since an HDU has its open file with it.
+_COPYABLE = (
+    "pandas",
+    "xarray",
+    "scipy",
+    *(f"astropy.{each}" for each in ("table", "nddata", "time", "coordinates")),
+)
 # A larger NumPy array, which may be a mapped file or a broadcast, is made read-only instead.
 _MOST_NUMPY_BYTES = 2**28
 _READING_METHODS = frozenset({"all", "any", "argmax", "argmin", "astype", "item"}) | {
@@ -72,6 +81,13 @@ def _is_plain(value: object) -> bool:
     return is_array(value) or isinstance(value, int | float | complex | str)
 
 
+def _is_labelled(value: object) -> bool:
+    """Whether it is a table, a dataset or the like that can be copied as a whole."""
+    cls: type = type(value)
+    is_copyable = cls.__module__.startswith(_COPYABLE) and not issubclass(cls, np.ndarray)
+    return is_copyable and (is_array(value) or is_group(cls))
+
+
 class _Copier:
     """Only the containers and quantities around an array are copied with it."""
 
@@ -83,14 +99,23 @@ class _Copier:
 
     def copy(self, value: object) -> object:
         memo = self._memo
-        parts = [each for _, each in walk(value).found]
+        parts = [each for _, each in walk(value, stand_in_for=if_group).found]
         parts += [each for library in imported() for each in library.unlisted(value)]
         for part in parts:
             # The memo goes by id, and a pytree may make new children each time it is asked.
             memo.setdefault(id(memo), []).append(part)
             if id(part) not in memo:
-                memo[id(part)] = self._quantity_or_array(part) if is_array(part) else part
+                memo[id(part)] = self._part(part)
         return value if all(memo[id(part)] is part for part in parts) else deepcopy(value, memo)
+
+    def _part(self, part: object) -> object:
+        if not _is_labelled(part):
+            return self._quantity_or_array(part) if is_array(part) else part
+        sources = list(map(source_or_excuse, arrays_in(part)[0]))
+        if not self._protect or any(map(is_elsewhere, sources)):
+            return part
+        self._spend(sum(each.summary.nbytes for each in sources))
+        return deepcopy(part)
 
     def _quantity_or_array(self, array: object) -> object:
         inner, memo = bare(array), self._memo

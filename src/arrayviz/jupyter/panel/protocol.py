@@ -13,7 +13,7 @@ from types import UnionType
 from typing import Any, TypeAlias, get_args, get_origin, get_type_hints
 
 TARGET = "arrayviz.panel"
-VERSION = 2
+VERSION = 3
 
 Json: TypeAlias = dict[str, Any]
 # A variable's name, then the step to each child as `paths.named_children` spells it.

@@ -5,15 +5,18 @@ This loads with the extension, so it imports what it needs when it is asked.
 
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.interactiveshell import InteractiveShell
 
 from arrayviz.jupyter.namespace import user_variables
 from arrayviz.jupyter.panel import protocol
+from arrayviz.jupyter.panel.comparison_requests import ComparisonRequests, Snapshots
 from arrayviz.jupyter.panel.compute_requests import ComputeRequests, LatestRun
 from arrayviz.jupyter.panel.holding import Holder
 from arrayviz.jupyter.panel.live_requests import LiveRequests, Pins
+from arrayviz.jupyter.panel.long_reads import LongReads
 from arrayviz.jupyter.panel.memory_requests import MemoryRequests
 from arrayviz.jupyter.panel.protocol import Binary, Json, Path, Refusal, has_no_arrays
 from arrayviz.jupyter.panel.running_cell import is_running
@@ -26,7 +29,9 @@ if TYPE_CHECKING:
 # They run the user's code, which only the main shell can interrupt.
 _RUNNING = ("compute", "jaxpr", "calculate")
 # They read no variable and import nothing, so the running cell need not wait for them.
-_UNHELD = ("ping", "run", "resume", "unpin")
+_UNHELD = ("ping", "run", "resume", "unpin", "drop", "stop")
+# They can read a whole file, so they report their progress and can be stopped.
+_LONG = ("card", "compare", "find")
 
 
 class Shared:
@@ -36,6 +41,7 @@ class Shared:
         self.holder = Holder(shell)
         self.pins = Pins()
         self.latest_run = LatestRun()
+        self.snapshots = Snapshots()
 
 
 class Requests:
@@ -48,12 +54,15 @@ class Requests:
         self.shell, self.tell, self.holder = shell, tell, shared.holder
         self.live = LiveRequests(self, shared.pins)
         self.computing = ComputeRequests(self, shared.latest_run)
+        self._snapshots, self._long_reads = shared.snapshots, LongReads(tell)
         self._parts = (
             self,
             self.live,
             self.computing,
             ViewerRequests(self.at),
-            MemoryRequests(shell),
+            ComparisonRequests(self.at, shared.snapshots),
+            MemoryRequests(shell, shared.snapshots),
+            self._long_reads,
         )
         self.catalogue: Catalogue | None = None
         # Guards the catalogue, since a cell that has waited long for a read goes on beside it.
@@ -66,10 +75,11 @@ class Requests:
         handler = self.handler(name, on_main_shell)
         if name in _RUNNING or name in _UNHELD:
             return protocol.call(handler, params)
-        reads_snapshot = self.live.snapshot is not None and name not in LiveRequests.NAMES
-        with self.holder.holding(anywhere=reads_snapshot):
+        reads_copy = self.live.paused_step is not None and name not in LiveRequests.NAMES
+        with self.holder.holding(anywhere=reads_copy):
             try:
-                return protocol.call(handler, params)
+                with self._long_reads.followed() if name in _LONG else nullcontext():
+                    return protocol.call(handler, params)
             except Exception as error:
                 # Its traceback may have views of arrays, which would keep them from being donated.
                 text = protocol.explained(error)
@@ -85,8 +95,8 @@ class Requests:
 
     def at(self, path: Path) -> object:
         """What is at `path`: now, or when Live was paused."""
-        snapshot = self.live.snapshot
-        return snapshot.at(path) if snapshot else self.now_at(path)
+        paused = self.live.paused_step
+        return paused.at(path) if paused else self.now_at(path)
 
     def now_at(self, path: Path) -> object:
         if len(path) == 1 and path[0] in self.shell.user_ns:
@@ -133,6 +143,7 @@ class Requests:
             self.catalogue, self._watched = None, {}
             changes = self._changes("")
         state = {"running": is_running(self.shell), "pins": self.live.pinned()}
+        state["snapshots"] = self._snapshots.listed()
         return {"revision": changes["revision"], "rows": changes["rows"]} | state
 
     def children(self, path: Path, limit: int) -> Json:
@@ -156,8 +167,9 @@ class Requests:
         self._watched = {name: self._watched.get(name) for name in watch}
         return {"badges": [badges_of(self.at, path) for path in paths]}
 
-    def card(self, path: Path) -> Json:
+    def card(self, path: Path, read: bool = False) -> Json:
+        """Only `read` reads lazy arrays."""
         value = self.at(path)
         from arrayviz.jupyter.panel.rows import card_of
 
-        return card_of(value)
+        return card_of(value, read)

@@ -22,6 +22,7 @@ _QUOTED_KEY = re.compile(r"""\[['"]|/""")
 _CLOSING_QUOTE = re.compile(r"""['"]\]?""")
 # The layers of a torch Sequential are `.0` in a path, and `[0]` in code.
 _NUMBERED = re.compile(r"\.(\d+)\b")
+_AXIS_NAME = re.compile(r"[^(,]*: ")
 _BETWEEN_LENGTHS = re.compile(r"(?<=\d)(?:, ?|×| [x×] )(?=\d)")
 
 
@@ -68,7 +69,7 @@ class _Search:
 
     def matches_row(self, path: Path, row: Json) -> bool:
         facts = (row[column] or "" for column in ("dtype", "shape", "unit", "device", "note"))
-        return self.matches(path, *facts)
+        return self.matches(path, *facts, _AXIS_NAME.sub("", row["shape"]))
 
     def run(self, variables: list[_Branch]) -> None:
         """Takes a child from each container in turn, so that a large one hides no other."""

@@ -37,10 +37,11 @@ class Peer:
         self.silent_cells, self.asked_at = 0, 0.0
 
     def tell(self, event: Json) -> None:
-        if (
-            main := self.comms.get("main")
-        ) and threading.current_thread() is threading.main_thread():
-            main.send(event)
+        """Progress goes on the comm of the read that it is of, and all else on the main one."""
+        role = "slow" if event["event"] == "progress" else "main"
+        is_own_shell = role == "slow" or threading.current_thread() is threading.main_thread()
+        if is_own_shell and (channel := self.comms.get(role)):
+            channel.send(event)
 
     def is_gone_after(self, code: str) -> bool:
         """Tells the panel what the cell `code` changed."""

@@ -1,5 +1,6 @@
 """The picture that a viewer starts with, and its scales. The rules are those of the card."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,7 +48,7 @@ class Survey:
         self._view = view
         # Every chunk of a lazy array would be computed, even for a sample.
         self._is_readable = view.is_numeric and view.size > 0 and not view.source.lazy
-        is_cheap = self._is_readable and view.size <= MOST_SURVEYED
+        is_cheap = self._is_readable and (view.size <= MOST_SURVEYED or view.is_sparse)
         self._tally = view.tally() if is_cheap else Tally()
 
     @property
@@ -85,7 +86,11 @@ class Survey:
     def start(self) -> Start:
         view = self._view
         layout = layouts.choose_layout(view.shape, self.white is not None)
-        if not view.is_numeric or not view.shape:
+        # Even every nth value of so large a picture is in most of the file's chunks.
+        is_dear = (
+            view.source.lazy and math.prod(view.shape[at] for at in layout.axes) > MOST_SURVEYED
+        )
+        if not view.is_numeric or not view.shape or is_dear:
             picture = "grid"
         elif layout.kind == "line":
             picture = "line"

@@ -13,8 +13,12 @@ from arrayviz.arrays import sampling, scales
 from arrayviz.arrays.canvas import Canvas
 from arrayviz.arrays.cropping import cropped
 from arrayviz.arrays.records import Values
+from arrayviz.arrays.sparse import SparsePart
 from arrayviz.jupyter.panel.survey import floats_of
 from arrayviz.jupyter.panel.viewing import MOST_CELLS, MOST_SURVEYED, View, Window
+
+# An offset is sent in 32 bits.
+_MOST_OFFSET = 2**32
 
 
 class Thinned(NamedTuple):
@@ -28,6 +32,8 @@ def thinned(view: View, window: Window, mode: str, along: int | None = None) -> 
     """What stands for the blocks of `window` in a "heatmap", or in a line `along` an axis."""
     in_block = math.prod(each.step for each in window)
     covered = math.prod(map(len, _blocks_of(view, window)))
+    if view.is_numeric and mode == "heatmap" and 1 < in_block < _MOST_OFFSET and view.is_sparse:
+        return _pattern(view, window)
     if view.is_numeric and 1 < in_block <= MOST_CELLS and covered <= MOST_SURVEYED:
         if along is not None and 0 <= along < len(window):
             return _envelope(view, window, along)
@@ -40,6 +46,25 @@ def _blocks_of(view: View, window: Window) -> tuple[range, ...]:
     """All the elements of the blocks, as indices of the whole array."""
     pairs = zip(view.selection, window, strict=True)
     return tuple(taken[starts[0] : starts[-1] + starts.step] for taken, starts in pairs)
+
+
+def _pattern(view: View, window: Window) -> Thinned:
+    """The largest element of each block of a sparse array, whose first is nearly always zero."""
+    shape, steps = tuple(map(len, window)), tuple(each.step for each in window)
+    (part,) = cropped(view.reader, _blocks_of(view, window)).parts
+    assert isinstance(part, SparsePart)
+    indices = np.array(np.unravel_index(part.positions, part.shape))
+    blocks, within = np.divmod(indices, np.array(steps)[:, None])
+    cells = np.ravel_multi_index(tuple(blocks), shape)
+    sizes = np.nan_to_num(np.abs(floats_of(part.stored)), nan=np.inf, posinf=np.inf)
+    largest = np.zeros(math.prod(shape))
+    np.maximum.at(largest, cells, sizes)
+    (candidates,) = np.nonzero(sizes == largest[cells])
+    chosen = candidates[np.unique(cells[candidates], return_index=True)[1]]
+    values, offsets = np.zeros(shape, part.stored.dtype), np.zeros(shape, np.intp)
+    values.flat[cells[chosen]] = part.stored[chosen]
+    offsets.flat[cells[chosen]] = np.ravel_multi_index(tuple(within[:, chosen]), steps)
+    return Thinned(values, offsets)
 
 
 def _with_outliers(view: View, window: Window) -> Thinned:

@@ -174,9 +174,12 @@ def _refuse_replacing_code(name: str, old: object, place: Mark) -> None:
 def calculate(text: str, namespace: Mapping[str, Any] | None = None) -> Any:
     """The value of an expression with units, or of the last of several lines.
 
-    Variables are read from `namespace` and assigned to it. A comparison gives bare truth values,
-    and a line with an uncertainty gives an `Uncertain`. Bad input raises `CalculatorError`, a
-    ValueError, and assigns nothing.
+    A comparison gives bare truth values, and a line with an uncertainty gives an `Uncertain`. Bad
+    input raises `CalculatorError`, a ValueError, and assigns nothing.
+
+    Args:
+        text: What `%units` would take.
+        namespace: The variables, tables and datasets to read. Assignments go into it.
 
     >>> calculate("60 miles/hour to m/s")
     Quantity(26.8224, 'm / s')

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from arrayviz.arrays.source import ClosedFile
 from arrayviz.units.calculator.constants import (
     constant_named,
     constant_names,
@@ -11,12 +12,15 @@ from arrayviz.units.calculator.constants import (
 from arrayviz.units.calculator.evaluation.conversion import EQUIVALENCIES
 from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
 from arrayviz.units.calculator.kinds import kind_of
+from arrayviz.units.calculator.names.members import has_members, members
 from arrayviz.units.calculator.names.scope import Function, is_same_as_unit, is_usable
 from arrayviz.units.calculator.parsing.tokens import NAME
 from arrayviz.units.calculator.parsing.words import SYSTEMS
 from arrayviz.units.vocabulary.names import long_name, normalised, unit_named, unit_names
 
 _WORD = re.compile(rf"(?:{NAME}|°\w*)?$")
+# A name, the dot or the bracket and quote after it, and the start of a column's name.
+_OWNER = re.compile(rf"""({NAME})(\.(?=\w*$)|\[["'])([^"']*)$""")
 _MOST = 100
 
 
@@ -40,6 +44,8 @@ def completions(
     word = match[0] if match else ""
     if "#" in line:
         return []
+    if (owner := _OWNER.search(line)) and has_members(value := (namespace or {}).get(owner[1])):
+        return _members(value, owner[2], owner[3], len(before))
     previous = line[: len(line) - len(word)].split()[-1:]
     found: dict[str, Completion] = {}
     for name, role in _names(word, previous[0] if previous else "", namespace or {}):
@@ -52,6 +58,16 @@ def completions(
     return [each._replace(detail=_detail(each)) for each in ranked[:_MOST]]
 
 
+def _members(owner: object, opener: str, typed: str, cursor: int) -> list[Completion]:
+    try:
+        names = [name for name in members(owner) if name.lower().startswith(typed.lower())]
+    except ClosedFile:
+        return []
+    closer = f"{opener[1]}]" if opener != "." else ""
+    usable = (name for name in names if closer or name.isidentifier())
+    return [Completion(name + closer, cursor - len(typed), "variable") for name in usable][:_MOST]
+
+
 def _names(word: str, previous: str, namespace: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if previous in ("with", "using"):
         yield from ((name, "keyword") for name in EQUIVALENCIES)
@@ -59,7 +75,8 @@ def _names(word: str, previous: str, namespace: Mapping[str, Any]) -> Iterator[t
     if previous in ("to", "in", "->"):
         yield from ((name, "keyword") for name in SYSTEMS)
     for name, value in list(namespace.items()):
-        if isinstance(name, str) and not name.startswith("_") and is_usable(value):
+        is_variable = is_usable(value) or has_members(value)
+        if isinstance(name, str) and not name.startswith("_") and is_variable:
             yield name, "variable"
         elif isinstance(value, Function):
             yield name, "function"

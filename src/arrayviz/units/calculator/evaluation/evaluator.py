@@ -24,7 +24,9 @@ from arrayviz.units.calculator.evaluation import (
     temperature,
     turns,
 )
+from arrayviz.units.calculator.evaluation.axes import NamedAxes
 from arrayviz.units.calculator.formatting.text import labelled
+from arrayviz.units.calculator.names.members import Labelled
 from arrayviz.units.calculator.names.scope import Parameter
 from arrayviz.units.calculator.tree import Measured, Node
 from arrayviz.units.calculator.uncertainty import Sources, Uncertain
@@ -57,6 +59,7 @@ class Evaluation:
         # Those of the user's function that is being worked out.
         self._arguments: list[Any] = []
         self._inner_products: set[Node] = set()
+        self._axes = NamedAxes()
 
     @property
     def needed_equivalency(self) -> bool:
@@ -68,6 +71,7 @@ class Evaluation:
             return self.sources.number(node.value) if type(node.value) is Measured else node.value
         try:
             value = getattr(self, f"_{node.kind}")(node)
+            self._axes.note(node, value)
         except Exception as error:
             raise explained(error, node) from None
         if not isinstance(value, UNITS):
@@ -101,7 +105,9 @@ class Evaluation:
             return self._arguments[value.position]
         if isinstance(value, Uncertain):
             value = self.sources.variable(value)
-        if foreign.is_foreign(value):
+        if isinstance(value, Labelled):
+            value = value.quantity()
+        elif foreign.is_foreign(value):
             value = Quantity(value)
         elif isinstance(value, (int, float, np.integer, np.floating)):
             value = float(value)

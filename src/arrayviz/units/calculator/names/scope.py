@@ -10,6 +10,7 @@ from arrayviz.units import foreign
 from arrayviz.units.calculator import constants
 from arrayviz.units.calculator.constants import Constant
 from arrayviz.units.calculator.names import spellings
+from arrayviz.units.calculator.names.members import as_variable, has_members
 from arrayviz.units.calculator.records import Answer
 from arrayviz.units.calculator.uncertainty import Uncertain
 from arrayviz.units.calculator.values import UNITS
@@ -65,9 +66,8 @@ def is_usable(value: Any, depth: int = 0) -> bool:
         )
     return (
         issubclass(kind, (numbers.Number, Answer, Uncertain, Parameter, *UNITS))
-        or adapter_for(kind) is not None
+        or (adapter_for(kind) is not None and not has_members(value))
         or foreign.is_foreign(value)
-        or kind.__name__ == "Series"
     )
 
 
@@ -93,7 +93,7 @@ class Scope(NamedTuple):
         value = self.variables.get(name)
         if value is None or not is_usable(value):
             return self.last if name == "ans" else None
-        return value.value if isinstance(value, Answer) else value
+        return value.value if isinstance(value, Answer) else as_variable(value)
 
     def function(self, name: str) -> Function | None:
         value = self.variables.get(name)

@@ -6,9 +6,12 @@ from arrayviz.units.calculator.constants import constant_names
 from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.evaluation.functions import FUNCTIONS
 from arrayviz.units.calculator.names import spellings
+from arrayviz.units.calculator.names.members import has_members, members
 from arrayviz.units.calculator.names.scope import LAST_RESULT, Scope, is_usable
 from arrayviz.units.calculator.parsing.tokens import Token
 from arrayviz.units.vocabulary.names import case_twins, long_name, unit_named, unit_names
+
+_MOST_LISTED = 8
 
 
 def unusable(token: Token, value: object) -> CalculatorError:
@@ -17,6 +20,17 @@ def unusable(token: Token, value: object) -> CalculatorError:
         'Work it out in Python first, or pick a column, as in table["flux"].',
         token,
     )
+
+
+def no_member(token: Token, owner: object, name: str) -> CalculatorError:
+    names = list(members(owner)) if has_members(owner) else []
+    if near := get_close_matches(name, names, 2):
+        advice = f"Did you mean {' or '.join(near)}?"
+    elif names:
+        advice = f"It has {', '.join(names[:_MOST_LISTED])}{', …' * (len(names) > _MOST_LISTED)}."
+    else:
+        advice = "Check the variable and the key."
+    return CalculatorError(f"There is no {token.text}.", advice, token)
 
 
 def unknown_name(token: Token, scope: Scope, *, called: bool) -> CalculatorError:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from arrayviz.arrays.source import ClosedFile
 from arrayviz.units.calculator.constants import EULER, IMAGINARY, constant_named
 from arrayviz.units.calculator.errors import (
     MOST_BRACKETS,
@@ -12,6 +13,7 @@ from arrayviz.units.calculator.errors import (
 from arrayviz.units.calculator.evaluation.conversion import EQUIVALENCIES
 from arrayviz.units.calculator.evaluation.functions import FUNCTIONS, LOGARITHMIC_UNITS
 from arrayviz.units.calculator.names import spellings
+from arrayviz.units.calculator.names.members import has_members, member, members
 from arrayviz.units.calculator.names.scope import Function, Meanings, Scope
 from arrayviz.units.calculator.parsing import calls, exponents, grammar, prefixes, unknown_names
 from arrayviz.units.calculator.parsing.exponents import unit_at
@@ -117,7 +119,7 @@ class _Words(Cursor):
         after_operand = self.back().kind in _ENDS_OPERAND
         is_variable = text not in RESERVED and self.scope.variable(text) is not None
         called = following.kind == "OPEN"
-        if following.kind == "KEY":
+        if following.kind == "KEY" or self.names_member(token):
             self.item(token)
         elif following.kind == "EQUALS":
             self.done.append(replace(token, kind="KEYWORD"))
@@ -184,6 +186,10 @@ class _Words(Cursor):
         if text in spellings.EITHER and self.back().kind not in ("NUMBER", "TO", "TIMES", "CLOSE"):
             cause = "A quotation mark is a unit only after a number."
             raise CalculatorError(cause, "Remove it.", token)
+        starts_term = self.back().kind in ("", "SIGN") or self.back(1).kind == "FUNCTION"
+        if starts_term and has_members(owner := self.scope.variables.get(text)):
+            # Nobody with a dataset `ds` means the decisecond by `ds * 2`.
+            raise unknown_names.unusable(token, owner)
         token.value = self.scope.meanings(text)
         if (
             text in ("AB", "ST")
@@ -294,17 +300,37 @@ class _Words(Cursor):
         self.done.append(replace(name, text=f"{module.text}.{name.text}"))
 
     def item(self, token: Token) -> None:
-        """A column of a table or an entry of a dict: `data["flux"]`."""
+        """A column of a table, an array of a dataset or an entry of a dict: `data["flux"]`."""
         value = self.scope.variables.get(token.text)
-        while self.peek().kind == "KEY":
-            key = self.ahead.pop()
-            token = replace(token, text=token.text + key.text, end=key.end)
+        while self.peek().kind == "KEY" or self.is_attribute_of(value):
+            last = self.ahead.pop()
+            name, text = last.value, last.text
+            if last.kind == "DOT":
+                last = self.ahead.pop()
+                name, text = last.text, f".{last.text}"
+            owner, token = value, replace(token, text=token.text + text, end=last.end)
             try:
-                value = value[key.value]  # type: ignore[index]
+                value = member(owner, name)
+            except ClosedFile:
+                cause = f"The file of {token.text} is closed."
+                raise CalculatorError(cause, "Open it again.", token) from None
             except (LookupError, TypeError, ValueError):
-                cause = f"There is no {token.text}."
-                raise CalculatorError(cause, "Check the variable and the key.", token) from None
+                raise unknown_names.no_member(token, owner, name) from None
         variable = Scope({"item": value}).variable("item")
         if variable is None:
             raise unknown_names.unusable(token, value)
         self.done.append(replace(token, value=Meanings(variable)))
+
+    def is_attribute_of(self, value: object) -> bool:
+        """Whether what follows is like the `.t2m` of `ds.t2m`."""
+        dot, name = self.peek(), self.peek(1)
+        is_joined = (dot.kind, name.kind) == ("DOT", "NAME") and not (dot.spaced or name.spaced)
+        return is_joined and self.peek(2).kind != "OPEN" and has_members(value)
+
+    def names_member(self, token: Token) -> bool:
+        value = self.scope.variables.get(token.text)
+        if not self.is_attribute_of(value):
+            return False
+        # In `3 m.s-1`, the unit is meant although a table may be called `m`.
+        is_unit = unit_named(token.text) is not None and unit_named(self.peek(1).text) is not None
+        return not is_unit or self.peek(1).text in members(value)
