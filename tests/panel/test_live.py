@@ -20,6 +20,8 @@ def addresses(tree):
 """
 # With no budget to keep to, every part of a moment is read, however slow the machine is.
 UNPACED = "import arrayviz.jupyter.panel.pace as pace; pace.BUDGET = 1e9\n"
+# Even without arrayviz, XLA's CPU devices can deadlock in an all-reduce if a loop runs ahead.
+IN_STEP = "\nloss.block_until_ready()"
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +34,7 @@ def comms(tmp_path_factory):
 
 @pytest.fixture
 def main(comms):
+    assert comms[0].manager.is_alive()
     comms[0].run("%reset -f\n" + SETUP + UNPACED)
     for each in comms[0].ask("variables")["pins"]:
         comms[0].ask("unpin", path=each["path"])
@@ -95,6 +98,7 @@ def test_a_donating_loop_is_read_between_its_steps(main, side, tmp_path, body):
 def test_no_donation_is_defeated(main, side, tmp_path, sharded):
     # A step that cannot donate writes to a new buffer.
     body = "params, loss = train(params)\nassert addresses(params) == first"
+    body += IN_STEP * sharded
     before = f"params, loss = train(fresh({sharded})); first = addresses(params)"
     side.ask("pin", path=["params"])
     with main.looping(body, tmp_path, f"gc.disable(); {before}"):
@@ -209,7 +213,7 @@ def test_a_pause_is_one_moment_for_everything(main, side, tmp_path):
         "huge = np.broadcast_to(1.0, 2**26)\n"
         "box = namedtuple('Box', 'x y')([{(1, 2): a.value}], np.ma.masked_equal([1, 2], 1))"
     )
-    with main.looping("params, loss = train(params); a += 1 * u.km", tmp_path):
+    with main.looping("params, loss = train(params); a += 1 * u.km" + IN_STEP, tmp_path):
         paths = [["params", ".w"], ["loss"], ["a"], ["box", ".x", "[0]", "[(1, 2)]"], ["box", ".y"]]
         side.ask("pin", path=["loss"])
         *cards, then = side.moment(
