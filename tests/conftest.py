@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Set before JAX is imported, and inherited by the kernels that tests start.
@@ -11,6 +12,13 @@ from traitlets.config import Config
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _small_heap():
+    """What earlier files have cached would make each garbage collection take a second."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture
