@@ -190,7 +190,6 @@ def test_names_and_values_stay_text(pd, text):
         assert "\x1b" not in repr(record) + av.brief(each)
 
 
-@pytest.mark.xfail(strict=True, raises=UnicodeEncodeError, reason="text keeps lone surrogates")
 def test_a_name_that_is_not_utf8_can_be_printed():
     assert repr(av.inspect(Table({"a\udcff": [1]}))).encode().count(b"udcff")
 

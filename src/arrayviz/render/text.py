@@ -26,8 +26,11 @@ _STYLES: dict[Tone, str] = {
     "underline": "underline red",
 }
 _GAP: Pieces = [(GAP, "")]
-# Control characters in users' text would otherwise drive the terminal.
-_VISIBLE = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
+# Control characters in users' text would otherwise drive the terminal, and the lone surrogates
+# of a name that is not UTF-8 cannot be printed.
+_VISIBLE = {
+    code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160), *range(0xD800, 0xE000))
+}
 
 
 def draw(node: Block) -> list[Pieces]:
