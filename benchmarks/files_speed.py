@@ -1,7 +1,7 @@
 """`av.save` and `av.load` beside each format's own library. The goal is at most 1.2x.
 
 Both sides write the same arrays with the same units, over an existing file in the page cache.
-Pass a number to scale the sizes, as in `python benchmarks/files_speed.py 0.01`.
+Pass a number to scale the sizes, as in `python -m benchmarks.files_speed 0.01`.
 """
 
 import sys
@@ -12,9 +12,9 @@ import h5py
 import numpy as np
 from astropy.io import fits
 from safetensors.numpy import load_file, save_file
-from timing import duration, medians, print_table
 
 import arrayviz as av
+from benchmarks.timing import duration, medians, print_table
 
 SCALE = float(sys.argv[1]) if len(sys.argv) > 1 else 1
 # The number of arrays, and of elements in each. The second is the size of MiniLM.

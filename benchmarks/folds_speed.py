@@ -9,8 +9,9 @@ import sys
 from importlib.util import find_spec
 
 from IPython.core.interactiveshell import InteractiveShell
-from timing import duration, medians, print_table
 from traitlets.config import Config
+
+from benchmarks.timing import duration, medians, print_table
 
 ROUNDS = 2 if "--quick" in sys.argv else 41
 SETUP = """
