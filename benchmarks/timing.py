@@ -25,7 +25,7 @@ def medians(contenders, *, rounds=9, calls=1, fresh=None):
 
 def duration(seconds):
     for scale, unit in ((1, "s"), (1e-3, "ms")):
-        if seconds >= scale:
+        if seconds >= 0.9995 * scale:
             return f"{seconds / scale:.3g} {unit}"
     return f"{seconds / 1e-6:.3g} µs"
 

@@ -112,6 +112,8 @@ def test_hard_values_inside_a_program():
         np.uint32([0, 2**32 - 1, 7]),
         normal > 0,
         normal.astype(jnp.bfloat16),
+        np.float32([-3, -1, -1e-42]),
+        np.float32([0, *np.resize(1e6 + normal, 2_000_000)]),
     ]
     probe = av.probe(
         jax.jit(lambda each: [x[::-1] for x in each]), [*arrays, np.complex64([3j, 4])]

@@ -18,8 +18,6 @@ from arrayviz.trace.probe.errors import distance
 NEVER = np.int32(2**31 - 1)
 # The columns of `Tallies.counts`.
 FINITE, NAN, ZEROS, RUNS = range(4)
-# One running float32 sum of more elements than this is too rough even for an origin.
-_LONG = 2**20
 
 
 class Tallies(NamedTuple):
@@ -80,34 +78,53 @@ def _as_numbers(value: jax.Array) -> jax.Array:
     return value.astype(np.float32 if jnp.issubdtype(value.dtype, jnp.floating) else np.int32)
 
 
-def _of_floats(x: jax.Array) -> Tallies:
-    """One pass for the range, the counts and a rough mean, and one for the moments about that."""
-    finite, number = jnp.isfinite(x), x.dtype.type
-    # XLA takes subnormal numbers for zeros, so their bits are read.
-    is_zero = lax.bitcast_convert_type(x, f"uint{8 * x.itemsize}") << 1 == 0
-    low, high, shrunk_sum, *counts = lax.reduce(
+def _range_and_counts(x: jax.Array) -> tuple[jax.Array, jax.Array, list[jax.Array]]:
+    """Of the finite values, found from their bits.
+
+    XLA on a CPU reduces integers ten times as fast, and takes subnormal floats for zeros.
+    """
+    integer = np.dtype(f"int{8 * x.itemsize}")
+    limits, infinity = np.iinfo(integer), np.array(math.inf, x.dtype).view(integer)
+    bits = lax.bitcast_convert_type(x, integer)
+    magnitude = bits & limits.max
+    finite = magnitude < infinity
+    # These integers are in the same order as the floats.
+    rank = jnp.where(bits < 0, -magnitude, magnitude)
+    flags = finite, magnitude > infinity, magnitude == 0
+    least, most, *counts = lax.reduce(
         (
-            jnp.where(finite, x, math.inf),
-            jnp.where(finite, x, -math.inf),
-            jnp.where(finite, x * 2.0**-32, 0),
-            *(flags.astype(np.uint32) for flags in (finite, jnp.isnan(x), is_zero)),
+            jnp.where(finite, rank, infinity),
+            jnp.where(finite, rank, -infinity),
+            *(each.astype(np.uint32) for each in flags),
         ),
-        (number(math.inf), number(-math.inf), number(0), *np.zeros(3, np.uint32)),
+        (infinity, -infinity, *np.zeros(3, np.uint32)),
         lambda a, b: (lax.min(a[0], b[0]), lax.max(a[1], b[1]), *map(lax.add, a[2:], b[2:])),
         range(x.ndim),
     )
-    count, has_values = jnp.maximum(counts[FINITE], 1).astype(x.dtype), counts[FINITE] > 0
-    origin = jnp.where(has_values, jnp.clip(shrunk_sum / count * 2.0**32, low, high), 0)
+    low, high = (
+        lax.bitcast_convert_type(jnp.where(each < 0, -each | limits.min, each), x.dtype)
+        for each in (least, most)
+    )
+    return low, high, counts
+
+
+def _of_floats(x: jax.Array) -> Tallies:
+    """A pass for the range and the counts, one for a rough mean, and one for moments about that."""
+    low, high, counts = _range_and_counts(x)
+    count = jnp.maximum(counts[FINITE], 1).astype(x.dtype)
     # Deviations are scaled so that their squares neither overflow nor vanish.
     bound = float(jnp.finfo(x.dtype).max) / 2**10
     scale = jnp.clip(high * 0.5 - low * 0.5, 1 / bound, bound)
 
-    def deviations() -> jax.Array:
-        return jnp.where(finite, (x * 0.5 - origin * 0.5) / scale, 0)
+    def deviations(origin: jax.Array) -> jax.Array:
+        return jnp.where(jnp.isfinite(x), (x * 0.5 - origin * 0.5) / scale, 0)
 
-    if x.size > _LONG:
-        origin += deviations().sum() / count * scale * 2
-    scaled = deviations()
+    def in_range(value: jax.Array) -> jax.Array:
+        return jnp.where(counts[FINITE] > 0, jnp.clip(value, low, high), 0)
+
+    start = in_range(jnp.zeros_like(low))
+    origin = in_range(start + deviations(start).sum() / count * scale * 2)
+    scaled = deviations(origin)
     mean, mean_square = scaled.sum() / count, (scaled * scaled).sum() / count
     std = jnp.sqrt(jnp.maximum(mean_square - mean * mean, 0)) * scale * 2
     first_bad = jnp.where(counts[FINITE] < np.uint32(x.size), np.int32(0), NEVER)
