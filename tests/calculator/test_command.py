@@ -46,11 +46,12 @@ def test_lines_from_windows_go_on_after_an_error():
     assert "L has no value, because a line above failed" in errors
 
 
-def test_scalars_need_neither_jax_nor_ipython():
+def test_scalars_need_no_slow_import():
+    slow = {"jax", "IPython", "prompt_toolkit", "psutil", "arrayviz.arrays.reading"}
     code = (
         "import sys; from arrayviz.cli import main;"
         "main(['units', 'sqrt(2 G M_earth / R_earth); 500 nm to eV; mean([1, 2] km); pc']);"
-        "assert not {'jax', 'IPython', 'prompt_toolkit'} & sys.modules.keys()"
+        f"assert not {slow} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, timeout=60)
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.records import Values
 from arrayviz.arrays.source import Source, source_of
 from arrayviz.backends.dtypes import Array
@@ -45,6 +44,9 @@ def is_table_with_units(table: Any) -> bool:
 
 def values_of(source: Source) -> Values:
     """All of them on the host, decoded, and masked where they are missing."""
+    # The command line never needs it, and starts sooner.
+    from arrayviz.arrays.reading import Reader
+
     summary = source.summary
     if not summary.size:
         return np.zeros(summary.shape, np.sctypeDict.get(summary.dtype, float))

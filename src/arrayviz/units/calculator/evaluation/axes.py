@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrayviz.arrays.reading import Reader
 from arrayviz.arrays.source import source_of
 from arrayviz.units.calculator.errors import CalculatorError
 from arrayviz.units.calculator.names.members import Labelled
 from arrayviz.units.calculator.tree import Node
+from arrayviz.units.labelled import values_of
 
 # After these, an axis that has kept its length need not be the same axis.
 _REARRANGING = ("transpose", "sort", "argsort", "ravel", "dot", "@", "interp", "percentile")
@@ -62,7 +62,7 @@ def _are_same(one: Axis, other: Axis) -> bool:
     if one.coordinates is None or other.coordinates is None:
         # A series with no labels of its own is numbered from 0.
         given = other.coordinates if one.coordinates is None else one.coordinates
-        labels = Reader(source_of(given)).whole()
+        labels = values_of(source_of(given))
         return one.name != "index" or np.array_equal(labels, np.arange(len(labels)))
-    labels, others = (Reader(source_of(each.coordinates)).whole() for each in (one, other))
+    labels, others = (values_of(source_of(each.coordinates)) for each in (one, other))
     return np.array_equal(labels, others)

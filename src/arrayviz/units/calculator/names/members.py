@@ -1,13 +1,13 @@
-"""The columns of tables and the arrays of datasets and files, as variables of a line."""
+"""The columns of tables and the arrays of datasets and files, as variables of a line.
+
+The command line has no such variables, so what only they need is imported when it is used.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
-import psutil
-
 from arrayviz.arrays.containers import children, key_step
 from arrayviz.arrays.source import Source, adapter_for, is_group, source_of
-from arrayviz.arrays.summaries import source_or_excuse
 from arrayviz.units import labelled
 from arrayviz.units.quantity import Quantity
 from arrayviz.units.vocabulary import parse_unit
@@ -20,6 +20,8 @@ def has_members(owner: object) -> bool:
 
 
 def _is_table(array: object) -> bool:
+    from arrayviz.arrays.summaries import source_or_excuse
+
     # Describing a plain array would add to the time of each line.
     is_plain = getattr(getattr(array, "dtype", None), "names", True) is None
     return not is_plain and source_or_excuse(array).summary.is_table
@@ -67,6 +69,8 @@ class Labelled:
 
     def quantity(self) -> Quantity:
         """A missing value becomes NaN, or is refused."""
+        import psutil
+
         summary = self.source.summary
         if summary.unit_error:
             raise ValueError(f"Its unit {summary.unit!r} cannot be read: {summary.unit_error}")
