@@ -4,10 +4,14 @@ A cost that grows faster than its input shows as a growth above 10.
 """
 
 import gc
+from tempfile import TemporaryDirectory
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
+import scipy.sparse
+import xarray as xr
 from IPython.core.interactiveshell import InteractiveShell
 
 import arrayviz as av
@@ -32,6 +36,11 @@ BY_ELEMENTS = [
     "ask('frame')(['sharded'], windows=[[[0, 64, 1], [0, 64, 10]]])",
     "ask('find')(['x'], 'maximum')", "ask('compute')('x + 1', None)",
     "ask('calculate')('max(q) to km', False)",
+    "av.brief(x)", "show(av.show(x, stretch='log'))", "jitted(q)", "magic('on', 'cpu:1 x + 1')",
+    "show(av.inspect(labelled))", "show(av.inspect(table))", "show(sparse)",
+    "show(av.compare(half, x, rtol=1e-3))", "show(av.compare(sharded, transposed.T))",
+    "ask('compare')(['half'], ['x'])", "magic('probe', 'jnp.sin(x).sum()')",
+    "magic('probe', '--against float32 jnp.sin(half).sum()')", "saved_and_loaded(q)",
     # The same work in bare JAX.
     "jax.grad(cubes)(x)", "jnp.hypot(x, x[0]).mean()", "x * 0.5 + integers",
 ]  # fmt: skip
@@ -39,11 +48,18 @@ BY_LEAVES = [
     "show(leaves)", "magic('arrays', '')", "av.result_type(*leaves.values())", "panel.variables()",
     "panel.children(['leaves'], 200)", "ask('devices')(False)", "ask('names')('lea', 3)",
     "ask('memory')()", "panel.search('leaf7 float32')", "show(av.explain(total, leaves))",
+    "av.brief(leaves)", "show(av.compare(leaves, reversed_leaves))", "saved_and_loaded(leaves)",
 ]  # fmt: skip
 
 
 def show(obj):
     return SHELL.display_formatter.format(obj)
+
+
+def saved_and_loaded(tree):
+    with TemporaryDirectory() as folder:
+        av.save(path := f"{folder}/tree.safetensors", tree)
+        return av.load(path)
 
 
 def interfaces():
@@ -52,6 +68,7 @@ def interfaces():
         "jax": jax,
         "jnp": jnp,
         "show": show,
+        "saved_and_loaded": saved_and_loaded,
         "magic": lambda name, line: show(SHELL.run_line_magic(name, line)),
         "panel": (panel := Requests(SHELL, lambda event: None)),
         "ask": lambda name: panel.handler(name, True),
@@ -72,6 +89,10 @@ def arrays(size):
         "strided": np.repeat(values, 2, axis=1)[:, ::2],
         "masked": np.ma.masked_greater(values, 2),
         "sharded": jax.device_put(x, jax.NamedSharding(mesh, jax.P(None, "i"))),
+        "labelled": xr.DataArray(values, {"time": np.arange(len(values))}, ("time", "channel")),
+        "table": pd.DataFrame(values.reshape(-1, 8)),
+        "sparse": scipy.sparse.csr_array(np.where(values > 1, values, 0)),
+        "jitted": av.jit(lambda q: (q * q).sum()),
         "cubes": lambda q: (q**3).sum(),
         "scaled": lambda t: ((q * t) ** 2).sum(),
         "unitful": av.unitful(lambda x: jnp.hypot(x, x[0]).mean()),
@@ -80,7 +101,11 @@ def arrays(size):
 
 def leaves(count):
     tree = {f"leaf{i}": jax.device_put(RNG.standard_normal(50, "float32")) for i in range(count)}
-    return {"leaves": tree, "total": lambda tree: sum(tree.values())}
+    return {
+        "leaves": tree,
+        "reversed_leaves": {name: np.asarray(leaf)[::-1] for name, leaf in tree.items()},
+        "total": lambda tree: sum(tree.values()),
+    }
 
 
 def sweep(title, sources, make, sizes):
