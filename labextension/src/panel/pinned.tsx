@@ -54,7 +54,13 @@ function History({ pin, onUnpin }: { pin: Pin; onUnpin: () => void }) {
   const point = points.toSorted((a, b) => distance(a) - distance(b)).at(0);
   const [age = 0, value = null, low = null, high = null, nan = 0, inf = 0] = point ?? [];
   const name = pin.path.join('');
-  const finite = (nan || inf) && low !== null ? 'finite ' : '';
+  const [norm, range] =
+    low === null
+      ? ['norm: no finite value', 'range']
+      : [
+          `${nan || inf ? 'finite ' : ''}norm ${short(value)}`,
+          `range ${short(low)} … ${short(high)}`,
+        ];
   const chart = { points, hover, firstNan: firstNan?.seen, cursor: hoveredAge && age };
   return (
     <div className="av-pin" role="group" aria-label={name}>
@@ -75,8 +81,8 @@ function History({ pin, onUnpin }: { pin: Pin; onUnpin: () => void }) {
             <Chart {...chart} of="value" caption="Its arrays have different units, so no norm" />
           ) : (
             <>
-              <Chart {...chart} of="value" caption={`${finite}norm ${short(value)}`} />
-              <Chart {...chart} of="range" caption={`range ${short(low)} … ${short(high)}`} />
+              <Chart {...chart} of="value" caption={norm} />
+              <Chart {...chart} of="range" caption={range} />
             </>
           )}
         </div>
