@@ -21,7 +21,8 @@ def all_finite_view(record: AllFinite) -> Block:
         expression,
         Span(", nor in what it changed", "muted"),
     ]
-    return Card([Line([Span("finite", "good"), verdict])], "good")
+    scope = Span("One that is masked on the way, or only compared, does not count.", "muted")
+    return Card([Line([Span("finite", "good"), verdict, scope])], "good")
 
 
 @view.register

@@ -48,7 +48,8 @@ def _counts(record: Comparison) -> list[Phrase]:
     if record.identical or not record.expected.shape:
         items: list[Phrase] = [elements] if record.expected.shape else []
     elif record.close:
-        items = [f"{elements}, of which {record.different:,} differ within the tolerance"]
+        verb = "differs" if record.different == 1 else "differ"
+        items = [f"{elements}, of which {record.different:,} {verb} within the tolerance"]
     else:
         share = labels.share(record.mismatched, record.size)
         verb = "differs" if record.mismatched == 1 else "differ"
