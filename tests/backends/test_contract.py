@@ -86,7 +86,15 @@ def test_card_and_table(put, shell):
     array = put(VALUES["gaps"])
     summary = av.inspect(array, compute=True)
     assert (summary.shape, summary.dtype, summary.nbytes) == ((5, 60, 70), "float32", 84_000)
-    np.testing.assert_array_equal(summary.thumbnail.planes[0].values[..., 0], VALUES["gaps"])
+    drawn = summary.thumbnail.planes[0].values[..., 0]
+    if summary.stored is None:
+        np.testing.assert_array_equal(drawn, VALUES["gaps"])
+    else:
+        # A sparse pattern is drawn in blocks, so that a lone element can be seen.
+        assert (
+            np.abs(np.ma.masked_invalid(drawn)).max()
+            == np.abs(np.ma.masked_invalid(VALUES["gaps"])).max()
+        )
     assert "1 NaN at [4, 2, 1]" in summary._repr_html_()
     for shown in (array, {"x": array}):
         bundle, _ = shell.display_formatter.format(shown)

@@ -42,7 +42,7 @@ def test_unknown_shapes_and_masks():
 
 def test_progress_on_the_local_scheduler(shares):
     av.inspect(da.from_array(VALUES, 100), compute=True)
-    assert shares[-3:] == [11 / 12, 1, None]
+    assert list(dict.fromkeys(shares)) == [*(n / 12 for n in range(13)), None]
 
 
 def test_a_cluster_does_the_work_and_reports_progress(shares):
@@ -54,7 +54,7 @@ def test_a_cluster_does_the_work_and_reports_progress(shares):
     with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster):
         array = da.from_array(VALUES, 100).map_blocks(only_on_a_worker, meta=VALUES[:0])
         assert_matches_float64(array, VALUES)
-    assert shares[-3:] == [11 / 12, 1, None]
+    assert list(dict.fromkeys(shares)) == [*(n / 12 for n in range(13)), None]
 
 
 @pytest.mark.parametrize("compute", [False, True])

@@ -54,7 +54,8 @@ class _Reading:
         size = source.summary.size
         if self.depth == Depth.COMPUTED:
             source = replace(source, lazy=False)
-        unfolds = self.unfolds and size > 1 and not source.lazy
+        # A card reads its array more than once, and Dask would compute it each time.
+        unfolds = self.unfolds and size > 1 and not (source.lazy or source.summary.chunks)
         # Dates take a line each, and along a named axis their range says enough.
         is_time_axis = size > 1 and source.summary.dims and is_time(source.summary.dtype)
         is_printed = size <= self.most_printed and not is_time_axis

@@ -72,7 +72,8 @@ def statistics(summary: Summary) -> Cells:
         return {"range": Span(fitting.clipped(listed, 60), "muted", names[:1000])}
     if summary.unread:
         brief = labels.unread_cause(summary)
-        is_plain = brief != summary.unread or summary.library != "jax"
+        # In these two libraries the kind is the short form of the cause, such as "deleted".
+        is_plain = brief != summary.unread or summary.library not in ("jax", "torch")
         said = brief if is_plain else summary.kind or brief
         return {"range": Span(fitting.clipped(said, 60), "muted", summary.unread)}
     cells: Cells = {"range": labels.range_label(summary)}
