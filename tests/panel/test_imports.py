@@ -7,6 +7,9 @@ from tests.panel.client import new_kernel, until
 # Every import that begins is slow, and those that overlap on two threads are noted.
 WATCH = """import sys, threading, time
 from arrayviz.jupyter.panel.stacks import is_importing
+import arrayviz.jupyter.panel.holding as holding
+# However slow the machine is, a cell that is about to start waits for the read.
+holding._MOST_HELD_IDLE_SECONDS = 60
 overlaps = []
 class Watch:
     def find_spec(name, *_):

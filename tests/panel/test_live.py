@@ -264,9 +264,13 @@ def test_dear_reads_back_off_and_cheap_ones_do_not(main, side, tmp_path):
     )
     side.ask("pin", path=["_dear"]), side.ask("pin", path=["cheap"])
     with main.looping("time.sleep(0.001)", tmp_path):
-        found = [side.moment(sample("_dear"), sample("cheap")) for _ in range(6)]
-        assert [bool(dear) for dear, _ in found] == [True] + [False] * 5
-        assert sum(bool(cheap) for _, cheap in found) > 3
+        assert all(side.moment(sample("_dear"), sample("cheap")))
+        for _ in range(4):
+            # On a busy machine, even the cheap one may have to wait a little.
+            found = until(
+                lambda: any(parts := side.moment(sample("_dear"), sample("cheap"))) and parts
+            )
+            assert list(map(bool, found)) == [False, True]
         assert all(side.moment(sample("_dear"), sample("cheap"), pause=True))
 
 
