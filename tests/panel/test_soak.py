@@ -86,6 +86,7 @@ def test_memory_stays_flat(tmp_path):
     print(f"{done} displays and requests: {before} grew by {growth}")
     assert done == 5000
     assert (growth["jax arrays"], growth["numpy arrays"]) == (0, 0)
-    assert growth["resident"] < 1000 * done
+    # A young kernel's heap grows by about 5 MB here, and then ever less: see the benchmark.
+    assert growth["resident"] < 2000 * done
     # The source of each new cell and expression is kept, for tracebacks.
     assert growth["blocks"] < 1.5 * done
