@@ -36,7 +36,8 @@ def measure():
     counts = {"resident": resident, "blocks": sys.getallocatedblocks()}
     print(json.dumps(counts | {"jax arrays": len(jax.live_arrays()), "numpy arrays": len(_made)}))
 """
-WARM_UP, ROUNDS = 30, 250
+# A new kernel's heap grows by about 3 MB in its first 150 rounds, and then ever less.
+WARM_UP, ROUNDS = 150, 250
 
 
 def requests(n):
@@ -86,7 +87,6 @@ def test_memory_stays_flat(tmp_path):
     print(f"{done} displays and requests: {before} grew by {growth}")
     assert done == 5000
     assert (growth["jax arrays"], growth["numpy arrays"]) == (0, 0)
-    # A young kernel's heap grows by about 5 MB here, and then ever less: see the benchmark.
-    assert growth["resident"] < 2000 * done
+    assert growth["resident"] < 1000 * done
     # The source of each new cell and expression is kept, for tracebacks.
     assert growth["blocks"] < 1.5 * done
