@@ -90,11 +90,9 @@ def test_card_and_table(put, shell):
     if summary.stored is None:
         np.testing.assert_array_equal(drawn, VALUES["gaps"])
     else:
-        # A sparse pattern is drawn in blocks, so that a lone element can be seen.
-        assert (
-            np.abs(np.ma.masked_invalid(drawn)).max()
-            == np.abs(np.ma.masked_invalid(VALUES["gaps"])).max()
-        )
+        # A sparse array is drawn in blocks of 2 × 2, each as its NaN or its largest element.
+        blocks = VALUES["gaps"].reshape(5, 30, 2, 35, 2)
+        np.testing.assert_array_equal(abs(drawn), abs(blocks).max((2, 4)))
     assert "1 NaN at [4, 2, 1]" in summary._repr_html_()
     for shown in (array, {"x": array}):
         bundle, _ = shell.display_formatter.format(shown)
