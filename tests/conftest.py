@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="module")
 def _small_heap():
-    """What earlier files have cached would make each garbage collection take a second."""
+    """Hides what earlier test files cached from the collector, or each pass takes a second."""
     gc.collect()
     gc.freeze()
 

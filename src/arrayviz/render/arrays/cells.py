@@ -72,7 +72,7 @@ def statistics(summary: Summary) -> Cells:
         return {"range": Span(fitting.clipped(listed, 60), "muted", names[:1000])}
     if summary.unread:
         brief = labels.unread_cause(summary)
-        # In these two libraries the kind is the short form of the cause, such as "deleted".
+        # For an unread JAX or torch array, `kind` is the cause in short, such as "deleted".
         is_plain = brief != summary.unread or summary.library not in ("jax", "torch")
         said = brief if is_plain else summary.kind or brief
         return {"range": Span(fitting.clipped(said, 60), "muted", summary.unread)}

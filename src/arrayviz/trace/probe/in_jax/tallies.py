@@ -79,9 +79,10 @@ def _as_numbers(value: jax.Array) -> jax.Array:
 
 
 def _range_and_counts(x: jax.Array) -> tuple[jax.Array, jax.Array, list[jax.Array]]:
-    """Of the finite values, found from their bits.
+    """The least and largest finite values, and the counts of finite values, NaNs and zeros.
 
-    XLA on a CPU reduces integers ten times as fast, and takes subnormal floats for zeros.
+    They are found from the floats' bits, since XLA on a CPU reduces integers ten times as fast as
+    floats, and takes subnormal floats for zeros.
     """
     integer = np.dtype(f"int{8 * x.itemsize}")
     limits, infinity = np.iinfo(integer), np.array(math.inf, x.dtype).view(integer)
